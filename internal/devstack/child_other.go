@@ -1,0 +1,10 @@
+//go:build !linux
+
+package devstack
+
+import "syscall"
+
+// There is no parent-death signal here: endLeftover deals with orphans.
+func childAttributes(account *syscall.Credential, _ syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Credential: account}
+}

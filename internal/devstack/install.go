@@ -1,0 +1,39 @@
+package devstack
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+)
+
+// ErrNotInstalled is wrapped by an error that names a missing server and the
+// command that installs it.
+var ErrNotInstalled = errors.New("not installed")
+
+// packageNames are what each package manager calls a program.
+type packageNames struct{ apt, dnf, brew string }
+
+var (
+	redisPackages    = packageNames{apt: "redis-server", dnf: "redis", brew: "redis"}
+	postgresPackages = packageNames{apt: "postgresql", dnf: "postgresql-server", brew: "postgresql@17"}
+)
+
+func notInstalled(program string, packages packageNames) error {
+	return fmt.Errorf("%s is %w; install it with `%s`", program, ErrNotInstalled, packages.installCommand())
+}
+
+func (p packageNames) installCommand() string {
+	if runtime.GOOS == "darwin" {
+		return "brew install " + p.brew
+	}
+	sudo := "sudo "
+	if os.Geteuid() == 0 {
+		sudo = ""
+	}
+	if _, err := exec.LookPath("dnf"); err == nil {
+		return sudo + "dnf install " + p.dnf
+	}
+	return sudo + "apt-get install " + p.apt
+}

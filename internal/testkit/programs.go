@@ -1,0 +1,100 @@
+package testkit
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+const natsCLIPackage = "github.com/nats-io/natscli/nats@v0.5.0"
+
+// packageDir is read before any test can change the working directory.
+var packageDir, _ = os.Getwd()
+
+var (
+	voucherdBinary   = sync.OnceValues(buildVoucherd)
+	natsCLIBinary    = sync.OnceValues(installNATSCLI)
+	natsServerBinary = sync.OnceValues(func() (string, error) { return runGo(nil, "tool", "-n", "nats-server") })
+)
+
+// Binary returns the path of voucherd, built once for this test binary and with
+// the race detector if that has it. VOUCHERD_TEST_BINARY names one to use instead.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("VOUCHERD_TEST_BINARY"); path != "" {
+		return path
+	}
+	requireMain(t)
+	path, err := voucherdBinary()
+	check(t, err)
+	return path
+}
+
+// NATSCLI returns the path of the nats CLI, which it installs into bin/ when missing.
+func NATSCLI(t testing.TB) string {
+	t.Helper()
+	path, err := natsCLIBinary()
+	check(t, err)
+	return path
+}
+
+// NATSServerBinary returns the path of nats-server, at the version in go.mod.
+func NATSServerBinary(t testing.TB) string {
+	t.Helper()
+	path, err := natsServerBinary()
+	check(t, err)
+	return path
+}
+
+func buildVoucherd() (string, error) {
+	dir, err := os.MkdirTemp("", "binary-")
+	if err != nil {
+		return "", err
+	}
+	removeAtExit(dir)
+	path := filepath.Join(dir, "voucherd")
+	_, err = runGo(nil, "build", fmt.Sprintf("-race=%t", raceEnabled), "-o", path, "voucherd/cmd/voucherd")
+	return path, err
+}
+
+func installNATSCLI() (string, error) {
+	goMod, err := runGo(nil, "env", "GOMOD")
+	if err != nil {
+		return "", err
+	}
+	binDir := filepath.Join(filepath.Dir(goMod), "bin")
+	if err := os.MkdirAll(binDir, 0o755); err != nil {
+		return "", err
+	}
+	// Another test binary may be writing the file.
+	lock := flock.New(filepath.Join(binDir, ".nats.lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+
+	path := filepath.Join(binDir, "nats")
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	_, err = runGo([]string{"GOBIN=" + binDir}, "install", natsCLIPackage)
+	return path, err
+}
+
+func runGo(env []string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = packageDir, append(os.Environ(), env...), &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
