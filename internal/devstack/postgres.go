@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	_ "github.com/lib/pq" // the driver for the probe
+	"github.com/lib/pq"
 	"golang.org/x/sys/unix"
 )
 
@@ -192,7 +192,12 @@ func pingPostgres(ctx context.Context, address string) error {
 		return err
 	}
 	defer db.Close()
-	return db.PingContext(ctx)
+	err = db.PingContext(ctx)
+	const invalidAuthorization = "28"
+	if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Code.Class() == invalidAuthorization {
+		return fmt.Errorf("%w: %w", errTurnedAway, err)
+	}
+	return err
 }
 
 // releaseSharedMemory frees the System V segment that a killed server could not.

@@ -22,6 +22,9 @@ const (
 	logFileName = "server.log"
 )
 
+// errTurnedAway marks a probe's failure that waiting will not mend.
+var errTurnedAway = errors.New("it turned the connection away")
+
 // Server is a server in a child process. It keeps its port and folder across
 // restarts, and its methods may be called from any goroutine.
 type Server struct {
@@ -190,8 +193,8 @@ func (s *Server) awaitAnswer(ctx context.Context) error {
 		attempt, cancelAttempt := context.WithTimeout(ctx, probeTimeout)
 		err := s.probe(attempt)
 		cancelAttempt()
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, errTurnedAway) {
+			return err
 		}
 		select {
 		case <-s.child.exited:
