@@ -1,0 +1,34 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+DATA ?= .data
+PACKAGES ?= ./...
+
+# What the tests run besides Go. scripts/require.sh knows how to install each.
+TEST_PROGRAMS := cc redis-server postgres
+
+# Every package starts servers of its own, so more at once only starve each other.
+TEST_FLAGS := -race -p 2 -timeout 20m
+
+GOLANGCI_LINT_VERSION := 2.12.2
+
+.DEFAULT_GOAL := help
+.PHONY: help build run test lint check-compose
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/voucherd
+	go build -ldflags "-X main.version=$(VERSION)" -o bin/voucherd ./cmd/voucherd
+
+run: build ## Start everything on this machine, with data in .data (flags: ARGS=...)
+	@exec bin/voucherd dev --data "$(DATA)" $(ARGS)
+
+test: ## Run the tests on real servers, installing missing ones (narrow: PACKAGES=... ARGS=...)
+	@scripts/require.sh $(TEST_PROGRAMS)
+	go test $(TEST_FLAGS) $(PACKAGES) $(ARGS)
+
+lint: ## Run go vet and golangci-lint, import rules included
+	go vet $(PACKAGES)
+	scripts/golangci-lint.sh $(GOLANGCI_LINT_VERSION) run $(PACKAGES)
+
+check-compose: ## Validate docker-compose.yml; needs no Docker engine
+	scripts/check-compose.sh
