@@ -34,8 +34,7 @@ func Main(m *testing.M, opts ...goleak.Option) {
 	code := m.Run()
 	err := runCleanups()
 	if code == 0 && err == nil {
-		// Fuzzing leaves the signal watcher of package os/signal behind.
-		err = goleak.Find(append(opts, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))...)
+		err = goleak.Find(opts...)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testkit:", err)
