@@ -1,0 +1,81 @@
+package domain
+
+import "time"
+
+// Action is what a command asks for.
+type Action string
+
+// The actions.
+const (
+	Create    Action = "create"
+	Change    Action = "change"
+	View      Action = "view"
+	Place     Action = "place"
+	ReadOrder Action = "read"
+	Pay       Action = "pay"
+	Cancel    Action = "cancel"
+	Expire    Action = "expire"
+	Redeem    Action = "redeem"
+	Refund    Action = "refund"
+)
+
+// Command is a request to one voucher. Running it twice has the effect of running it once.
+type Command struct {
+	Action Action
+	// ID recognises a second run. For Place it becomes the order's id.
+	ID ID
+
+	// OrderID names the order to read or move.
+	OrderID ID
+	// UserID is the buyer for Place. For other actions it hides other buyers' orders, unless empty.
+	UserID string
+	// Note is the idempotency key of Place, the reason of Change, or the reference of a step.
+	Note string
+
+	// Terms are the whole terms for Create and Change.
+	Terms *Terms
+	// TermsVersion is the [Tally.TermsVersion] that a Change was derived from.
+	TermsVersion int64
+}
+
+// Outcome is the verdict on a command. A refusal's text is its error code in the HTTP API.
+type Outcome string
+
+// The outcomes.
+const (
+	// Done means that the command has taken effect, in this run or an earlier one.
+	Done Outcome = "done"
+	// Unchanged answers a read, and a command whose effect another command has had.
+	Unchanged Outcome = "unchanged"
+
+	VoucherNotFound Outcome = "voucher_not_found"
+	OrderNotFound   Outcome = "order_not_found"
+	RateLimited     Outcome = "rate_limited"
+	AlreadyOrdered  Outcome = "already_ordered"
+	Paused          Outcome = "paused"
+	NotStarted      Outcome = "not_started"
+	Ended           Outcome = "ended"
+	SoldOut         Outcome = "sold_out"
+	WrongStatus     Outcome = "wrong_status"
+	VoucherExists   Outcome = "voucher_exists"
+	StockBelowSold  Outcome = "stock_below_sold"
+	VersionMismatch Outcome = "version_mismatch"
+)
+
+// Refused says whether the outcome is a refusal.
+func (o Outcome) Refused() bool { return o != Done && o != Unchanged }
+
+// Answer is what a command gets back.
+type Answer struct {
+	Outcome Outcome
+	// DependsOn is the version that must be in the log before the answer may be given.
+	DependsOn int64
+	// Order is the order concerned. With AlreadyOrdered only its id is set.
+	Order Order
+	// Voucher is set for Create, Change and View, as the log has it.
+	Voucher *Voucher
+	// Now is the gate's clock.
+	Now Time
+	// RetryAfter is set with RateLimited.
+	RetryAfter time.Duration
+}

@@ -1,0 +1,113 @@
+package domain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// EventType is the stored name of a kind of event.
+type EventType string
+
+// The event types.
+const (
+	VoucherCreated EventType = "VoucherCreated"
+	VoucherChanged EventType = "VoucherChanged"
+	VoucherOrdered EventType = "VoucherOrdered"
+	OrderPaid      EventType = "OrderPaid"
+	OrderCancelled EventType = "OrderCancelled"
+	OrderExpired   EventType = "OrderExpired"
+	OrderRedeemed  EventType = "OrderRedeemed"
+	OrderRefunded  EventType = "OrderRefunded"
+)
+
+// Transition returns the status that an order needs for this event and the status that it has
+// afterwards. Both are empty for an event about the terms, and from is empty for a new order.
+func (t EventType) Transition() (from, to Status) {
+	switch t {
+	case VoucherOrdered:
+		return "", Unpaid
+	case OrderPaid:
+		return Unpaid, Paid
+	case OrderCancelled:
+		return Unpaid, Cancelled
+	case OrderExpired:
+		return Unpaid, Expired
+	case OrderRedeemed:
+		return Paid, Redeemed
+	case OrderRefunded:
+		return Paid, Refunded
+	default:
+		return "", ""
+	}
+}
+
+// Event is one fact in a voucher's history.
+type Event struct {
+	Type      EventType
+	VoucherID string
+	// Version counts the voucher's events from 1.
+	Version int64
+	// Remaining is the stock after the event.
+	Remaining Count
+	At        Time
+	CommandID ID
+
+	// Terms is set for VoucherCreated and VoucherChanged, Reason at most for the latter.
+	Terms  *Terms
+	Reason string
+
+	// OrderID and UserID are set for all other types.
+	OrderID ID
+	UserID  string
+	// PayBy and IdempotencyKey belong to VoucherOrdered, Reference to the later steps.
+	PayBy          Time
+	IdempotencyKey string
+	Reference      string
+}
+
+// Check says whether the event is well formed, taken alone.
+func (e *Event) Check() error {
+	switch {
+	case e.Version < 1:
+		return errors.New("version must be 1 or more")
+	case e.At == 0 || !e.At.inRange():
+		return errors.New("at must be a time in the years 1970 to 9999")
+	case e.CommandID == 0:
+		return errors.New("command_id is missing")
+	}
+	if err := CheckVoucherID("voucher_id", e.VoucherID); err != nil {
+		return err
+	}
+	if e.Type == VoucherCreated || e.Type == VoucherChanged {
+		if e.Terms == nil {
+			return errors.New("terms are missing")
+		}
+		return cmp.Or(e.Terms.Check(), checkText("reason", e.Reason, maxReasonLength, false))
+	}
+	switch _, to := e.Type.Transition(); {
+	case to == "":
+		return fmt.Errorf("type %.40q is unknown", e.Type)
+	case e.Terms != nil:
+		return fmt.Errorf("%s takes no terms", e.Type)
+	case e.OrderID == 0:
+		return errors.New("order_id is missing")
+	case !e.PayBy.inRange():
+		return errors.New("pay_by must be a time in the years 1970 to 9999")
+	}
+	return cmp.Or(
+		CheckUserID("user_id", e.UserID),
+		CheckToken("idempotency_key", e.IdempotencyKey),
+		CheckToken("reference", e.Reference),
+	)
+}
+
+// Mark returns the event's name in any copy of the log.
+func (e *Event) Mark() Mark { return Mark{Version: e.Version, CommandID: e.CommandID} }
+
+// Mark names one event of a voucher. The version alone would not do: after a loss of data it is
+// given to another command.
+type Mark struct {
+	Version   int64 `json:"version"`
+	CommandID ID    `json:"command_id,omitempty"`
+}

@@ -1,0 +1,144 @@
+package domain
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+)
+
+// Kind tells a voucher with a stock from one without.
+type Kind string
+
+// The kinds of voucher.
+const (
+	Flash    Kind = "flash"
+	Ordinary Kind = "ordinary"
+)
+
+const (
+	// maxCount stays within the 14 digits that Lua prints.
+	maxCount = 1_000_000_000_000
+	// maxMoney is the largest whole number that JavaScript reads exactly.
+	maxMoney = 1<<53 - 1
+
+	minPayWithin Duration = 1_000_000
+	maxPayWithin Duration = 366 * 24 * 3600 * minPayWithin
+)
+
+var currencyCode = regexp.MustCompile(`^([A-Z]{3})?$`)
+
+// Terms are what the shop offers. The JSON names are part of the stored event format.
+type Terms struct {
+	Kind         Kind     `json:"kind"`
+	ShopID       string   `json:"shop_id"`
+	Title        string   `json:"title"`
+	Subtitle     string   `json:"subtitle"`
+	Rules        string   `json:"rules"`
+	PayValue     int64    `json:"pay_value"`
+	ActualValue  int64    `json:"actual_value"`
+	Currency     string   `json:"currency"`
+	Stock        Count    `json:"stock"`
+	PerUserLimit Count    `json:"per_user_limit"`
+	BeginsAt     Time     `json:"begins_at"`
+	EndsAt       Time     `json:"ends_at"`
+	PayWithin    Duration `json:"pay_within"`
+	Paused       bool     `json:"paused"`
+}
+
+// Check returns an ErrInvalid that names the first field at fault.
+func (t *Terms) Check() error {
+	return cmp.Or(t.checkTexts(), t.checkAmounts(), t.checkTimes())
+}
+
+func (t *Terms) checkTexts() error {
+	if strings.TrimSpace(t.Title) == "" {
+		return Errorf(ErrInvalid, "title is required and must not be blank")
+	}
+	if !currencyCode.MatchString(t.Currency) {
+		return Errorf(ErrInvalid, `currency must be a three-letter code such as "CNY"`)
+	}
+	return cmp.Or(
+		checkText("shop_id", t.ShopID, 128, false),
+		checkText("title", t.Title, 500, true),
+		checkText("subtitle", t.Subtitle, 2000, true),
+		checkText("rules", t.Rules, 20000, true),
+	)
+}
+
+func (t *Terms) checkAmounts() error {
+	switch {
+	case t.Kind != Flash && t.Kind != Ordinary:
+		return Errorf(ErrInvalid, "kind must be %q or %q", Flash, Ordinary)
+	case t.Kind == Ordinary && t.Stock != Unlimited:
+		return Errorf(ErrInvalid, "stock does not apply to a voucher of kind %q", Ordinary)
+	case t.Kind == Flash && t.Stock == Unlimited:
+		return Errorf(ErrInvalid, "stock is required for a voucher of kind %q", Flash)
+	case t.Kind == Flash && (t.Stock < 0 || t.Stock > maxCount):
+		return Errorf(ErrInvalid, "stock must be a whole number from 0 to %d", maxCount)
+	case t.PerUserLimit != Unlimited && (t.PerUserLimit < 1 || t.PerUserLimit > maxCount):
+		return Errorf(ErrInvalid, "per_user_limit must be a whole number from 1 to %d", maxCount)
+	case t.PayValue < 0 || t.PayValue > maxMoney:
+		return Errorf(ErrInvalid, "pay_value must be a whole number of minor units from 0 to %d", maxMoney)
+	case t.ActualValue < 0 || t.ActualValue > maxMoney:
+		return Errorf(ErrInvalid, "actual_value must be a whole number of minor units from 0 to %d", maxMoney)
+	}
+	return nil
+}
+
+func (t *Terms) checkTimes() error {
+	switch {
+	case !t.BeginsAt.inRange():
+		return Errorf(ErrInvalid, "begins_at must lie in the years 1970 to 9999")
+	case !t.EndsAt.inRange():
+		return Errorf(ErrInvalid, "ends_at must lie in the years 1970 to 9999")
+	case t.EndsAt != 0 && t.EndsAt <= t.BeginsAt:
+		return Errorf(ErrInvalid, "ends_at (%s) must be after begins_at (%s)", t.EndsAt, t.BeginsAt)
+	case t.PayWithin != 0 && (t.PayWithin < minPayWithin || t.PayWithin > maxPayWithin):
+		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
+	}
+	return nil
+}
+
+// closedReason says why the terms admit no order at the given time, if they do not.
+func (t *Terms) closedReason(now Time) Outcome {
+	switch {
+	case t.Paused:
+		return Paused
+	case now < t.BeginsAt:
+		return NotStarted
+	case t.EndsAt != 0 && now >= t.EndsAt:
+		return Ended
+	}
+	return ""
+}
+
+// Patch changes the terms of a running sale. A nil field stays as it is, and a zero time opens
+// that end of the window.
+type Patch struct {
+	Title, Subtitle, Rules *string
+	Stock                  *Count
+	BeginsAt, EndsAt       *Time
+	Paused                 *bool
+	// Reason goes into the event.
+	Reason string
+	// IfTermsVersion, unless nil, lists the values of [Tally.TermsVersion] that the patch is for.
+	IfTermsVersion []int64
+}
+
+// Apply returns the changed terms, or an ErrInvalid.
+func (p *Patch) Apply(terms Terms) (Terms, error) {
+	assign(&terms.Title, p.Title)
+	assign(&terms.Subtitle, p.Subtitle)
+	assign(&terms.Rules, p.Rules)
+	assign(&terms.Stock, p.Stock)
+	assign(&terms.BeginsAt, p.BeginsAt)
+	assign(&terms.EndsAt, p.EndsAt)
+	assign(&terms.Paused, p.Paused)
+	return terms, cmp.Or(terms.Check(), checkText("reason", p.Reason, maxReasonLength, false))
+}
+
+func assign[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}

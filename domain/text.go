@@ -1,0 +1,64 @@
+package domain
+
+import (
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxVoucherIDBytes = 64
+	maxUserIDBytes    = 128
+	maxTokenBytes     = 255
+	maxReasonLength   = 500
+)
+
+// CheckVoucherID admits only what is safe inside a NATS subject and a Redis hash tag.
+func CheckVoucherID(field, id string) error {
+	valid := id != "" && len(id) <= maxVoucherIDBytes
+	for i := 0; valid && i < len(id); i++ {
+		c := id[i]
+		valid = c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '-'
+	}
+	if !valid {
+		return Errorf(ErrInvalid, "%s must be 1 to %d characters of A-Z, a-z, 0-9, _ and -", field, maxVoucherIDBytes)
+	}
+	return nil
+}
+
+// CheckUserID admits 1 to 128 bytes of UTF-8 without control characters.
+func CheckUserID(field, id string) error {
+	if id == "" || len(id) > maxUserIDBytes {
+		return Errorf(ErrInvalid, "%s must be 1 to %d bytes long", field, maxUserIDBytes)
+	}
+	return checkCharacters(field, id, false)
+}
+
+// CheckToken admits an idempotency key or a reference, which may be empty.
+func CheckToken(field, token string) error {
+	if len(token) > maxTokenBytes {
+		return Errorf(ErrInvalid, "%s must be at most %d bytes long", field, maxTokenBytes)
+	}
+	return checkCharacters(field, token, false)
+}
+
+func checkText(field, text string, maxLength int, manyLines bool) error {
+	if utf8.RuneCountInString(text) > maxLength {
+		return Errorf(ErrInvalid, "%s must be at most %d characters long", field, maxLength)
+	}
+	return checkCharacters(field, text, manyLines)
+}
+
+// checkCharacters keeps out NUL, which Postgres cannot store, and the tab and line feed that
+// separate fields in the gate.
+func checkCharacters(field, text string, manyLines bool) error {
+	if !utf8.ValidString(text) {
+		return Errorf(ErrInvalid, "%s is not valid UTF-8", field)
+	}
+	for _, r := range text {
+		isLayout := r == '\n' || r == '\r' || r == '\t'
+		if unicode.IsControl(r) && (!manyLines || !isLayout) {
+			return Errorf(ErrInvalid, "%s must not contain the control character %U", field, r)
+		}
+	}
+	return nil
+}

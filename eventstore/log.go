@@ -1,0 +1,168 @@
+// Package eventstore defines the log, which is the only truth about every voucher, and the format
+// of its events.
+//
+// The log is append-only and kept for good. The gate and the read model are derived from it, so a
+// crash anywhere else loses nothing that the log has acknowledged. The subpackages implement it on
+// JetStream and on Redis Streams.
+package eventstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"voucherd/domain"
+)
+
+// MaxBatch is the most entries that one append takes.
+const MaxBatch = 1000
+
+var (
+	// ErrConflict means that an append's condition failed and nothing was written.
+	ErrConflict = errors.New("the log has moved")
+	// ErrGap means that a feed lost its place. Follow again from the last position applied.
+	ErrGap = errors.New("the feed lost its place in the log")
+	// ErrUnsuitable means that the server is reachable but cannot hold a log safely. Waiting
+	// does not help.
+	ErrUnsuitable = errors.New("unsuitable for the log")
+)
+
+// Log is an ordered, durable store of the events of all vouchers. It is safe for concurrent use.
+type Log interface {
+	// Status reads the log's identity and its end.
+	Status(ctx context.Context) (Status, error)
+
+	// Append writes the whole batch or none of it, and returns each entry's position once it is on
+	// disk. After any error but ErrConflict the batch may or may not be in the log.
+	Append(ctx context.Context, batch Batch) ([]Position, error)
+
+	// Head returns a voucher's last record, or the zero Record if it has none.
+	Head(ctx context.Context, voucherID string) (Record, error)
+
+	// Read yields a voucher's records, or with an empty id all records, in order from the given
+	// position on. It ends, unless it yields an error, no sooner than where the log ended at the
+	// call. Stopping after the first record is cheap.
+	Read(ctx context.Context, voucherID string, from Position) iter.Seq2[Record, error]
+
+	// Vouchers lists the ids that have records.
+	Vouchers(ctx context.Context) ([]string, error)
+
+	// Follow places the broker's durable consumer "projector" just after the given position.
+	Follow(ctx context.Context, after Position) (Feed, error)
+
+	// Backlog counts the records that the consumer has not acknowledged.
+	Backlog(ctx context.Context) (int64, error)
+
+	// Barrier writes a record without an event, so that reads after it are not from the past.
+	Barrier(ctx context.Context) error
+
+	// SetImporting raises or lowers [Status.Importing].
+	SetImporting(ctx context.Context, importing bool) error
+
+	// Close releases the connection.
+	Close() error
+}
+
+// Feed delivers the log to one reader, in order and without gaps.
+type Feed interface {
+	// Next returns up to limit records. On a quiet log it returns none after about a second.
+	Next(ctx context.Context, limit int) ([]Record, error)
+	// Ack tells the broker that everything up to the last record of this batch is applied.
+	Ack(ctx context.Context, batch []Record) error
+	// Close stops the deliveries and leaves the consumer in place.
+	Close()
+}
+
+// Status describes the log as a whole.
+type Status struct {
+	// Identity changes when the log is created anew. Positions mean nothing across identities.
+	Identity string
+	Last     Position
+	Records  int64
+	// Importing says that an import has begun and not ended: the log must not be used.
+	Importing bool
+}
+
+// Usable returns an error while an import is unfinished.
+func (s Status) Usable() error {
+	if s.Importing {
+		return errors.New("an import into the log is unfinished: let `voucherd log import` end, or run it again")
+	}
+	return nil
+}
+
+// Record is one message of the log: an event, a barrier, or something foreign.
+type Record struct {
+	Position Position
+	// Data is the message as it is stored.
+	Data []byte
+	// Event is zero unless IsEvent.
+	Event domain.Event
+	// Foreign says why the message is neither an event nor a barrier. Readers report and skip it.
+	Foreign error
+}
+
+// IsEvent says whether the record holds an event.
+func (r *Record) IsEvent() bool { return r.Event.Version > 0 }
+
+// ParseRecord decodes a stored message. The only error is ErrNewerFormat.
+func ParseRecord(position Position, data []byte) (Record, error) {
+	record := Record{Position: position, Data: data}
+	event, err := Decode(data)
+	switch {
+	case errors.Is(err, ErrNewerFormat):
+		return record, fmt.Errorf("log position %s: %w", position, err)
+	case err != nil:
+		record.Foreign = err
+	default:
+		record.Event = event
+	}
+	return record, nil
+}
+
+// Batch is one atomic append. It may span vouchers.
+type Batch struct {
+	Entries []Entry
+	// After is the condition: each voucher's last position, zero for one without records.
+	After map[string]Position
+}
+
+// Entry is an encoded event with the fields that a broker needs to file it.
+type Entry struct {
+	VoucherID string
+	Type      domain.EventType
+	Version   int64
+	Data      []byte
+}
+
+// NewEntry encodes an event.
+func NewEntry(e *domain.Event) Entry {
+	return Entry{VoucherID: e.VoucherID, Type: e.Type, Version: e.Version, Data: Encode(e)}
+}
+
+// Check is run by every Log before it writes. Brokers test a voucher's condition once a batch, so
+// two writers' runs for one voucher in one batch would both pass: that is an ErrConflict.
+func (b Batch) Check() error {
+	if len(b.Entries) == 0 || len(b.Entries) > MaxBatch {
+		return fmt.Errorf("a batch takes 1 to %d entries, not %d", MaxBatch, len(b.Entries))
+	}
+	latest := make(map[string]int64, len(b.After))
+	for i := range b.Entries {
+		entry := &b.Entries[i]
+		version, seen := latest[entry.VoucherID]
+		if seen && entry.Version != version+1 {
+			return fmt.Errorf("%w: version %d of %s follows %d in one batch", ErrConflict, entry.Version, entry.VoucherID, version)
+		}
+		if !seen {
+			if _, conditional := b.After[entry.VoucherID]; !conditional {
+				return fmt.Errorf("the batch has no condition for voucher %s", entry.VoucherID)
+			}
+			if err := domain.CheckVoucherID("voucher id", entry.VoucherID); err != nil {
+				return err
+			}
+		}
+		latest[entry.VoucherID] = entry.Version
+	}
+	return nil
+}
