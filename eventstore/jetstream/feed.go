@@ -1,0 +1,164 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"voucherd/eventstore"
+)
+
+const (
+	quietWait = 500 * time.Millisecond
+	// linger lets a burst arrive whole, so that it costs one transaction and not many.
+	linger = 2 * time.Millisecond
+)
+
+type feed struct {
+	*log
+	source     *pull
+	last       uint64
+	reconnects uint64
+	// overdue is the sequence that was in the stream, yet undelivered, at the last quiet spell.
+	overdue uint64
+	// failure ends the feed once the records before it have been handed over.
+	failure error
+
+	mu          sync.Mutex
+	ackSubjects map[uint64]string
+}
+
+func (l *log) Follow(ctx context.Context, after eventstore.Position) (eventstore.Feed, error) {
+	f := &feed{log: l, last: after.Major, reconnects: l.conn.Stats().Reconnects, ackSubjects: map[uint64]string{}}
+	consumer, err := l.placeConsumer(ctx, after.Major)
+	if err != nil {
+		return nil, fmt.Errorf("place the consumer %s: %w", consumerName, l.explain(err))
+	}
+	if f.source, err = startPull(consumer); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (l *log) placeConsumer(ctx context.Context, after uint64) (natsjs.Consumer, error) {
+	config := natsjs.ConsumerConfig{
+		Durable:       consumerName,
+		Description:   "Shows how far voucherd's projector is. Its checkpoint in Postgres rules.",
+		DeliverPolicy: natsjs.DeliverByStartSequencePolicy,
+		OptStartSeq:   after + 1,
+		AckPolicy:     natsjs.AckAllPolicy,
+		AckWait:       10 * time.Minute,
+		MaxAckPending: 50_000,
+	}
+	// A consumer that has only ever stood here, with nobody pulling, can stay.
+	if consumer, err := l.stream.Consumer(ctx, consumerName); err == nil {
+		info := consumer.CachedInfo()
+		if info.Delivered.Stream == after && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused &&
+			info.Config.AckPolicy == config.AckPolicy && info.Config.FilterSubject == "" {
+			return consumer, nil
+		}
+	}
+	if err := l.stream.DeleteConsumer(ctx, consumerName); err != nil && !errors.Is(err, natsjs.ErrConsumerNotFound) {
+		return nil, err
+	}
+	return l.stream.CreateConsumer(ctx, config)
+}
+
+func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error) {
+	var records []eventstore.Record
+	var ackSubject string
+	for patience := quietWait; f.failure == nil && len(records) < limit; patience = linger {
+		d, arrived, err := f.source.await(ctx, patience)
+		if err == nil && !arrived {
+			break
+		}
+		if err == nil {
+			err = f.checkFollows(ctx, d.record.Position.Major)
+		}
+		if f.failure = err; err == nil {
+			records, ackSubject, f.last = append(records, d.record), d.ackSubject, d.record.Position.Major
+		}
+		if len(records) > 0 && len(f.source.deliveries) == 0 && len(records) >= limit/4 {
+			break
+		}
+	}
+	switch {
+	case len(records) > 0:
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.ackSubjects[f.last] = ackSubject
+		return records, nil
+	case f.failure != nil:
+		return nil, f.failure
+	default:
+		return nil, f.checkQuiet(ctx)
+	}
+}
+
+// checkFollows trusts the stream and not the consumer: an acknowledgement covers all earlier
+// deliveries, also those that never arrived.
+func (f *feed) checkFollows(ctx context.Context, sequence uint64) error {
+	if f.conn.Stats().Reconnects != f.reconnects { // The server may be back with older data.
+		return eventstore.ErrGap
+	}
+	if sequence == f.last+1 {
+		return nil
+	}
+	due, err := f.first(ctx, filterOf(""), f.last+1)
+	if err == nil && due.Position.Major != sequence {
+		return eventstore.ErrGap
+	}
+	return err
+}
+
+// checkQuiet tells a quiet log from a consumer that is gone or has been read by somebody else.
+func (f *feed) checkQuiet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readStall)
+	defer cancel()
+	consumer, err := f.stream.Consumer(ctx, consumerName)
+	switch {
+	case errors.Is(err, natsjs.ErrConsumerNotFound):
+		return eventstore.ErrGap
+	case err != nil:
+		return f.explain(err)
+	case f.conn.Stats().Reconnects != f.reconnects, consumer.CachedInfo().Delivered.Stream < f.last:
+		return eventstore.ErrGap
+	}
+	due, err := f.first(ctx, filterOf(""), f.last+1)
+	if err == nil && due.Position.Major != 0 && due.Position.Major == f.overdue {
+		return eventstore.ErrGap
+	}
+	f.overdue = due.Position.Major
+	return err
+}
+
+func (f *feed) Ack(_ context.Context, batch []eventstore.Record) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	last := batch[len(batch)-1].Position.Major
+	f.mu.Lock()
+	subject := f.ackSubjects[last]
+	delete(f.ackSubjects, last)
+	f.mu.Unlock()
+	return f.explain(f.conn.Publish(subject, []byte("+ACK")))
+}
+
+func (f *feed) Close() { f.source.stop() }
+
+func (l *log) Backlog(ctx context.Context) (int64, error) {
+	consumer, err := l.stream.Consumer(ctx, consumerName)
+	if errors.Is(err, natsjs.ErrConsumerNotFound) {
+		status, err := l.Status(ctx)
+		return status.Records, err
+	}
+	if err != nil {
+		return 0, l.explain(err)
+	}
+	info := consumer.CachedInfo()
+	return int64(info.NumPending) + int64(info.NumAckPending), nil
+}

@@ -1,0 +1,134 @@
+package redisstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"voucherd/eventstore"
+	"voucherd/internal/redisconn"
+)
+
+const quietWait = 500 * time.Millisecond
+
+type feed struct {
+	*log
+	last eventstore.Position
+	// server changes when Redis restarts or fails over, perhaps to older data.
+	server string
+}
+
+// Follow makes the group anew. That also recovers what a crashed reader left pending: entries
+// after the position are delivered again, and those before it have been applied.
+func (l *log) Follow(ctx context.Context, after eventstore.Position) (eventstore.Feed, error) {
+	server, err := l.serverID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_ = l.client.XGroupDestroy(ctx, eventsKey, groupName) // It fails without a stream; so be it.
+	if err := l.client.XGroupCreateMkStream(ctx, eventsKey, groupName, after.String()).Err(); err != nil {
+		return nil, fmt.Errorf("create the consumer group %s: %w", groupName, err)
+	}
+	return &feed{log: l, last: after, server: server}, nil
+}
+
+func (l *log) serverID(ctx context.Context) (string, error) {
+	node, err := redisconn.Node(ctx, l.client, eventsKey)
+	if err != nil {
+		return "", err
+	}
+	info, err := redisconn.Info(ctx, node, "server")
+	return info["run_id"], err
+}
+
+func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error) {
+	// Looked up first: a message that is due now must be the next that the group delivers.
+	due, err := f.client.XRangeN(ctx, eventsKey, f.last.Next().String(), "+", 1).Result()
+	if err != nil {
+		return nil, err
+	}
+	messages, err := f.readGroup(ctx, limit)
+	if err == nil && len(due) == 0 && len(messages) > 0 {
+		due, err = f.client.XRangeN(ctx, eventsKey, f.last.Next().String(), "+", 1).Result()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(due) != min(len(messages), 1) || len(due) == 1 && due[0].ID != messages[0].ID {
+		return nil, eventstore.ErrGap
+	}
+	if server, err := f.serverID(ctx); err != nil || server != f.server {
+		return nil, errors.Join(eventstore.ErrGap, err)
+	}
+
+	records := make([]eventstore.Record, 0, len(messages))
+	for _, message := range messages {
+		record, err := parseMessage(message)
+		if err != nil && len(records) == 0 {
+			return nil, err
+		}
+		if err != nil {
+			break // The next call finds a gap, and the one after it this error.
+		}
+		records, f.last = append(records, record), record.Position
+	}
+	return records, nil
+}
+
+func (f *feed) readGroup(ctx context.Context, limit int) ([]redis.XMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, quietWait+2*time.Second)
+	defer cancel()
+	streams, err := f.client.XReadGroup(ctx, &redis.XReadGroupArgs{
+		Group: groupName, Consumer: "voucherd", Streams: []string{eventsKey, ">"}, Count: int64(limit), Block: quietWait,
+	}).Result()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return nil, nil
+	case redis.HasErrorPrefix(err, "NOGROUP"), redis.HasErrorPrefix(err, "UNBLOCKED"):
+		return nil, eventstore.ErrGap
+	case err != nil:
+		return nil, err
+	}
+	return streams[0].Messages, nil
+}
+
+func (f *feed) Ack(ctx context.Context, batch []eventstore.Record) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	ids := make([]string, len(batch))
+	for i := range batch {
+		ids[i] = batch[i].Position.String()
+	}
+	return f.client.XAck(ctx, eventsKey, groupName, ids...).Err()
+}
+
+func (f *feed) Close() {}
+
+// backlogLimit bounds the count where Redis cannot tell a group's lag, as after XDEL.
+const backlogLimit = 10_000
+
+func (l *log) Backlog(ctx context.Context) (int64, error) {
+	length, err := l.client.XLen(ctx, eventsKey).Result()
+	if err != nil || length == 0 {
+		return 0, err
+	}
+	groups, err := l.client.XInfoGroups(ctx, eventsKey).Result()
+	if err != nil {
+		return 0, err
+	}
+	for _, group := range groups {
+		if group.Name != groupName {
+			continue
+		}
+		if group.Lag > 0 {
+			return group.Lag + group.Pending, nil
+		}
+		unread, err := l.client.XRangeN(ctx, eventsKey, after(group.LastDeliveredID), "+", backlogLimit).Result()
+		return int64(len(unread)) + group.Pending, err
+	}
+	return length, nil
+}

@@ -1,0 +1,149 @@
+package redisstream
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/redisconn"
+)
+
+var (
+	//go:embed index.lua
+	indexSource string
+	//go:embed head.lua
+	headSource string
+	//go:embed append.lua
+	appendSource string
+	//go:embed catchup.lua
+	catchUpSource string
+
+	headScript    = redis.NewScript(indexSource + headSource)
+	appendScript  = redis.NewScript(indexSource + appendSource)
+	catchUpScript = redis.NewScript(indexSource + catchUpSource)
+)
+
+// run calls a script that needs current indexes, and brings them up to date when it asks.
+func (l *log) run(ctx context.Context, script *redis.Script, indexes, args []string) ([]string, error) {
+	for {
+		reply, err := script.Run(ctx, l.client, append([]string{eventsKey, metaKey}, indexes...), args).StringSlice()
+		if err != nil {
+			return nil, err
+		}
+		switch reply[0] {
+		case "conflict":
+			return nil, eventstore.ErrConflict
+		case "missing":
+			return nil, errMissing
+		case "unindexed":
+			if err := l.catchUp(ctx); err != nil {
+				return nil, err
+			}
+		default:
+			return reply[1:], nil
+		}
+	}
+}
+
+func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.Position, error) {
+	if err := batch.Check(); err != nil {
+		return nil, err
+	}
+	var indexes, conditions []string
+	keyNumbers := make(map[string]string, len(batch.After))
+	runs := make([]string, 0, len(batch.Entries)+2*len(batch.After))
+	for rest := batch.Entries; len(rest) > 0; {
+		id, length := rest[0].VoucherID, 1
+		for length < len(rest) && rest[length].VoucherID == id {
+			length++
+		}
+		if keyNumbers[id] == "" {
+			indexes, conditions = append(indexes, indexPrefix+id), append(conditions, batch.After[id].String())
+			keyNumbers[id] = strconv.Itoa(len(indexes) + 2)
+		}
+		runs = append(runs, keyNumbers[id], strconv.Itoa(length))
+		for i := range length {
+			runs = append(runs, string(rest[i].Data))
+		}
+		rest = rest[length:]
+	}
+	ids, err := l.run(ctx, appendScript, indexes, append(conditions, runs...))
+	if err != nil {
+		return nil, err
+	}
+	positions := make([]eventstore.Position, len(ids))
+	for i, id := range ids {
+		if positions[i], err = eventstore.ParsePosition(id); err != nil {
+			return nil, err
+		}
+	}
+	return positions, nil
+}
+
+func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, error) {
+	reply, err := l.run(ctx, headScript, []string{indexPrefix + voucherID}, nil)
+	if err != nil || len(reply) == 0 {
+		return eventstore.Record{}, err
+	}
+	return parseMessage(redis.XMessage{ID: reply[0], Values: map[string]any{eventField: reply[1]}})
+}
+
+// catchUp indexes one page of the messages that were added by hand, by a barrier or by a restore.
+func (l *log) catchUp(ctx context.Context) error {
+	indexed, err := l.client.HGet(ctx, metaKey, "indexed").Result()
+	if errors.Is(err, redis.Nil) {
+		indexed = "0-0"
+	} else if err != nil {
+		return err
+	}
+	messages, err := l.client.XRangeN(ctx, eventsKey, "("+indexed, "+", eventstore.MaxBatch).Result()
+	if err != nil || len(messages) == 0 {
+		return err
+	}
+	keys, args := []string{eventsKey, metaKey}, []string{indexed, messages[len(messages)-1].ID}
+	for rest := messages; len(rest) > 0; {
+		id, length := ownerOf(rest[0]), 1
+		for length < len(rest) && ownerOf(rest[length]) == id {
+			length++
+		}
+		if id != "" {
+			keys, args = append(keys, indexPrefix+id), append(args, rest[0].ID, rest[length-1].ID, strconv.Itoa(length))
+		}
+		rest = rest[length:]
+	}
+	return catchUpScript.Run(ctx, l.client, keys, args).Err()
+}
+
+// ownerOf includes events of a newer format, so that they stop their voucher's readers.
+func ownerOf(message redis.XMessage) string {
+	data, _ := message.Values[eventField].(string)
+	event, _ := eventstore.Decode([]byte(data))
+	if domain.CheckVoucherID("id", event.VoucherID) != nil {
+		return ""
+	}
+	return event.VoucherID
+}
+
+func (l *log) Vouchers(ctx context.Context) ([]string, error) {
+	if _, err := l.Head(ctx, "-"); err != nil { // Any call brings the indexes up to date.
+		return nil, err
+	}
+	node, err := redisconn.Node(ctx, l.client, eventsKey)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	keys := node.Scan(ctx, 0, indexPrefix+"*", 1000).Iterator()
+	for keys.Next(ctx) {
+		ids = append(ids, strings.TrimPrefix(keys.Val(), indexPrefix))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), keys.Err()
+}
