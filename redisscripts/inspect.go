@@ -1,0 +1,153 @@
+package redisscripts
+
+import (
+	"context"
+	"iter"
+	"strconv"
+	"strings"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+var (
+	inspectScript = script("gate.lua", "inspect.lua")
+	flagScript    = script("gate.lua", "flag.lua")
+)
+
+// Snapshot is a gate as it is, however wrong that may be.
+type Snapshot struct {
+	State  State
+	Reason string
+	// Whole says that every key has its stored count and can be read, and that the terms which
+	// decide are the ones on record.
+	Whole bool
+
+	// Mark and Terms are the committed state.
+	Mark  Mark
+	Terms *domain.Terms
+
+	// Version, Remaining and Orders include the outbox.
+	Version   int64
+	Remaining domain.Count
+	Orders    int64
+	Outbox    []Chunk
+	Now       domain.Time
+}
+
+// Inspect reads a gate and changes nothing.
+func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error) {
+	reply, err := inspectScript.Run(ctx, g.client, gateKeys(voucherID)).StringSlice()
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{State: State(reply[0])}
+	if s.State == Missing {
+		return s, nil
+	}
+	numbers := fields{rest: strings.Join([]string{reply[5], reply[6], reply[7], reply[9]}, "\t")}
+	s.Reason, s.Version, s.Remaining = reply[1], numbers.number(), domain.Count(numbers.number())
+	s.Orders, s.Now = numbers.number(), domain.Time(numbers.number())
+
+	var markErr, outboxErr error
+	s.Mark, markErr = parseMark(reply[2])
+	s.Outbox, outboxErr = parseChunks(voucherID, reply[10:])
+	if terms, err := eventstore.DecodeTerms([]byte(reply[3])); err == nil {
+		s.Terms = terms
+	}
+	s.Whole = reply[4] == "1" && markErr == nil && outboxErr == nil && numbers.err() == nil && s.decidesBy(reply[8])
+	return s, nil
+}
+
+func (s *Snapshot) decidesBy(deciding string) bool {
+	terms := s.Terms
+	for _, chunk := range s.Outbox {
+		for i := range chunk.Events {
+			if chunk.Events[i].Terms != nil {
+				terms = chunk.Events[i].Terms
+			}
+		}
+	}
+	if terms == nil {
+		return s.Version == 0
+	}
+	// Far times lose digits in Lua, so compare as Lua does.
+	got := strings.Split(deciding, "\t")
+	for i, want := range decidingTerms(terms) {
+		a, errA := strconv.ParseFloat(got[i], 64)
+		b, errB := strconv.ParseFloat(want, 64)
+		if got[i] != want && (i == 0 || errA != nil || errB != nil || a != b) {
+			return false
+		}
+	}
+	return true
+}
+
+// FlagStale stops a gate from deciding until it is reloaded, if it still has the given mark.
+func (g *Gate) FlagStale(ctx context.Context, voucherID string, seen Mark) (bool, error) {
+	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Stale), seen.stored).Bool()
+}
+
+// Invalidate is FlagStale whatever the mark.
+func (g *Gate) Invalidate(ctx context.Context, voucherID string) error {
+	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Stale), "*").Err()
+}
+
+// Halt stops a voucher until [Gate.Install] is told to replace the halted gate.
+func (g *Gate) Halt(ctx context.Context, voucherID, reason string) error {
+	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Halted), reason).Err()
+}
+
+// Orders yields the gate's orders, those in the outbox too, in no order and some perhaps twice.
+// One that cannot be read comes with its id alone.
+func (g *Gate) Orders(ctx context.Context, voucherID string) iter.Seq2[domain.Order, error] {
+	return func(yield func(domain.Order, error) bool) {
+		err := g.scanHash(ctx, key(voucherID, "orders"), func(field, value string) bool {
+			id, _ := domain.ParseID(field)
+			f := fields{rest: value}
+			order := f.order(voucherID, id)
+			if f.damaged {
+				order = domain.Order{ID: id, VoucherID: voucherID}
+			}
+			return yield(order, nil)
+		})
+		if err != nil {
+			yield(domain.Order{}, err)
+		}
+	}
+}
+
+// Buyers yields the gate's count for each buyer who holds a unit, as Orders does orders.
+func (g *Gate) Buyers(ctx context.Context, voucherID string, visit func(userID string, buyer domain.Buyer)) error {
+	return g.scanHash(ctx, key(voucherID, "buyers"), func(userID, value string) bool {
+		f := fields{rest: value}
+		visit(userID, domain.Buyer{Held: f.number(), Latest: domain.ID(f.number()), LatestVersion: f.number()})
+		return true
+	})
+}
+
+func (g *Gate) scanHash(ctx context.Context, hash string, visit func(field, value string) bool) error {
+	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
+		var pairs []string
+		var err error
+		if pairs, cursor, err = g.client.HScan(ctx, hash, cursor, "", 2000).Result(); err != nil {
+			return err
+		}
+		for i := 0; i < len(pairs); i += 2 {
+			if !visit(pairs[i], pairs[i+1]) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// Refusals counts the refused orders of all instances by outcome, since Redis last forgot them.
+func (g *Gate) Refusals(ctx context.Context, voucherID string) (map[domain.Outcome]int64, error) {
+	stored, err := g.client.HGetAll(ctx, key(voucherID, "refusals")).Result()
+	counts := make(map[domain.Outcome]int64, len(stored))
+	for outcome, count := range stored {
+		counts[domain.Outcome(outcome)], _ = strconv.ParseInt(count, 10, 64)
+	}
+	return counts, err
+}
