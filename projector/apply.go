@@ -1,0 +1,184 @@
+package projector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// Stall is a voucher that the read model can follow no further.
+type Stall struct {
+	VoucherID string
+	// Cause is a [domain.ErrBroken] if the log may be at fault, and not only the rows.
+	Cause error
+}
+
+// voucherChange is what one batch does to one voucher.
+type voucherChange struct {
+	voucher domain.Voucher
+	stalled string
+	// stall is set when this batch stalls the voucher.
+	stall error
+
+	applied, termsChanged bool
+	// placed are new rows, and moved are changes to rows of earlier batches.
+	placed []*orderChange
+	moved  []*orderChange
+	byID   map[domain.ID]*orderChange
+}
+
+type orderChange struct {
+	domain.Order
+	// was is the status that the row must have.
+	was domain.Status
+}
+
+// errRowsDiffer means that Postgres lacks rows that the events build on.
+var errRowsDiffer = errors.New("order rows are missing or in another status")
+
+// isDataError tells a batch that can never be written from a failure that may pass.
+func isDataError(err error) bool {
+	if failure := pq.As(err); failure != nil {
+		class := failure.Code.Class()
+		return class == "22" || class == "23"
+	}
+	return errors.Is(err, errRowsDiffer)
+}
+
+// apply projects records into a schema's tables, and skips the versions that are there. A voucher
+// that cannot take its events is stalled, and the others go on.
+func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record) ([]Stall, error) {
+	present := map[string]bool{}
+	for i := range records {
+		if records[i].IsEvent() {
+			present[records[i].Event.VoucherID] = true
+		}
+	}
+	if len(present) == 0 {
+		return nil, nil
+	}
+	ids := slices.Sorted(maps.Keys(present))
+	byVoucher, err := loadVouchers(ctx, tx, schema, ids)
+	if err != nil {
+		return nil, err
+	}
+	for i := range records {
+		if record := &records[i]; record.IsEvent() {
+			byVoucher[record.Event.VoucherID].add(record)
+		}
+	}
+	changes := make([]*voucherChange, len(ids))
+	for i, id := range ids {
+		changes[i] = byVoucher[id]
+	}
+	if err := writeOrStall(ctx, tx, schema, changes); err != nil {
+		return nil, err
+	}
+	var stalls []Stall
+	for _, id := range ids {
+		if cause := byVoucher[id].stall; cause != nil {
+			stalls = append(stalls, Stall{VoucherID: id, Cause: cause})
+		}
+	}
+	return stalls, recordStalls(ctx, tx, schema, stalls)
+}
+
+// loadVouchers returns an entry for each id, whether or not it has a row.
+func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string) (map[string]*voucherChange, error) {
+	var rows []voucherRow
+	err := tx.SelectContext(ctx, &rows, "SELECT "+voucherColumns+" FROM "+schema+".vouchers WHERE id = ANY($1)", pq.StringArray(ids))
+	if err != nil {
+		return nil, err
+	}
+	var stalls []struct {
+		VoucherID string `db:"voucher_id"`
+		Reason    string `db:"reason"`
+	}
+	err = tx.SelectContext(ctx, &stalls, "SELECT voucher_id, reason FROM "+schema+".stalled WHERE voucher_id = ANY($1)", pq.StringArray(ids))
+	changes := make(map[string]*voucherChange, len(ids))
+	for _, id := range ids {
+		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}}
+	}
+	for i := range rows {
+		changes[rows[i].ID].voucher = rows[i].voucher()
+	}
+	for _, stall := range stalls {
+		changes[stall.VoucherID].stalled = stall.Reason
+	}
+	return changes, err
+}
+
+func (c *voucherChange) add(record *eventstore.Record) {
+	event := &record.Event
+	if c.stalled != "" || c.stall != nil || event.Version <= c.voucher.Version {
+		return
+	}
+	from, _ := event.Type.Transition()
+	order := c.byID[event.OrderID]
+	var err error
+	if order != nil && (order.Status != from || order.UserID != event.UserID) {
+		err = domain.Errorf(domain.ErrBroken, "%s does not fit order %s, which is %s", event.Type, order.ID, order.Status)
+	} else {
+		err = c.voucher.Apply(event)
+	}
+	if err != nil {
+		c.stall = fmt.Errorf("the event at log position %s cannot be applied: %w", record.Position, err)
+		return
+	}
+	c.applied = true
+	if event.Terms != nil {
+		c.termsChanged = true
+		return
+	}
+	if order == nil {
+		order = &orderChange{Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, was: from}
+		if c.byID[event.OrderID] = order; from == "" {
+			c.placed = append(c.placed, order)
+		} else {
+			c.moved = append(c.moved, order)
+		}
+	}
+	order.Apply(event)
+}
+
+// writeOrStall writes all changes together, and if Postgres refuses them, halves them until it has
+// found the vouchers at fault.
+func writeOrStall(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherChange) error {
+	if err := execAll(ctx, tx, "SAVEPOINT changes"); err != nil {
+		return err
+	}
+	refusal := write(ctx, tx, schema, changes)
+	if !isDataError(refusal) {
+		return refusal
+	}
+	if err := execAll(ctx, tx, "ROLLBACK TO SAVEPOINT changes"); err != nil {
+		return err
+	}
+	if len(changes) == 1 {
+		changes[0].stall = fmt.Errorf("its events up to version %d cannot be written: %w", changes[0].voucher.Version, refusal)
+		return nil
+	}
+	if err := writeOrStall(ctx, tx, schema, changes[:len(changes)/2]); err != nil {
+		return err
+	}
+	return writeOrStall(ctx, tx, schema, changes[len(changes)/2:])
+}
+
+func recordStalls(ctx context.Context, tx *sqlx.Tx, schema string, stalls []Stall) error {
+	for _, stall := range stalls {
+		_, err := tx.ExecContext(ctx, "INSERT INTO "+schema+".stalled (voucher_id, reason) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+			stall.VoucherID, stall.Cause.Error())
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

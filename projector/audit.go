@@ -1,0 +1,107 @@
+package projector
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jmoiron/sqlx"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// Snapshot is what the read model holds of one voucher at one moment.
+type Snapshot struct {
+	// Voucher is zero if there is no row.
+	Voucher domain.Voucher
+	// Rows counts the order rows by status.
+	Rows map[domain.Status]int64
+	// Stalled says why the projector passes the voucher over, if it does.
+	Stalled string
+	// Log and Applied are the projector's checkpoint: the log's identity and a position in it.
+	Log     string
+	Applied eventstore.Position
+}
+
+// Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
+// same moment.
+func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
+	if visit != nil { // It must not be called after the return.
+		return s.snapshot(ctx, voucherID, visit)
+	}
+	return promptly(ctx, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, nil) })
+}
+
+func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
+	snapshot := &Snapshot{Rows: map[domain.Status]int64{}}
+	err := s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
+		state, err := loadVouchers(ctx, tx, liveSchema, []string{voucherID})
+		if err != nil {
+			return err
+		}
+		snapshot.Voucher, snapshot.Stalled = state[voucherID].voucher, state[voucherID].stalled
+		at, err := readCheckpoint(ctx, tx)
+		if err != nil {
+			return err
+		}
+		snapshot.Log, snapshot.Applied = at.Log, at.position()
+		var counts []struct {
+			Status string `db:"status"`
+			Count  int64  `db:"count"`
+		}
+		err = tx.SelectContext(ctx, &counts, `SELECT status, count(*) FROM voucherd.orders WHERE voucher_id = $1 GROUP BY status`, voucherID)
+		for _, row := range counts {
+			snapshot.Rows[domain.Status(row.Status)] = row.Count
+		}
+		if err != nil || visit == nil {
+			return err
+		}
+		return visitOrders(ctx, tx, voucherID, visit)
+	})
+	if isUnmigrated(err) {
+		err = nil
+	}
+	return snapshot, err
+}
+
+func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
+	rows, err := tx.QueryxContext(ctx, "SELECT "+orderColumns+" FROM voucherd.orders WHERE voucher_id = $1", voucherID)
+	if err != nil {
+		return err
+	}
+	defer rows.Close() //nolint:errcheck // Err reports the same.
+	for rows.Next() {
+		var row orderRow
+		if err := rows.StructScan(&row); err != nil {
+			return err
+		}
+		visit(row.order())
+	}
+	return rows.Err()
+}
+
+// VoucherIDs lists every id that has a voucher row, an order row or a stall.
+func (s *Store) VoucherIDs(ctx context.Context) ([]string, error) {
+	// The recursion steps through the index from one voucher to the next.
+	return s.selectIDs(ctx, `
+		WITH RECURSIVE ordered(id) AS (
+			SELECT min(voucher_id) FROM voucherd.orders
+			UNION ALL
+			SELECT (SELECT min(voucher_id) FROM voucherd.orders WHERE voucher_id > ordered.id) FROM ordered WHERE id IS NOT NULL)
+		SELECT id FROM ordered WHERE id IS NOT NULL
+		UNION SELECT id FROM voucherd.vouchers
+		UNION SELECT voucher_id FROM voucherd.stalled`)
+}
+
+// StalledIDs lists the vouchers that the projector passes over.
+func (s *Store) StalledIDs(ctx context.Context) ([]string, error) {
+	return s.selectIDs(ctx, `SELECT voucher_id FROM voucherd.stalled`)
+}
+
+func (s *Store) selectIDs(ctx context.Context, query string) ([]string, error) {
+	ids, err := selectAll(ctx, s.db, func(id *string) string { return *id }, query)
+	if isUnmigrated(err) {
+		err = nil
+	}
+	return ids, err
+}

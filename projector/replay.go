@@ -1,0 +1,264 @@
+package projector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+const replayBatch = 10_000
+
+var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
+
+// Replay describes a rebuild of the read model.
+type Replay struct {
+	Log    eventstore.Log
+	Logger zerolog.Logger
+	// Into names a schema to build beside the live one. Empty replaces the live tables.
+	Into string
+	// Until, unless zero, leaves out the events after it. It needs Into.
+	Until domain.Time
+	// GateMarks are the gate's marks, read before the call. The log must hold them.
+	GateMarks map[string]domain.Mark
+	// OnProgress, if set, is told how many records have been applied.
+	OnProgress func(records int64)
+}
+
+// LostError is a replay's refusal to overwrite what may be the last trace of acknowledged orders.
+type LostError struct{ VoucherIDs []string }
+
+func (e *LostError) Error() string {
+	return "the log lacks events that the gate or Postgres has seen of " + strings.Join(e.VoucherIDs, ", ")
+}
+
+// Replay fills shadow tables from the log while the live ones serve, and switches in one
+// transaction. Until then nothing that readers see has changed. It returns the vouchers that could
+// not be followed to their end.
+func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
+	// Postgres reads an unquoted name in lower case, and so will those who query the schema.
+	replay.Into = strings.ToLower(replay.Into)
+	switch {
+	case replay.Into == "" && replay.Until != 0:
+		return nil, errors.New("a replay up to a moment needs a schema of its own")
+	case replay.Into != "" && !schemaName.MatchString(replay.Into):
+		return nil, fmt.Errorf("%q is no schema name: use letters, digits and _, and begin with a letter", replay.Into)
+	case slices.Contains([]string{liveSchema, shadowSchema, replacedSchema}, replay.Into):
+		return nil, fmt.Errorf("the schema %s is voucherd's own: choose another name", replay.Into)
+	}
+	if err := s.Migrate(ctx); err != nil {
+		return nil, err
+	}
+	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: markSet{}}
+	if replay.Into != "" {
+		r.target = replay.Into
+	}
+	err := s.transact(ctx, nil, func(lock *sqlx.Tx) error {
+		var alone bool
+		if err := execAll(ctx, lock, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+			return err
+		}
+		if err := lock.GetContext(ctx, &alone, `SELECT pg_try_advisory_xact_lock($1)`, int64(replayLock)); err != nil || !alone {
+			return errors.Join(err, errors.New("another replay is running on this database"))
+		}
+		defer s.dropShadow(ctx)
+		return r.run(ctx)
+	})
+	return r.stalls, err
+}
+
+type replayer struct {
+	Replay
+	store    *Store
+	target   string
+	identity string
+	missing  markSet
+	last     eventstore.Record
+	applied  int64
+	stalls   []Stall
+}
+
+func (r *replayer) run(ctx context.Context) error {
+	if r.Into == "" { // The witnesses are read before the log.
+		marks, err := r.store.marks(ctx, "true")
+		if err != nil {
+			return err
+		}
+		r.missing.add(marks)
+		r.missing.add(r.GateMarks)
+	}
+	status, err := r.Log.Status(ctx)
+	if err = errors.Join(err, status.Usable()); err != nil {
+		return err
+	}
+	r.identity = status.Identity
+
+	var laterIndexes []string
+	err = r.store.transact(ctx, nil, func(tx *sqlx.Tx) (err error) {
+		if err := checkTarget(ctx, tx, r.target); err != nil {
+			return err
+		}
+		laterIndexes, err = createShadow(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, stage := range []func(context.Context) error{
+		r.fill,
+		r.checkMarks,
+		func(ctx context.Context) error { return r.store.indexShadow(ctx, laterIndexes) },
+		r.fill,
+	} {
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	return r.store.transact(ctx, nil, func(tx *sqlx.Tx) error { return r.switchOver(ctx, tx) })
+}
+
+// fill brings the shadow tables up to the log's end, a transaction a batch.
+func (r *replayer) fill(ctx context.Context) error {
+	return readBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
+		return r.store.transact(ctx, nil, func(tx *sqlx.Tx) error {
+			// Only the switch has to be durable, and it syncs all that came before.
+			if err := execAll(ctx, tx, "SET LOCAL synchronous_commit = off"); err != nil {
+				return err
+			}
+			return r.apply(ctx, tx, records)
+		})
+	})
+}
+
+func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.Record) error {
+	reportForeign(&r.Logger, records)
+	r.last, r.applied = records[len(records)-1], r.applied+int64(len(records))
+	for i := 0; i < len(records) && len(r.missing) > 0; i++ {
+		r.missing.strike(&records[i])
+	}
+	if r.Until != 0 {
+		records = slices.DeleteFunc(records, func(record eventstore.Record) bool { return record.Event.At > r.Until })
+	}
+	stalls, err := apply(ctx, tx, shadowSchema, records)
+	if r.stalls = append(r.stalls, stalls...); err == nil && r.OnProgress != nil {
+		r.OnProgress(r.applied)
+	}
+	return err
+}
+
+func (r *replayer) checkMarks(ctx context.Context) error {
+	if len(r.missing) == 0 {
+		return nil
+	}
+	if err := r.Log.Barrier(ctx); err != nil { // A deposed leader can serve old reads.
+		return err
+	}
+	if err := r.fill(ctx); err != nil || len(r.missing) == 0 {
+		return err
+	}
+	lost := map[string]bool{}
+	for mark := range r.missing {
+		lost[mark.voucherID] = true
+	}
+	return &LostError{VoucherIDs: slices.Sorted(maps.Keys(lost))}
+}
+
+// switchOver holds the projector back while the shadow catches up, so no reader sees time go back.
+func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
+	if r.Into != "" {
+		return swapTables(ctx, tx, r.target)
+	}
+	if _, err := lockCheckpoint(ctx, tx); err != nil {
+		return err
+	}
+	err := readBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
+		return r.apply(ctx, tx, records)
+	})
+	if err != nil {
+		return err
+	}
+	if status, err := r.Log.Status(ctx); err != nil || status.Identity != r.identity {
+		return errors.Join(err, errors.New("the log may have been replaced during the replay"))
+	}
+	if err := storeCheckpoint(ctx, tx, checkpointAt(r.identity, &r.last)); err != nil {
+		return err
+	}
+	return swapTables(ctx, tx, r.target)
+}
+
+// readBatches reads the next batch while handle works on the last.
+func readBatches(ctx context.Context, log eventstore.Log, voucherID string, from eventstore.Position, handle func([]eventstore.Record) error) error {
+	batches := make(chan []eventstore.Record)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(batches)
+		var batch []eventstore.Record
+		send := func() error {
+			select {
+			case batches <- batch:
+				batch = make([]eventstore.Record, 0, len(batch))
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		for record, err := range log.Read(ctx, voucherID, from) {
+			if batch = append(batch, record); err == nil && len(batch) == replayBatch {
+				err = send()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if len(batch) == 0 {
+			return nil
+		}
+		return send()
+	})
+	group.Go(func() error {
+		for batch := range batches {
+			if err := handle(batch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
+// projector waits. The caller has made sure that the log holds the voucher's mark, or may lack it.
+func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherID string) error {
+	if err := s.Migrate(ctx); err != nil {
+		return err
+	}
+	return s.transact(ctx, nil, func(tx *sqlx.Tx) error {
+		if _, err := lockCheckpoint(ctx, tx); err != nil {
+			return err
+		}
+		id := pq.QuoteLiteral(voucherID)
+		err := execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id,
+			"DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
+		if err != nil {
+			return err
+		}
+		return readBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
+			stalls, err := apply(ctx, tx, liveSchema, records)
+			if len(stalls) > 0 {
+				return stalls[0].Cause
+			}
+			return err
+		})
+	})
+}

@@ -1,0 +1,214 @@
+package projector
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"golang.org/x/sync/errgroup"
+
+	"voucherd/internal/pause"
+)
+
+const (
+	shadowSchema = "voucherd_replay"
+	// replacedSchema exists only inside the transaction that switches.
+	replacedSchema = "voucherd_replaced"
+	// madeByReplay is the comment by which a replay knows the schemas that it may overwrite.
+	madeByReplay = "Made by voucherd replay, which may overwrite its tables."
+
+	lockAttempts = 60
+)
+
+var projectedTables = []string{"vouchers", "orders", "stalled"}
+
+// tablesOf is SQL for the oids of the projected tables in the schema $1.
+const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'stalled')`
+
+// claimSchema makes a schema, or checks that a replay made it.
+func claimSchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {
+	var comment string
+	err := tx.GetContext(ctx, &comment, `SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace WHERE nspname = $1`, schema)
+	switch missing := errors.Is(err, sql.ErrNoRows); {
+	case missing && create:
+		name := pq.QuoteIdentifier(schema)
+		return execAll(ctx, tx, "CREATE SCHEMA "+name, "COMMENT ON SCHEMA "+name+" IS "+pq.QuoteLiteral(madeByReplay))
+	case missing:
+		return nil
+	case err == nil && schema != liveSchema && comment != madeByReplay:
+		return fmt.Errorf("the schema %s exists and was not made by voucherd replay, so it is left alone", schema)
+	}
+	return err
+}
+
+// checkTarget refuses a switch that would destroy something of the user's. Grants, indexes and
+// plain views are carried over; whatever else hangs on the tables cannot be.
+func checkTarget(ctx context.Context, tx *sqlx.Tx, target string) error {
+	if err := claimSchema(ctx, tx, target, false); err != nil {
+		return err
+	}
+	var blockers []string
+	err := tx.SelectContext(ctx, &blockers, `
+		SELECT DISTINCT CASE WHEN v.relkind = 'm' THEN 'materialized view ' || v.oid::regclass
+			ELSE pg_describe_object(d.classid, d.objid, 0) END
+		FROM pg_depend d
+		LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+		LEFT JOIN pg_class v ON v.oid = r.ev_class
+		LEFT JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid
+		LEFT JOIN pg_trigger t ON d.classid = 'pg_trigger'::regclass AND t.oid = d.objid
+		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (`+tablesOf+`)
+			AND (v.relkind <> 'v' OR k.contype = 'f' OR NOT t.tgisinternal
+				OR d.classid IN ('pg_policy'::regclass, 'pg_publication_rel'::regclass, 'pg_proc'::regclass))
+		ORDER BY 1`, target)
+	if err == nil && len(blockers) > 0 {
+		err = fmt.Errorf("a replay replaces the tables of %s, which would destroy: %s; drop these first, or use `voucherd reconcile --deep --repair`, which mends rows in place",
+			target, strings.Join(blockers, ", "))
+	}
+	return err
+}
+
+// createShadow makes empty tables like the live ones, with their keys. It returns the statements
+// for the other indexes, which are quicker to build at the end.
+func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err error) {
+	if err := claimSchema(ctx, tx, shadowSchema, true); err != nil {
+		return nil, err
+	}
+	for _, table := range projectedTables {
+		err := execAll(ctx, tx, "DROP TABLE IF EXISTS "+shadowSchema+"."+table,
+			fmt.Sprintf("CREATE TABLE %s.%s (LIKE %s.%[2]s INCLUDING ALL EXCLUDING INDEXES)", shadowSchema, table, liveSchema))
+		if isUnmigrated(err) {
+			return nil, fmt.Errorf("%w; run DROP SCHEMA %s CASCADE, and replay again", err, liveSchema)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	var keys []string
+	err = tx.SelectContext(ctx, &keys, `
+		SELECT format('ALTER TABLE %I.%I ADD CONSTRAINT %I %s', $2::text, c.relname, k.conname, pg_get_constraintdef(k.oid))
+		FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid
+		WHERE k.contype IN ('p', 'u', 'x') AND c.oid IN (`+tablesOf+`)`, liveSchema, shadowSchema)
+	if err == nil {
+		err = execAll(ctx, tx, keys...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = tx.SelectContext(ctx, &laterIndexes, `
+		SELECT regexp_replace(pg_get_indexdef(i.indexrelid), ' ON ' || $1 || '\.', ' ON ' || $2 || '.') FROM pg_index i
+		WHERE i.indrelid IN (`+tablesOf+`) AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = i.indexrelid)`,
+		liveSchema, shadowSchema)
+	return laterIndexes, err
+}
+
+func (s *Store) indexShadow(ctx context.Context, indexes []string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	for _, statement := range append(indexes, "ANALYZE "+shadowSchema+".vouchers, "+shadowSchema+".orders") {
+		group.Go(func() error {
+			_, err := s.db.ExecContext(ctx, statement)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// dropShadow may fail: the next replay clears what is left.
+func (s *Store) dropShadow(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_ = s.transact(ctx, nil, func(tx *sqlx.Tx) error {
+		if err := claimSchema(ctx, tx, shadowSchema, false); err != nil {
+			return err
+		}
+		return execAll(ctx, tx, "DROP TABLE IF EXISTS "+qualified(shadowSchema), "DROP SCHEMA IF EXISTS "+shadowSchema)
+	})
+}
+
+func qualified(schema string) string {
+	return schema + "." + strings.Join(projectedTables, ", "+schema+".")
+}
+
+// swapTables puts the shadow tables in the place of the target's.
+func swapTables(ctx context.Context, tx *sqlx.Tx, target string) error {
+	if err := claimSchema(ctx, tx, target, true); err != nil {
+		return err
+	}
+	var existing []string
+	// With this path, Postgres prints every name with its schema.
+	err := execAll(ctx, tx, "SET LOCAL search_path = pg_catalog")
+	if err == nil {
+		err = tx.SelectContext(ctx, &existing, `SELECT oid::regclass::text FROM (`+tablesOf+`) t ORDER BY 1 DESC`, target)
+	}
+	if err == nil && len(existing) > 0 {
+		err = lockTables(ctx, tx, existing)
+	}
+	if err == nil {
+		err = checkTarget(ctx, tx, target)
+	}
+	if err != nil {
+		return err
+	}
+	var carried []string
+	if err := tx.SelectContext(ctx, &carried, carriedOver, target); err != nil {
+		return err
+	}
+
+	statements := []string{"CREATE SCHEMA " + replacedSchema}
+	for _, table := range existing {
+		statements = append(statements, "ALTER TABLE "+table+" SET SCHEMA "+replacedSchema)
+	}
+	for _, table := range projectedTables {
+		statements = append(statements, "ALTER TABLE "+shadowSchema+"."+table+" SET SCHEMA "+pq.QuoteIdentifier(target))
+	}
+	statements = append(append(statements, carried...), "DROP TABLE IF EXISTS "+qualified(replacedSchema), "DROP SCHEMA "+replacedSchema)
+	err = execAll(ctx, tx, statements...)
+	if failure := pq.As(err, "2BP01"); failure != nil {
+		return fmt.Errorf("a replay replaces the tables of %s, but %s", target, failure.Detail)
+	}
+	return err
+}
+
+// carriedOver is SQL for the statements that give new tables the owner, grants and views of the
+// old ones in the schema $1.
+const carriedOver = `
+	WITH tables AS (` + tablesOf + `),
+	grants AS (
+		SELECT c.oid, '' AS columns, a.* FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid IN (TABLE tables)
+		UNION ALL
+		SELECT attrelid, format('(%I)', attname), a.* FROM pg_attribute, aclexplode(attacl) a
+		WHERE attrelid IN (TABLE tables) AND NOT attisdropped)
+	SELECT statement FROM (
+		SELECT 1, format('ALTER TABLE %s OWNER TO %s', oid::regclass, relowner::regrole) FROM pg_class WHERE oid IN (TABLE tables)
+		UNION ALL
+		SELECT 2, format('GRANT %s %s ON %s TO %s %s', privilege_type, columns, oid::regclass,
+			CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+		FROM grants
+		UNION ALL
+		SELECT 3, format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,
+			'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid))
+		FROM pg_class v WHERE v.relkind = 'v' AND v.oid IN (
+			SELECT r.ev_class FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+			WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (TABLE tables))
+	) AS s(step, statement) ORDER BY step`
+
+// lockTables waits in short spells, because new readers queue behind a lock that waits.
+func lockTables(ctx context.Context, tx *sqlx.Tx, tables []string) error {
+	for range lockAttempts {
+		err := execAll(ctx, tx, "SAVEPOINT locking", "SET LOCAL lock_timeout = '400ms'",
+			"LOCK TABLE "+strings.Join(tables, ", ")+" IN ACCESS EXCLUSIVE MODE")
+		if pq.As(err, "55P03", "40P01") == nil {
+			return err
+		}
+		if err := execAll(ctx, tx, "ROLLBACK TO SAVEPOINT locking"); err != nil {
+			return err
+		}
+		pause.For(ctx, 600*time.Millisecond)
+	}
+	return errors.New("a long query or transaction has kept the tables in use for a minute; end it, and replay again")
+}
