@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -15,8 +16,8 @@ import (
 type Set struct {
 	registry *prometheus.Registry
 
-	Answers *prometheus.CounterVec
-	Latency *prometheus.HistogramVec
+	answers *prometheus.CounterVec
+	latency *prometheus.HistogramVec
 
 	Queued     prometheus.Gauge
 	BatchSize  prometheus.Histogram
@@ -51,10 +52,10 @@ func New() *Set {
 	return &Set{
 		registry: registry,
 
-		Answers: f.NewCounterVec(prometheus.CounterOpts{
+		answers: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "answers_total", Help: "HTTP answers by operation and outcome: ok, or the error code.",
 		}, []string{"operation", "outcome"}),
-		Latency: f.NewHistogramVec(prometheus.HistogramOpts{
+		latency: f.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_duration_seconds", Help: "Time to answer an HTTP request.", Buckets: seconds,
 		}, []string{"operation"}),
 
@@ -79,7 +80,7 @@ func New() *Set {
 		OutboxAge:      gauge("outbox_age_seconds", "Age of the oldest event that the last reconcile pass found waiting in an outbox."),
 		Drifting:       gauge("drifting_vouchers", "Vouchers on which the stores disagreed in the last reconcile pass."),
 		Halted:         gauge("halted_vouchers", "Vouchers that were halted in the last reconcile pass."),
-		LastReconciled: gauge("last_reconcile_timestamp_seconds", "When this instance last ended a reconcile pass."),
+		LastReconciled: gauge("last_reconcile_timestamp_seconds", "When any instance last began a reconcile pass that it finished."),
 	}
 }
 
@@ -93,4 +94,10 @@ func (s *Set) SetStoreUp(store string, up bool) {
 		value = 1
 	}
 	s.StoreUp.WithLabelValues(store).Set(value)
+}
+
+// Observe records one HTTP answer.
+func (s *Set) Observe(operation, outcome string, took time.Duration) {
+	s.answers.WithLabelValues(operation, outcome).Inc()
+	s.latency.WithLabelValues(operation).Observe(took.Seconds())
 }

@@ -1,0 +1,113 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+const maxBodyBytes = 64 << 10
+
+var lastKey = regexp.MustCompile(`"(\w{1,64})"\s*:`)
+
+// object is a JSON body, field by field. Its getters keep the first error.
+type object struct {
+	fields map[string]json.RawMessage
+	err    error
+}
+
+// readObject reads the body as JSON whatever its Content-Type, since `curl -d` claims a form. An
+// empty body is an empty object.
+func (c *call) readObject(known ...string) (*object, error) {
+	if c.r.ContentLength == 0 {
+		return &object{}, nil
+	}
+	tooLarge := &problem{code: codeTooLarge, detail: "the body is over 64 KiB"}
+	if c.r.ContentLength > maxBodyBytes {
+		return nil, tooLarge
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBodyBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	}
+	if err != nil {
+		return nil, invalid("the body did not arrive whole")
+	}
+	return parseObject(data, known...)
+}
+
+func parseObject(data []byte, known ...string) (*object, error) {
+	data, err := asUTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	o := &object{fields: map[string]json.RawMessage{}}
+	if trimmed := bytes.TrimSpace(data); len(trimmed) == 0 || string(trimmed) == "null" {
+		return o, nil
+	}
+	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
+		return nil, syntaxError(data, err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+		return nil, invalid("the body must be a JSON object")
+	}
+	for decoder.More() {
+		key, _ := decoder.Token() // The body is valid JSON.
+		name, _ := key.(string)
+		var value json.RawMessage
+		_ = decoder.Decode(&value)
+		if _, repeated := o.fields[name]; repeated {
+			return nil, invalid("the field %.64q is given twice", name)
+		}
+		o.fields[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.fields)) {
+		if !slices.Contains(known, name) {
+			return nil, unknownName("field", name, known)
+		}
+	}
+	return o, nil
+}
+
+func unknownName(what, name string, known []string) error {
+	if len(known) == 0 {
+		return invalid("unknown %s %.64q: this route takes none", what, name)
+	}
+	return invalid("unknown %s %.64q: this route takes %s", what, name, strings.Join(known, ", "))
+}
+
+// asUTF8 takes the byte order marks that Windows editors and PowerShell write.
+func asUTF8(data []byte) ([]byte, error) {
+	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
+		decoded, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+		if err != nil || len(data)%2 != 0 {
+			return nil, invalid("the body is not valid UTF-16; send UTF-8")
+		}
+		data = decoded
+	}
+	return bytes.TrimLeft(data, "\uFEFF"), nil
+}
+
+func syntaxError(data []byte, err error) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return invalid("the body is not JSON: %v", err)
+	}
+	before := data[:max(syntax.Offset-1, 0)]
+	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
+	// A raw control character inside a text is a fault of that field.
+	if key := lastKey.FindAllSubmatch(before, -1); len(key) > 0 {
+		return invalid("the body is not JSON: %v at line %d, column %d, in or after the field %q", err, line, column, key[len(key)-1][1])
+	}
+	return invalid("the body is not JSON: %v at line %d, column %d", err, line, column)
+}

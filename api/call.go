@@ -1,0 +1,152 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/rs/zerolog"
+
+	"voucherd/domain"
+)
+
+// readTimeout bounds a look-up in Postgres or the log, so that a 503 comes within five seconds.
+const readTimeout = 4 * time.Second
+
+// call is one request.
+type call struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	id     string
+	caller caller
+}
+
+// handle wraps a handler with what every route does: identify, authorise, report.
+func (s *server) handle(operation string, least role, handler func(*call) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		started := time.Now()
+		c := &call{w: w, r: r, id: s.ids.of(r)}
+		w.Header()["X-Request-Id"] = []string{c.id}
+		outcome := "ok"
+		var p *problem
+		if err := s.run(c, least, handler); err != nil {
+			p = problemOf(err)
+			p.write(c)
+			outcome = p.code
+		}
+		took := time.Since(started)
+		s.Metrics.Observe(operation, outcome, took)
+		if event := s.logEvent(operation, p); event != nil {
+			event.Str("request_id", c.id).Str("method", r.Method).Str("path", r.URL.Path).
+				Str("outcome", outcome).Dur("took", took).Msg("answered")
+		}
+	}
+}
+
+func (s *server) run(c *call, least role, handler func(*call) error) (err error) {
+	defer func() {
+		switch cause := recover(); cause {
+		case nil:
+		case http.ErrAbortHandler:
+			panic(cause)
+		default:
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if least > anyone {
+		if c.caller, err = s.callers.authorise(c.r, least); err != nil {
+			return err
+		}
+	}
+	return handler(c)
+}
+
+// logEvent keeps a crowd's answers to the debug level. It returns nil for what is not logged.
+func (s *server) logEvent(operation string, p *problem) *zerolog.Event {
+	switch {
+	case p == nil && (operation == "create_voucher" || operation == "change_voucher"):
+		return s.noisy.Info()
+	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
+		return s.Logger.Debug()
+	case p.code == codeInternal:
+		return s.Logger.Error().Err(p.cause)
+	case p.code == codeUnavailable || p.code == codeHalted:
+		return s.noisy.Warn().Err(p.cause).Str("detail", p.detail)
+	default:
+		return s.noisy.Info().Str("detail", p.detail)
+	}
+}
+
+var jsonType, noStore = []string{"application/json"}, []string{"no-store"}
+
+// send writes a JSON body, which is not to be cached unless the handler has said otherwise.
+func (c *call) send(status int, body []byte) {
+	header := c.w.Header()
+	header["Content-Type"] = jsonType
+	if header["Cache-Control"] == nil {
+		header["Cache-Control"] = noStore
+	}
+	c.w.WriteHeader(status)
+	_, _ = c.w.Write(append(body, '\n')) // A client that has gone needs no answer.
+}
+
+func sendJSON[T any](c *call, status int, value T) error {
+	body, err := json.Marshal(value)
+	if err == nil {
+		c.send(status, body)
+	}
+	return err
+}
+
+// lookUp bounds a read from the named store, and makes its failure a 503.
+func lookUp[T any](c *call, store string, read func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(c.r.Context(), readTimeout)
+	defer cancel()
+	value, err := read(ctx)
+	if err != nil {
+		return value, &problem{code: codeUnavailable, detail: store + " is not available", cause: err}
+	}
+	return value, nil
+}
+
+const readModel, eventLog = "the read model (Postgres)", "the log"
+
+// voucherID reads the path. An id that cannot exist is one that does not.
+func (c *call) voucherID() (string, error) {
+	id := chi.URLParam(c.r, "voucher")
+	if err := domain.CheckVoucherID("a voucher's id", id); err != nil {
+		return "", &problem{code: string(domain.VoucherNotFound), detail: "there is no such voucher: " + err.Error()}
+	}
+	return id, nil
+}
+
+func (c *call) orderID() (domain.ID, error) {
+	id, err := domain.ParseID(chi.URLParam(c.r, "order"))
+	if err != nil {
+		return 0, &problem{code: string(domain.OrderNotFound), detail: "there is no such order: " + err.Error()}
+	}
+	return id, nil
+}
+
+// requestIDs names requests, for finding an error reply in the logs.
+type requestIDs struct {
+	prefix string
+	count  atomic.Uint64
+}
+
+func (ids *requestIDs) init() { ids.prefix = rand.Text()[:8] + "-" }
+
+// of keeps a proxy's id if it is plain text.
+func (ids *requestIDs) of(r *http.Request) string {
+	if given := r.Header["X-Request-Id"]; len(given) == 1 && domain.CheckVoucherID("id", given[0]) == nil {
+		return given[0]
+	}
+	return string(strconv.AppendUint(append(make([]byte, 0, 32), ids.prefix...), ids.count.Add(1), 36))
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"voucherd/domain"
+)
+
+func (s *server) listEvents(c *call) error {
+	voucherID, err := c.voucherID()
+	if err != nil {
+		return err
+	}
+	listing, err := c.readListing(eventCursor, "after")
+	if err != nil {
+		return err
+	}
+	var after int64
+	if text := strings.TrimSpace(listing.filters["after"]); text != "" {
+		version, err := strconv.ParseUint(text, 10, 62)
+		if after = int64(version); err != nil {
+			return invalid("after must be a version: a whole number, 0 or more")
+		}
+	}
+	if seen, err := domain.ParseID(listing.cursor); err == nil {
+		after = int64(seen)
+	}
+	exists := false
+	events, err := lookUp(c, eventLog, func(ctx context.Context) (events []json.RawMessage, err error) {
+		events, exists, err = s.History.Events(ctx, voucherID, after, listing.pageSize()+1)
+		return events, err
+	})
+	if err == nil && !exists {
+		err = refusal(voucherID, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return sendPage(c, listing, events, func(last int) string { return strconv.FormatInt(after+int64(last)+1, 10) })
+}
+
+func (s *server) listOrderEvents(c *call) error {
+	order, err := s.onOrder(c, domain.ReadOrder, "")
+	if err != nil {
+		return err
+	}
+	events, err := lookUp(c, eventLog, func(ctx context.Context) ([]json.RawMessage, error) { return s.History.EventsOf(ctx, order) })
+	if err != nil {
+		return err
+	}
+	return sendJSON(c, http.StatusOK, page[json.RawMessage]{Items: append([]json.RawMessage{}, events...)})
+}

@@ -1,0 +1,131 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"voucherd/domain"
+)
+
+// field parses one field of a body. It returns nil if the field is absent or null.
+func field[T any](o *object, name string, parse func(name string, raw json.RawMessage) (T, error)) *T {
+	raw, given := o.fields[name]
+	if !given || o.isNull(name) || o.err != nil {
+		return nil
+	}
+	value, err := parse(name, raw)
+	if o.err = err; err != nil {
+		return nil
+	}
+	return &value
+}
+
+func (o *object) isNull(name string) bool { return string(o.fields[name]) == "null" }
+
+func valueOr[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
+}
+
+func text(name string, raw json.RawMessage) (string, error) {
+	var value string
+	if json.Unmarshal(raw, &value) != nil {
+		return "", invalid("%s must be a string", name)
+	}
+	// The decoder would put U+FFFD in the place of what it cannot read.
+	written := bytes.Count(raw, []byte("\uFFFD")) + bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
+	if !utf8.Valid(raw) || strings.Count(value, "\uFFFD") > written {
+		return "", invalid("%s is not valid UTF-8; save the body as UTF-8", name)
+	}
+	return value, nil
+}
+
+var digitsOnly = regexp.MustCompile(`^[0-9]+$`)
+
+// textOrDigits takes an identifier that is written as a number digit for digit.
+func textOrDigits(name string, raw json.RawMessage) (string, error) {
+	if raw[0] == '"' {
+		return text(name, raw)
+	}
+	if whole := bytes.TrimSuffix(raw, []byte(".0")); digitsOnly.Match(whole) {
+		return string(whole), nil
+	}
+	return "", invalid("%s must be a string or a whole number", name)
+}
+
+// keyword forgives case and outer spaces.
+func keyword(name string, raw json.RawMessage) (string, error) {
+	value, err := text(name, raw)
+	return strings.ToLower(strings.TrimSpace(value)), err
+}
+
+func boolean(name string, raw json.RawMessage) (bool, error) {
+	switch strings.ToLower(strings.Trim(string(raw), `" `)) {
+	case "true":
+		return true, nil
+	case "false":
+		return false, nil
+	}
+	return false, invalid("%s must be true or false", name)
+}
+
+var (
+	jsonNumber = regexp.MustCompile(`^-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?$`)
+	// In a string, "1.000" may mean a thousand.
+	quotedNumber = regexp.MustCompile(`^"\s*[0-9]{1,30}\s*"$`)
+)
+
+// whole takes 100, 100.0, 1e2 and "100".
+func whole[N ~int64](name string, raw json.RawMessage) (N, error) {
+	if jsonNumber.Match(raw) || quotedNumber.Match(raw) {
+		number, ok := new(big.Rat).SetString(trimZeros(strings.Trim(string(raw), `" `)))
+		switch {
+		case !ok || !number.IsInt() || number.Sign() < 0:
+		case number.Num().IsInt64():
+			return N(number.Num().Int64()), nil
+		default:
+			return 0, invalid("%s is too large: %.40s", name, raw)
+		}
+	}
+	return 0, invalid("%s must be a whole number, 0 or more, not %.40s", name, bytes.ToValidUTF8(raw, nil))
+}
+
+// trimZeros keeps "010" from being read as octal.
+func trimZeros(number string) string {
+	for len(number) > 1 && number[0] == '0' && number[1] >= '0' && number[1] <= '9' {
+		number = number[1:]
+	}
+	return number
+}
+
+func duration(name string, raw json.RawMessage) (domain.Duration, error) {
+	value, err := keyword(name, raw)
+	if err == nil && value == "" {
+		return 0, nil
+	}
+	value = strings.ReplaceAll(value, " ", "")
+	var days int
+	if count, rest, found := strings.Cut(value, "d"); found && digitsOnly.MatchString(count) && len(count) < 5 {
+		days, _ = strconv.Atoi(count)
+		if value = rest; rest == "" {
+			value = "0s"
+		}
+	}
+	span, parseErr := time.ParseDuration(value)
+	if errors.Join(err, parseErr) != nil || span < 0 {
+		return 0, invalid(`%s must be a span with a unit, such as "90s", "15m" or "2d"`, name)
+	}
+	if span += time.Duration(days) * 24 * time.Hour; span < time.Second {
+		return 0, invalid("%s must be 1s or more; leave it out for orders that never expire", name)
+	}
+	return domain.Duration(span.Microseconds()), nil
+}

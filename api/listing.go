@@ -1,0 +1,94 @@
+package api
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"voucherd/domain"
+)
+
+const defaultPageSize, maxPageSize = 100, 1000
+
+// cursorKind keeps one list's cursor from being taken by another.
+type cursorKind struct {
+	prefix string
+	valid  func(key string) bool
+}
+
+var (
+	voucherCursor = cursorKind{"v:", func(key string) bool { return domain.CheckVoucherID("id", key) == nil }}
+	orderCursor   = cursorKind{"o:", isPositiveNumber}
+	eventCursor   = cursorKind{"e:", isPositiveNumber}
+)
+
+func isPositiveNumber(key string) bool {
+	_, err := domain.ParseID(key)
+	return err == nil
+}
+
+// listing is the query string of a list.
+type listing struct {
+	kind    cursorKind
+	filters map[string]string
+	// cursor is the key of the last item seen, and limit is zero, when they are not given.
+	cursor string
+	limit  int
+}
+
+func (l *listing) pageSize() int { return cmp.Or(l.limit, defaultPageSize) }
+
+// readListing refuses a parameter that it does not know: a misspelt filter must not list everything.
+// An empty value is an absent one.
+func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error) {
+	query, err := url.ParseQuery(c.r.URL.RawQuery)
+	if err != nil {
+		return nil, invalid("the query string is malformed: %.100v", err)
+	}
+	known := append(filters, "limit", "cursor")
+	l := &listing{kind: kind, filters: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, name) {
+			return nil, unknownName("parameter", name, known)
+		}
+		if len(query[name]) > 1 {
+			return nil, invalid("%s is given twice", name)
+		}
+		l.filters[name] = query.Get(name)
+		if err := domain.CheckToken(name, query.Get(name)); err != nil {
+			return nil, err
+		}
+	}
+	if text := strings.TrimSpace(l.filters["limit"]); text != "" {
+		if l.limit, err = strconv.Atoi(text); err != nil || l.limit < 1 || l.limit > maxPageSize {
+			return nil, invalid("limit must be a whole number from 1 to %d", maxPageSize)
+		}
+	}
+	if text := strings.TrimSpace(l.filters["cursor"]); text != "" {
+		decoded, err := base64.RawURLEncoding.DecodeString(text)
+		key, ours := strings.CutPrefix(string(decoded), kind.prefix)
+		if l.cursor = key; err != nil || !ours || !kind.valid(key) {
+			return nil, invalid("cursor must be the `next` of an earlier page of this list")
+		}
+	}
+	return l, nil
+}
+
+type page[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next"`
+}
+
+// sendPage takes up to one item more than a page holds, which tells that there is a next page.
+func sendPage[T any](c *call, l *listing, items []T, keyOf func(index int) string) error {
+	reply := page[T]{Items: append([]T{}, items[:min(len(items), l.pageSize())]...)}
+	if len(items) > l.pageSize() {
+		reply.Next = new(base64.RawURLEncoding.EncodeToString([]byte(l.kind.prefix + keyOf(l.pageSize()-1))))
+	}
+	return sendJSON(c, http.StatusOK, reply)
+}

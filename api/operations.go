@@ -1,0 +1,72 @@
+package api
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"voucherd/domain"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+func serveOpenAPI(c *call) error {
+	c.w.Header().Set("Content-Type", "application/yaml")
+	_, _ = c.w.Write(openAPI) // A client that has gone needs no answer.
+	return nil
+}
+
+func (s *server) healthz(c *call) error {
+	c.send(http.StatusOK, []byte(`{"status":"ok"}`))
+	return nil
+}
+
+var storeNames = map[string]string{"gate": "the gate (Redis)", "log": eventLog}
+
+func (s *server) readyz(c *call) error {
+	var down []string
+	stores := s.Sales.Ready()
+	for _, store := range slices.Sorted(maps.Keys(stores)) {
+		if !stores[store] {
+			down = append(down, storeNames[store]+" is not available")
+		}
+	}
+	if len(down) > 0 {
+		return &problem{code: codeUnavailable, detail: strings.Join(down, "; ")}
+	}
+	c.send(http.StatusOK, []byte(`{"status":"ready"}`))
+	return nil
+}
+
+func (s *server) metrics(c *call) error {
+	s.Metrics.Handler().ServeHTTP(c.w, c.r)
+	return nil
+}
+
+func (s *server) status(c *call) error {
+	status, err := lookUp(c, "the status", s.Monitor.Status)
+	if err == nil {
+		c.send(http.StatusOK, status)
+	}
+	return err
+}
+
+func (s *server) voucherStatus(c *call) error {
+	id, err := c.voucherID()
+	if err != nil {
+		return err
+	}
+	status, err := lookUp(c, "the gate or the log", func(ctx context.Context) (json.RawMessage, error) { return s.Monitor.VoucherStatus(ctx, id) })
+	if err == nil && status == nil {
+		err = refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+	}
+	if err == nil {
+		c.send(http.StatusOK, status)
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/internal/jsontext"
+)
+
+// The codes that are no [domain.Outcome].
+const (
+	codeInvalid          = "invalid_request"
+	codeUnauthenticated  = "unauthenticated"
+	codeForbidden        = "forbidden"
+	codeNotFound         = "not_found"
+	codeMethodNotAllowed = "method_not_allowed"
+	codeTooLarge         = "too_large"
+	codeInternal         = "internal"
+	codeUnavailable      = "unavailable"
+	codeHalted           = "halted"
+)
+
+// statusOf is the table of every error that the API gives.
+var statusOf = map[string]int{
+	codeInvalid:                    http.StatusBadRequest,
+	codeUnauthenticated:            http.StatusUnauthorized,
+	codeForbidden:                  http.StatusForbidden,
+	codeNotFound:                   http.StatusNotFound,
+	string(domain.VoucherNotFound): http.StatusNotFound,
+	string(domain.OrderNotFound):   http.StatusNotFound,
+	codeMethodNotAllowed:           http.StatusMethodNotAllowed,
+	string(domain.AlreadyOrdered):  http.StatusConflict,
+	string(domain.Paused):          http.StatusConflict,
+	string(domain.NotStarted):      http.StatusConflict,
+	string(domain.Ended):           http.StatusConflict,
+	string(domain.SoldOut):         http.StatusConflict,
+	string(domain.WrongStatus):     http.StatusConflict,
+	string(domain.VoucherExists):   http.StatusConflict,
+	string(domain.StockBelowSold):  http.StatusConflict,
+	string(domain.VersionMismatch): http.StatusPreconditionFailed,
+	codeTooLarge:                   http.StatusRequestEntityTooLarge,
+	string(domain.RateLimited):     http.StatusTooManyRequests,
+	codeInternal:                   http.StatusInternalServerError,
+	codeUnavailable:                http.StatusServiceUnavailable,
+	codeHalted:                     http.StatusServiceUnavailable,
+}
+
+// problem is an RFC 9457 error reply.
+type problem struct {
+	code, detail string
+	orderID      domain.ID
+	orderStatus  domain.Status
+	retryAfter   time.Duration
+	// cause is logged and not sent.
+	cause error
+}
+
+func (p *problem) Error() string { return p.detail }
+
+func invalid(format string, args ...any) error {
+	return domain.Errorf(domain.ErrInvalid, format, args...)
+}
+
+func problemOf(err error) *problem {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	switch {
+	case errors.Is(err, domain.ErrInvalid):
+		return &problem{code: codeInvalid, detail: err.Error()}
+	case errors.Is(err, domain.ErrHalted):
+		return &problem{code: codeHalted, detail: err.Error(), retryAfter: 30 * time.Second}
+	case errors.Is(err, domain.ErrUnavailable):
+		return &problem{code: codeUnavailable, detail: err.Error() + "; a command may still take effect, so retry it with the same Idempotency-Key or reference"}
+	default:
+		return &problem{code: codeInternal, detail: "an internal error has been logged under this request_id", cause: err}
+	}
+}
+
+// refusal words an answer that is one, and passes on an error.
+func refusal(voucherID string, answer *domain.Answer, err error) error {
+	if err != nil || !answer.Outcome.Refused() {
+		return err
+	}
+	p := &problem{code: string(answer.Outcome)}
+	switch answer.Outcome {
+	case domain.VoucherNotFound:
+		p.detail = "there is no voucher " + voucherID
+	case domain.OrderNotFound:
+		p.detail = "voucher " + voucherID + " has no such order"
+	case domain.RateLimited:
+		p.detail, p.retryAfter = "this buyer has sent too many orders for this voucher", answer.RetryAfter
+	case domain.AlreadyOrdered:
+		p.detail, p.orderID = "this buyer has reached the voucher's per_user_limit", answer.Order.ID
+	case domain.Paused:
+		p.detail = "the sale is paused"
+	case domain.NotStarted:
+		p.detail = "the sale has not started: see the voucher's begins_at"
+	case domain.Ended:
+		p.detail = "the sale has ended: see the voucher's ends_at"
+	case domain.SoldOut:
+		p.detail = "the voucher is sold out"
+	case domain.WrongStatus:
+		p.detail = "the order is " + string(answer.Order.Status) + ", which does not allow this step"
+		p.orderID, p.orderStatus = answer.Order.ID, answer.Order.Status
+	case domain.VoucherExists:
+		p.detail = "a voucher with the id " + voucherID + " was created with other terms"
+	case domain.StockBelowSold:
+		p.detail = fmt.Sprintf("stock is the new total and must not be below the %d units sold", answer.Voucher.Sold())
+	case domain.VersionMismatch:
+		p.detail = "If-Match does not name the current terms, whose ETag is " + etagOf(answer.Voucher)
+	default:
+		return fmt.Errorf("the gate gave the unknown outcome %q", answer.Outcome)
+	}
+	return p
+}
+
+var problemType = []string{"application/problem+json"}
+
+// write does without reflection, since most of a crowd gets a problem.
+func (p *problem) write(c *call) {
+	status, header := statusOf[p.code], c.w.Header()
+	header["Content-Type"], header["Cache-Control"] = problemType, noStore
+	switch status {
+	case http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		header.Set("Retry-After", strconv.Itoa(max(1, int((p.retryAfter+time.Second-1)/time.Second))))
+	}
+	out := jsontext.String(append(make([]byte, 0, 256), `{"type":"about:blank","title":`...), http.StatusText(status))
+	out = strconv.AppendInt(append(out, `,"status":`...), int64(status), 10)
+	out = jsontext.OptionalField(jsontext.OptionalField(out, "code", p.code), "detail", p.detail)
+	if p.orderID != 0 {
+		out = jsontext.QuotedInt(append(out, `,"order_id":`...), int64(p.orderID))
+	}
+	out = jsontext.OptionalField(jsontext.OptionalField(out, "order_status", string(p.orderStatus)), "request_id", c.id)
+	c.w.WriteHeader(status)
+	_, _ = c.w.Write(append(out, "}\n"...)) // A client that has gone needs no answer.
+}

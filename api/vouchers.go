@@ -1,0 +1,115 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"voucherd/domain"
+)
+
+type voucherReply struct {
+	ID string `json:"id"`
+	domain.Terms
+	Remaining  domain.Count   `json:"remaining"`
+	Version    int64          `json:"version"`
+	Status     string         `json:"status"`
+	Breakdown  stockBreakdown `json:"stock_breakdown"`
+	ServerTime domain.Time    `json:"server_time"`
+}
+
+type stockBreakdown struct {
+	Available domain.Count `json:"available"`
+	Unpaid    int64        `json:"unpaid"`
+	Paid      int64        `json:"paid"`
+	Redeemed  int64        `json:"redeemed"`
+}
+
+func replyOfVoucher(v *domain.Voucher, now domain.Time) voucherReply {
+	return voucherReply{
+		ID: v.ID, Terms: v.Terms, Remaining: v.Remaining, Version: v.Version, Status: v.Status(now), ServerTime: now,
+		Breakdown: stockBreakdown{Available: v.Remaining, Unpaid: v.Unpaid, Paid: v.Paid, Redeemed: v.Redeemed},
+	}
+}
+
+func (c *call) sendVoucher(status int, answer *domain.Answer) error {
+	c.w.Header().Set("ETag", etagOf(answer.Voucher))
+	return sendJSON(c, status, replyOfVoucher(answer.Voucher, answer.Now))
+}
+
+// cacheBriefly lets a proxy answer a crowd that polls.
+func (c *call) cacheBriefly() { c.w.Header().Set("Cache-Control", "public, max-age=1") }
+
+func (s *server) createVoucher(c *call) error {
+	body, err := c.readObject(slices.Concat(changeableFields, fixedFields)...)
+	if err != nil {
+		return err
+	}
+	id, terms, err := parseVoucher(body, s.Timezone)
+	if err != nil {
+		return err
+	}
+	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.Create, Terms: terms})
+	if err := refusal(id, &answer, err); err != nil {
+		return err
+	}
+	c.w.Header().Set("Location", "/v1/vouchers/"+id)
+	if answer.Outcome == domain.Unchanged {
+		return c.sendVoucher(http.StatusOK, &answer)
+	}
+	return c.sendVoucher(http.StatusCreated, &answer)
+}
+
+func (s *server) getVoucher(c *call) error {
+	id, err := c.voucherID()
+	if err != nil {
+		return err
+	}
+	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
+	if err := refusal(id, &answer, err); err != nil {
+		return err
+	}
+	c.cacheBriefly()
+	return c.sendVoucher(http.StatusOK, &answer)
+}
+
+func (s *server) changeVoucher(c *call) error {
+	id, err := c.voucherID()
+	if err != nil {
+		return err
+	}
+	body, err := c.readObject(slices.Concat(changeableFields, []string{"reason"}, fixedFields)...)
+	if err != nil {
+		return err
+	}
+	patch, err := parsePatch(body, s.Timezone)
+	if err != nil {
+		return err
+	}
+	patch.IfTermsVersion = parseIfMatch(c.r.Header["If-Match"])
+	answer, err := s.Sales.Change(id, patch)
+	if err := refusal(id, &answer, err); err != nil {
+		return err
+	}
+	return c.sendVoucher(http.StatusOK, &answer)
+}
+
+func (s *server) listVouchers(c *call) error {
+	listing, err := c.readListing(voucherCursor, "shop_id")
+	if err != nil {
+		return err
+	}
+	query := domain.VoucherQuery{ShopID: listing.filters["shop_id"], After: listing.cursor, Limit: listing.pageSize() + 1}
+	vouchers, err := lookUp(c, readModel, func(ctx context.Context) ([]domain.Voucher, error) { return s.Reports.Vouchers(ctx, query) })
+	if err != nil {
+		return err
+	}
+	now := domain.TimeOf(time.Now())
+	replies := make([]voucherReply, len(vouchers))
+	for i := range vouchers {
+		replies[i] = replyOfVoucher(&vouchers[i], now)
+	}
+	c.cacheBriefly()
+	return sendPage(c, listing, replies, func(last int) string { return replies[last].ID })
+}

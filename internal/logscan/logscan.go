@@ -1,0 +1,118 @@
+// Package logscan finds events in a voucher's log without reading all of it. Versions and times
+// only rise, so it can search by halves.
+package logscan
+
+import (
+	"context"
+	"encoding/json"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// Scanner searches one log.
+type Scanner struct {
+	Log eventstore.Log
+}
+
+// Event returns the record of a version, or the zero Record if the log lacks it.
+func (s Scanner) Event(ctx context.Context, voucherID string, version int64) (eventstore.Record, error) {
+	records, _, err := s.records(ctx, voucherID, version, 1)
+	if len(records) == 0 {
+		return eventstore.Record{}, err
+	}
+	return records[0], nil
+}
+
+// Events returns up to limit events from version after+1 on, and whether the voucher has any.
+func (s Scanner) Events(ctx context.Context, voucherID string, after int64, limit int) ([]json.RawMessage, bool, error) {
+	records, exists, err := s.records(ctx, voucherID, after+1, limit)
+	events := make([]json.RawMessage, len(records))
+	for i := range records {
+		events[i] = records[i].Data
+	}
+	return events, exists, err
+}
+
+func (s Scanner) records(ctx context.Context, voucherID string, first int64, limit int) (records []eventstore.Record, exists bool, err error) {
+	start, highest, err := s.seek(ctx, voucherID, func(e *domain.Event) bool { return e.Version >= first })
+	if err != nil || highest == 0 {
+		return nil, false, err
+	}
+	for {
+		for record, err := range s.Log.Read(ctx, voucherID, start) {
+			if err != nil {
+				return nil, true, err
+			}
+			highest = max(highest, record.Event.Version)
+			if record.Event.Version == first+int64(len(records)) {
+				if records = append(records, record); len(records) == limit {
+					break
+				}
+			}
+		}
+		if len(records) > 0 || highest < first || start.IsZero() {
+			return records, true, nil
+		}
+		start = eventstore.Position{} // A copy of an old event has misled the search.
+	}
+}
+
+// EventsOf returns the events of one order, which it finds by their times.
+func (s Scanner) EventsOf(ctx context.Context, order *domain.Order) ([]json.RawMessage, error) {
+	var events []json.RawMessage
+	var version int64
+	for _, at := range []domain.Time{order.CreatedAt, order.Payment.At, order.Closing.At} {
+		if at == 0 {
+			continue
+		}
+		start, _, err := s.seek(ctx, order.VoucherID, func(e *domain.Event) bool { return e.At >= at })
+		if err != nil {
+			return nil, err
+		}
+		for record, err := range s.Log.Read(ctx, order.VoucherID, start) {
+			if err != nil {
+				return nil, err
+			}
+			if record.Event.OrderID == order.ID && record.Event.Version > version {
+				events, version = append(events, record.Data), record.Event.Version
+				break
+			}
+			if record.Event.At > at {
+				break
+			}
+		}
+	}
+	return events, nil
+}
+
+// seek returns a position shortly before the first event that has reached what is sought, and the
+// highest version that it came across.
+func (s Scanner) seek(ctx context.Context, voucherID string, reached func(*domain.Event) bool) (start eventstore.Position, highest int64, err error) {
+	first, err := s.firstEvent(ctx, voucherID, start)
+	if err != nil || !first.IsEvent() || reached(&first.Event) {
+		return start, first.Event.Version, err
+	}
+	head, err := s.Log.Head(ctx, voucherID)
+	start, highest = first.Position, max(first.Event.Version, head.Event.Version)
+	for low, high := start.Major+1, head.Position.Major+1; err == nil && low < high; {
+		middle := low + (high-low)/2
+		var probe eventstore.Record
+		probe, err = s.firstEvent(ctx, voucherID, eventstore.Position{Major: middle})
+		if highest = max(highest, probe.Event.Version); !probe.IsEvent() || reached(&probe.Event) {
+			high = middle
+		} else {
+			start, low = probe.Position, probe.Position.Major+1
+		}
+	}
+	return start, highest, err
+}
+
+func (s Scanner) firstEvent(ctx context.Context, voucherID string, from eventstore.Position) (eventstore.Record, error) {
+	for record, err := range s.Log.Read(ctx, voucherID, from) {
+		if err != nil || record.IsEvent() {
+			return record, err
+		}
+	}
+	return eventstore.Record{}, nil
+}
