@@ -24,6 +24,26 @@ func (s *Sale) Decide(voucherID string, c *Command, now Time) (Answer, *Event, e
 	return answer, event, nil
 }
 
+// Permits says whether the rules would have given this event as the next. It is stricter than
+// Apply, and is for audits: it also knows the window, the limit, the keys and pay_by.
+func (s *Sale) Permits(e *Event) error {
+	c := Command{
+		ID: e.CommandID, OrderID: e.OrderID, UserID: e.UserID, Note: e.IdempotencyKey + e.Reference + e.Reason,
+		Terms: e.Terms, TermsVersion: s.TermsVersion,
+	}
+	for action, eventType := range eventOf {
+		if eventType == e.Type {
+			c.Action = action
+		}
+	}
+	if answer, event := s.judge(&c, e.At); event == nil || event.Type != e.Type {
+		return broken(e, "the rules answer its command with %s", answer.Outcome)
+	} else if event.PayBy != e.PayBy {
+		return broken(e, "its pay_by is not the one that the terms give")
+	}
+	return nil
+}
+
 func (s *Sale) judge(c *Command, now Time) (Answer, *Event) {
 	switch {
 	case c.Action == Create:
@@ -82,7 +102,7 @@ func (s *Sale) judgePlace(c *Command, now Time) (Answer, *Event) {
 	if id, known := s.Keys[BuyerKey{c.UserID, c.Note}]; known {
 		return about(s.ByID[id], Done), nil
 	}
-	if s.AtLimit(c.UserID) {
+	if s.atLimit(c.UserID) {
 		buyer := s.Buyers[c.UserID]
 		return Answer{Outcome: AlreadyOrdered, DependsOn: buyer.LatestVersion, Order: Order{ID: buyer.Latest}}, nil
 	}
@@ -99,12 +119,13 @@ func (s *Sale) judgePlace(c *Command, now Time) (Answer, *Event) {
 	return Answer{Outcome: Done}, event
 }
 
-var stepEvents = map[Action]EventType{
+var eventOf = map[Action]EventType{
+	Create: VoucherCreated, Change: VoucherChanged, Place: VoucherOrdered,
 	Pay: OrderPaid, Cancel: OrderCancelled, Expire: OrderExpired, Redeem: OrderRedeemed, Refund: OrderRefunded,
 }
 
 func judgeStep(order *Order, c *Command, now Time) (Answer, *Event) {
-	event := &Event{Type: stepEvents[c.Action], OrderID: order.ID, UserID: order.UserID, Reference: c.Note}
+	event := &Event{Type: eventOf[c.Action], OrderID: order.ID, UserID: order.UserID, Reference: c.Note}
 	from, to := event.Type.Transition()
 	earlier := Step{}
 	if c.Action == Pay {

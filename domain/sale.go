@@ -76,8 +76,7 @@ func (s *Sale) admit(e *Event) error {
 	return nil
 }
 
-// AtLimit says whether a buyer may order no more.
-func (s *Sale) AtLimit(userID string) bool {
+func (s *Sale) atLimit(userID string) bool {
 	return s.PerUserLimit != Unlimited && s.Buyers[userID].Held >= int64(s.PerUserLimit)
 }
 

@@ -55,9 +55,10 @@ const (
 )
 
 const (
-	keyPrefix  = "voucherd:{"
-	idsKey     = "voucherd:ids"
-	watchedKey = "voucherd:watched"
+	keyPrefix   = "voucherd:{"
+	idsKey      = "voucherd:ids"
+	watchedKey  = "voucherd:watched"
+	lastPassKey = "voucherd:last-reconcile"
 )
 
 // key puts the voucher's id in the hash tag, so that a cluster keeps all its keys on one node.

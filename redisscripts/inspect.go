@@ -2,7 +2,6 @@ package redisscripts
 
 import (
 	"context"
-	"iter"
 	"strconv"
 	"strings"
 
@@ -98,35 +97,39 @@ func (g *Gate) Halt(ctx context.Context, voucherID, reason string) error {
 	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Halted), reason).Err()
 }
 
-// Orders yields the gate's orders, those in the outbox too, in no order and some perhaps twice.
+// Orders visits the gate's orders, those in the outbox too, in no order and some perhaps twice.
 // One that cannot be read comes with its id alone.
-func (g *Gate) Orders(ctx context.Context, voucherID string) iter.Seq2[domain.Order, error] {
-	return func(yield func(domain.Order, error) bool) {
-		err := g.scanHash(ctx, key(voucherID, "orders"), func(field, value string) bool {
-			id, _ := domain.ParseID(field)
-			f := fields{rest: value}
-			order := f.order(voucherID, id)
-			if f.damaged {
-				order = domain.Order{ID: id, VoucherID: voucherID}
-			}
-			return yield(order, nil)
-		})
-		if err != nil {
-			yield(domain.Order{}, err)
-		}
-	}
-}
-
-// Buyers yields the gate's count for each buyer who holds a unit, as Orders does orders.
-func (g *Gate) Buyers(ctx context.Context, voucherID string, visit func(userID string, buyer domain.Buyer)) error {
-	return g.scanHash(ctx, key(voucherID, "buyers"), func(userID, value string) bool {
+func (g *Gate) Orders(ctx context.Context, voucherID string, visit func(domain.Order)) error {
+	return g.scanHash(ctx, key(voucherID, "orders"), func(field, value string) {
+		id, _ := domain.ParseID(field)
 		f := fields{rest: value}
-		visit(userID, domain.Buyer{Held: f.number(), Latest: domain.ID(f.number()), LatestVersion: f.number()})
-		return true
+		order := f.order(voucherID, id)
+		if f.damaged {
+			order = domain.Order{ID: id, VoucherID: voucherID}
+		}
+		visit(order)
 	})
 }
 
-func (g *Gate) scanHash(ctx context.Context, hash string, visit func(field, value string) bool) error {
+// Keys visits each idempotency key with its order.
+func (g *Gate) Keys(ctx context.Context, voucherID string, visit func(domain.BuyerKey, domain.ID)) error {
+	return g.scanHash(ctx, key(voucherID, "keys"), func(field, value string) {
+		if userID, key, _ := strings.Cut(field, "\t"); userID != "" {
+			id, _ := domain.ParseID(value)
+			visit(domain.BuyerKey{UserID: userID, Key: key}, id)
+		}
+	})
+}
+
+// Buyers visits the gate's count for each buyer who holds a unit.
+func (g *Gate) Buyers(ctx context.Context, voucherID string, visit func(userID string, buyer domain.Buyer)) error {
+	return g.scanHash(ctx, key(voucherID, "buyers"), func(userID, value string) {
+		f := fields{rest: value}
+		visit(userID, domain.Buyer{Held: f.number(), Latest: domain.ID(f.number()), LatestVersion: f.number()})
+	})
+}
+
+func (g *Gate) scanHash(ctx context.Context, hash string, visit func(field, value string)) error {
 	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
 		var pairs []string
 		var err error
@@ -134,9 +137,7 @@ func (g *Gate) scanHash(ctx context.Context, hash string, visit func(field, valu
 			return err
 		}
 		for i := 0; i < len(pairs); i += 2 {
-			if !visit(pairs[i], pairs[i+1]) {
-				return nil
-			}
+			visit(pairs[i], pairs[i+1])
 		}
 	}
 	return nil
@@ -150,4 +151,21 @@ func (g *Gate) Refusals(ctx context.Context, voucherID string) (map[domain.Outco
 		counts[domain.Outcome(outcome)], _ = strconv.ParseInt(count, 10, 64)
 	}
 	return counts, err
+}
+
+// Marks returns the last committed event of every voucher that has a gate. It scans all of Redis.
+func (g *Gate) Marks(ctx context.Context) (map[string]domain.Mark, error) {
+	ids, err := g.Vouchers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	marks := make(map[string]domain.Mark, len(ids))
+	for _, id := range ids {
+		snapshot, err := g.Inspect(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		marks[id] = snapshot.Mark.Mark
+	}
+	return marks, nil
 }

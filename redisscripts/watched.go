@@ -2,6 +2,7 @@ package redisscripts
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,4 +24,18 @@ func (g *Gate) Watched(ctx context.Context) ([]string, error) {
 // Unwatch drops the vouchers whose time on the list was up at the given moment.
 func (g *Gate) Unwatch(ctx context.Context, moment time.Time) error {
 	return g.client.ZRemRangeByScore(ctx, watchedKey, "-inf", decimal(moment.Unix())).Err()
+}
+
+// SetLastPass shares the result of a reconcile pass with all instances.
+func (g *Gate) SetLastPass(ctx context.Context, result []byte) error {
+	return g.client.Set(ctx, lastPassKey, result, 24*time.Hour).Err()
+}
+
+// LastPass returns what SetLastPass stored, or nil.
+func (g *Gate) LastPass(ctx context.Context) ([]byte, error) {
+	result, err := g.client.Get(ctx, lastPassKey).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	return result, err
 }

@@ -118,9 +118,10 @@ func ReadAfterMark(ctx context.Context, log eventstore.Log, voucherID string, ma
 			return after, err
 		case !after.HoldsMark:
 			after.HoldsMark = record.Position == mark.Position && record.Event.Mark() == mark.Mark
+		case !mark.Tail.Before(record.Position): // The gate has passed over this one already.
 		case record.IsEvent():
 			after.events = append(after.events, record)
-		case mark.Tail.Before(record.Position):
+		default:
 			after.foreign = append(after.foreign, record)
 		}
 		if after.tail = record.Position; !after.HoldsMark || len(after.events) > eventstore.MaxBatch {

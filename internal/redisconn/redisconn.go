@@ -203,3 +203,15 @@ func Info(ctx context.Context, node Client, section string) (map[string]string, 
 	}
 	return fields, err
 }
+
+// SameServer says whether the two clients are known to share a server.
+func SameServer(ctx context.Context, a, b Client) bool {
+	var ids [2]string
+	for i, client := range []Client{a, b} {
+		if node, err := Node(ctx, client, "any key"); err == nil {
+			info, _ := Info(ctx, node, "server")
+			ids[i] = info["run_id"]
+		}
+	}
+	return ids[0] != "" && ids[0] == ids[1]
+}

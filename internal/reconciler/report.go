@@ -1,0 +1,146 @@
+// Package reconciler compares the gate and the read model with the log, and mends them from it.
+//
+// Each store is compared with the log at that store's own version, and is read before the log. So
+// a store that is merely behind is never called wrong, however busy the sale.
+package reconciler
+
+import (
+	"fmt"
+	"slices"
+
+	"voucherd/domain"
+)
+
+// Verdict sums up one voucher.
+type Verdict string
+
+// The verdicts, from good to bad.
+const (
+	OK Verdict = "ok"
+	// Lag means that all agree, and Postgres or the outbox has some way to go.
+	Lag Verdict = "lag"
+	// Unchecked means that a store did not answer.
+	Unchecked Verdict = "unchecked"
+	Drift     Verdict = "drift"
+	Halted    Verdict = "halted"
+)
+
+// The stores that a finding can be about.
+const (
+	inGate     = "redis"
+	inLog      = "log"
+	inPostgres = "postgres"
+)
+
+// Report is the comparison of one voucher. Its JSON is what `reconcile --json` and the API give.
+type Report struct {
+	VoucherID string    `json:"voucher_id"`
+	Verdict   Verdict   `json:"verdict"`
+	Log       Side      `json:"log"`
+	Gate      Side      `json:"redis"`
+	Postgres  Side      `json:"postgres"`
+	Findings  []Finding `json:"findings"`
+	// Advice says what to do about a drift or a halt.
+	Advice string `json:"advice,omitempty"`
+
+	// Outbox counts the events that the gate has proposed and not seen committed.
+	Outbox           int64   `json:"outbox"`
+	OutboxAgeSeconds float64 `json:"outbox_age_seconds"`
+
+	// DifferingOrders are those that a deep comparison found different in the gate or in Postgres.
+	DifferingOrders []domain.ID `json:"differing_orders,omitempty"`
+	// LostOrders are those of which the log lacks an event that the gate or Postgres has seen.
+	LostOrders []LostOrder `json:"lost_orders,omitempty"`
+
+	// Repaired lists what was wrong before a repair, and SavedTo the file of the orders it dropped.
+	Repaired []Finding `json:"repaired,omitempty"`
+	SavedTo  string    `json:"saved_to,omitempty"`
+
+	// lost says that the log lacks acknowledged events, broken that it has one that does not follow.
+	lost, broken bool
+}
+
+// Side is a voucher as one store has it.
+type Side struct {
+	// State is "present", "absent", "unreachable", or the gate's "stale" or "halted".
+	State     string       `json:"state"`
+	Version   int64        `json:"version"`
+	Remaining domain.Count `json:"remaining"`
+	// Orders is the number of orders in the gate, or of rows in Postgres.
+	Orders *int64 `json:"orders,omitempty"`
+}
+
+const present, absent, unreachable = "present", "absent", "unreachable"
+
+// Finding is one thing that is wrong.
+type Finding struct {
+	Store  string `json:"store"`
+	Detail string `json:"detail"`
+}
+
+// LostOrder is an order as the store that remembers most of it has it.
+type LostOrder struct {
+	ID               domain.ID     `json:"id"`
+	VoucherID        string        `json:"voucher_id"`
+	UserID           string        `json:"user_id"`
+	Status           domain.Status `json:"status"`
+	CreatedAt        domain.Time   `json:"created_at"`
+	PayBy            domain.Time   `json:"pay_by"`
+	PaidAt           domain.Time   `json:"paid_at"`
+	ClosedAt         domain.Time   `json:"closed_at"`
+	PaymentReference string        `json:"payment_reference,omitempty"`
+	ClosingReference string        `json:"closing_reference,omitempty"`
+	// StatusInLog is set if the log has the order and lacks only later steps.
+	StatusInLog domain.Status `json:"status_in_log,omitempty"`
+}
+
+// Agrees says whether nothing is known to be wrong.
+func (r *Report) Agrees() bool { return r.Verdict == OK || r.Verdict == Lag }
+
+func (r *Report) find(store, format string, args ...any) {
+	r.Findings = append(r.Findings, Finding{Store: store, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (r *Report) faults(store string) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Store == store })
+}
+
+// conclude sets the verdict and the advice. postgresErr is why Postgres could not be read.
+func (r *Report) conclude(postgresErr error) {
+	command := "`voucherd reconcile --voucher " + r.VoucherID
+	switch {
+	case r.broken:
+		r.Verdict = Halted
+		r.Advice = "Remove that message with `nats stream rmm VOUCHERS POSITION` or `XDEL {voucherd}:events POSITION`, then run " + command + " --repair`."
+	case r.lost:
+		r.Verdict = Halted
+		r.Advice = "Restore a newer copy of the log and run " + command + " --repair`, or give up what it lacks with " + command + " --accept-log`."
+	case r.Gate.State == string(Halted):
+		r.Verdict, r.Advice = Halted, "Run "+command+" --repair`: it ends the halt if its cause has gone, and else names the cause."
+	case len(r.Findings) > 0 && len(r.DifferingOrders) > 0:
+		r.Verdict, r.Advice = Drift, "Run "+command+" --deep --repair`."
+	case len(r.Findings) > 0:
+		r.Verdict, r.Advice = Drift, "Run "+command+" --repair`."
+	case postgresErr != nil:
+		r.Verdict = Unchecked
+	case r.Outbox > 0 || r.Postgres.Version < r.Log.Version:
+		r.Verdict = Lag
+	default:
+		r.Verdict = OK
+	}
+	if postgresErr != nil {
+		r.find(inPostgres, "not compared: %v", postgresErr)
+	}
+	if r.Findings == nil {
+		r.Findings = []Finding{}
+	}
+}
+
+// Failed is the report on a voucher that could not be compared or repaired.
+func Failed(voucherID, why string) *Report {
+	unknown := Side{State: "unknown"}
+	return &Report{
+		VoucherID: voucherID, Verdict: Unchecked, Log: unknown, Gate: unknown, Postgres: unknown,
+		Findings: []Finding{{Store: "error", Detail: why}},
+	}
+}
