@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"voucherd/domain"
+	"voucherd/internal/atomicfile"
+	"voucherd/internal/devstack"
+	"voucherd/internal/ordering"
+)
+
+const (
+	keysFile      = "keys.json"
+	addressesFile = "addresses.json"
+	demoVoucher   = "demo"
+)
+
+type devCommand struct {
+	Data string `placeholder:"DIR" default:"voucherd-data" help:"Where everything is kept. Default ./voucherd-data."`
+	serviceFlags
+	storeFlags
+}
+
+func (*devCommand) Help() string {
+	return `It starts private servers for the log, the gate and Postgres, makes keys and a demo voucher, and prints what to try. A store's flag puts a server of yours in the place of the private one.
+
+Example:
+
+	voucherd dev --data ./sale --listen 127.0.0.1:8080`
+}
+
+// devKeys are generated once for a folder.
+type devKeys struct {
+	AdminKey   string `json:"admin_key"`
+	ServiceKey string `json:"service_key"`
+	JWTSecret  string `json:"jwt_secret"`
+}
+
+func (c *devCommand) Run(ctx context.Context, logger zerolog.Logger) error {
+	c.Broker = strings.ToLower(strings.TrimSpace(c.Broker))
+	stack, err := devstack.Up(ctx, devstack.Options{Dir: c.Data, Broker: c.Broker, Logger: logger})
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.runOn(ctx, stack, logger), stack.Close())
+}
+
+func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger zerolog.Logger) error {
+	keys, err := loadDevKeys(c.Data)
+	if err != nil {
+		return err
+	}
+	c.AdminKey, c.ServiceKey = cmp.Or(c.AdminKey, keys.AdminKey), cmp.Or(c.ServiceKey, keys.ServiceKey)
+	c.JWTSecret = cmp.Or(c.JWTSecret, keys.JWTSecret)
+	c.fillFrom(storeFlags{Redis: stack.RedisURL, Postgres: stack.PostgresURL, NATS: stack.NATSURL, LogRedis: stack.LogRedisURL, Broker: brokerJetStream})
+	addresses := filepath.Join(c.Data, addressesFile)
+	if err := writeJSON(addresses, c.storeFlags); err != nil {
+		return err
+	}
+	defer os.Remove(addresses)
+
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		select {
+		case err := <-stack.Failed():
+			stop(err)
+		case <-running.Done():
+		}
+	}()
+	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
+	err = instance.serve(running, logger, func(service *ordering.Service, address net.Addr) error {
+		// A log of the user's own gets no demo.
+		if c.NATS == stack.NATSURL && c.LogRedis == stack.LogRedisURL {
+			if err := createDemo(running, service); err != nil {
+				return fmt.Errorf("create the demo voucher: %w", err)
+			}
+		}
+		return c.printBanner(os.Stdout, stack, address)
+	})
+	if ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)) {
+		return nil
+	}
+	return cmp.Or(context.Cause(running), err)
+}
+
+func createDemo(ctx context.Context, service *ordering.Service) error {
+	if status, err := service.Log.Status(ctx); err != nil || status.Records > 0 {
+		return err
+	}
+	_, err := service.Execute(demoVoucher, domain.Command{Action: domain.Create, Terms: &domain.Terms{
+		Kind: domain.Flash, ShopID: "1", Title: "100 for 80", Subtitle: "A demo voucher",
+		PayValue: 8000, ActualValue: 10000, Currency: "CNY", Stock: 100, PerUserLimit: 1,
+	}})
+	if errors.Is(err, domain.ErrHalted) { // The log has been emptied under an old Postgres.
+		return nil
+	}
+	return err
+}
+
+func loadDevKeys(dir string) (devKeys, error) {
+	var keys devKeys
+	path := filepath.Join(dir, keysFile)
+	if err := readJSON(path, &keys); !errors.Is(err, fs.ErrNotExist) {
+		return keys, err
+	}
+	keys = devKeys{AdminKey: "admin-" + rand.Text(), ServiceKey: "service-" + rand.Text(), JWTSecret: rand.Text() + rand.Text()}
+	return keys, writeJSON(path, keys)
+}
+
+func readDevAddresses(dir string) (addresses storeFlags, err error) {
+	if err = readJSON(filepath.Join(dir, addressesFile), &addresses); errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("--data: no `voucherd dev` is running on %s", dir)
+	}
+	return addresses, err
+}
+
+func readJSON[T any](path string, value *T) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, value); err != nil {
+		return fmt.Errorf("%s is damaged (%w); delete it and it is made again", path, err)
+	}
+	return nil
+}
+
+func writeJSON[T any](path string, value T) error {
+	return atomicfile.Write(path, func(file io.Writer) error {
+		encoder := json.NewEncoder(file)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	})
+}

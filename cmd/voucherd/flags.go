@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"voucherd/api"
+	"voucherd/redisscripts"
+)
+
+const (
+	brokerJetStream, brokerRedis = "jetstream", "redis"
+
+	defaultRedis    = "redis://127.0.0.1:6379"
+	defaultNATS     = "nats://127.0.0.1:4222"
+	defaultPostgres = "postgres://127.0.0.1:5432/voucherd"
+)
+
+// storeFlags leave their defaults to complete, so that a dev folder can fill in what is not given.
+type storeFlags struct {
+	Redis        string   `group:"Stores" placeholder:"URL" json:"redis" help:"The gate: a redis://, redis+sentinel:// or redis+cluster:// URL. Default redis://127.0.0.1:6379."`
+	Postgres     string   `group:"Stores" placeholder:"URL" json:"postgres" help:"The read model. Default postgres://127.0.0.1:5432/voucherd."`
+	Broker       string   `group:"Stores" placeholder:"jetstream|redis" json:"broker" help:"What holds the log. Default jetstream."`
+	NATS         string   `group:"Stores" placeholder:"URL[,URL…]" json:"nats" name:"nats" help:"The log's NATS servers. Default nats://127.0.0.1:4222."`
+	NATSReplicas int      `group:"Stores" placeholder:"N" json:"-" name:"nats-replicas" default:"1" help:"Copies of the stream: 1 (default), or 3 or 5 on a cluster."`
+	NATSCreds    string   `group:"Stores" placeholder:"FILE" json:"-" name:"nats-creds" help:"A NATS credentials file."`
+	NATSCA       string   `group:"Stores" placeholder:"FILE" json:"-" name:"nats-ca" help:"The CA that signed the NATS servers' certificates."`
+	NATSCert     string   `group:"Stores" placeholder:"FILE" json:"-" name:"nats-cert" help:"A client certificate for NATS."`
+	NATSKey      string   `group:"Stores" placeholder:"FILE" json:"-" name:"nats-key" help:"The key of --nats-cert."`
+	LogRedis     string   `group:"Stores" placeholder:"URL" json:"log_redis" help:"The log's Redis, required with --broker redis. Not the gate's server."`
+	LockRedis    []string `group:"Stores" placeholder:"URL" json:"-" sep:" " help:"An independent Redis for locks; repeat it for several. Default: the gate's."`
+	LockQuorum   string   `group:"Stores" placeholder:"majority|all" json:"-" enum:"majority,all" default:"majority" help:"How many of --lock-redis must grant a lock. Default majority."`
+}
+
+// fillFrom takes the addresses that are not given.
+func (f *storeFlags) fillFrom(other storeFlags) {
+	for field, value := range map[*string]string{
+		&f.Redis: other.Redis, &f.Postgres: other.Postgres, &f.Broker: other.Broker, &f.NATS: other.NATS, &f.LogRedis: other.LogRedis,
+	} {
+		*field = cmp.Or(strings.TrimSpace(*field), value)
+	}
+}
+
+func (f *storeFlags) complete() error {
+	f.fillFrom(storeFlags{Redis: defaultRedis, Postgres: defaultPostgres, Broker: brokerJetStream, NATS: defaultNATS})
+	switch f.Broker = strings.ToLower(f.Broker); {
+	case f.Broker != brokerJetStream && f.Broker != brokerRedis:
+		return fmt.Errorf("--broker must be %s or %s, not %q", brokerJetStream, brokerRedis, f.Broker)
+	case f.Broker == brokerRedis && f.LogRedis == "":
+		return errors.New("--broker redis needs --log-redis: a server apart from the gate's, with appendfsync always")
+	case f.NATSReplicas < 1 || f.NATSReplicas > 5:
+		return errors.New("--nats-replicas must be from 1 to 5")
+	}
+	for address := range strings.SplitSeq(f.NATS, ",") {
+		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+			address = "nats://" + address
+		}
+		if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Path, "@") {
+			return errors.New("--nats is malformed; characters such as / ? # % , in a password must be percent-encoded")
+		}
+	}
+	return nil
+}
+
+// toolFlags are the stores of a command that works on a deployment.
+type toolFlags struct {
+	storeFlags
+	Data string `group:"Stores" placeholder:"DIR" help:"Use the stores of the 'voucherd dev' that runs on this folder."`
+}
+
+func (f *toolFlags) complete() error {
+	if f.Data != "" {
+		running, err := readDevAddresses(f.Data)
+		if err != nil {
+			return err
+		}
+		f.fillFrom(running)
+	}
+	return f.storeFlags.complete()
+}
+
+type keyFlags struct {
+	AdminKey    string `group:"Callers" placeholder:"KEY" help:"The operator's key, which may do everything."`
+	ServiceKey  string `group:"Callers" placeholder:"KEY" help:"The key of the shop's backend."`
+	JWTSecret   string `group:"Callers" placeholder:"SECRET" name:"jwt-secret" help:"Verifies buyers' HS256 tokens."`
+	JWKSURL     string `group:"Callers" placeholder:"URL" name:"jwks-url" help:"Publishes the keys that verify buyers' tokens."`
+	JWTIssuer   string `group:"Callers" placeholder:"ISS" name:"jwt-issuer" help:"The iss that tokens must have."`
+	JWTAudience string `group:"Callers" placeholder:"AUD" name:"jwt-audience" help:"The aud that tokens must have."`
+}
+
+// auth trims the line break that a secret read from a file ends with.
+func (f *keyFlags) auth() api.Auth {
+	return api.Auth{
+		AdminKey: strings.TrimSpace(f.AdminKey), ServiceKey: strings.TrimSpace(f.ServiceKey),
+		JWTSecret: strings.TrimRight(f.JWTSecret, "\r\n"), JWKSURL: strings.TrimSpace(f.JWKSURL),
+		JWTIssuer: strings.TrimSpace(f.JWTIssuer), JWTAudience: strings.TrimSpace(f.JWTAudience),
+	}
+}
+
+type serviceFlags struct {
+	keyFlags
+	Listen         string       `placeholder:"ADDR" help:"Where to serve HTTP. Default 127.0.0.1:8080."`
+	Timezone       zoneFlag     `placeholder:"ZONE" help:"Where a time without an offset is read, such as Asia/Shanghai. Without it such a time is refused."`
+	RateLimit      rateFlag     `placeholder:"N/SPAN|off" default:"20/10s" help:"Orders that one buyer may send for one voucher. Default 20/10s."`
+	ReconcileEvery intervalFlag `placeholder:"SPAN|off" default:"10s" help:"How often the stores are compared. Default 10s."`
+	CORSOrigin     []originFlag `placeholder:"ORIGIN" name:"cors-origin" help:"A site whose pages may call the API, such as https://shop.example; repeat it for several."`
+}
+
+// dropEmptyVariables makes an empty variable an unset one, as Compose files and .env files mean it.
+func dropEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VOUCHERD_") {
+			if value = strings.TrimRight(value, "\r\n"); value == "" {
+				_ = os.Unsetenv(name)
+			} else {
+				_ = os.Setenv(name, value)
+			}
+		}
+	}
+}
+
+func normal(text []byte) string { return strings.ToLower(strings.ReplaceAll(string(text), " ", "")) }
+
+type rateFlag redisscripts.Rate
+
+func (r *rateFlag) UnmarshalText(text []byte) error {
+	if normal(text) == "off" {
+		*r = rateFlag{}
+		return nil
+	}
+	count, span, _ := strings.Cut(normal(text), "/")
+	if span == "s" || span == "m" || span == "h" {
+		span = "1" + span
+	}
+	var countErr, spanErr error
+	r.Requests, countErr = strconv.Atoi(count)
+	r.Window, spanErr = time.ParseDuration(span)
+	// The bounds keep the limiter's numbers within the 14 digits that Lua prints.
+	if countErr != nil || spanErr != nil || r.Requests < 1 || r.Requests > 1_000_000 || r.Window < 10*time.Millisecond || r.Window > 24*time.Hour {
+		return fmt.Errorf("%q must be off, or like 20/10s: 1 to 1000000 orders in 10ms to 24h", text)
+	}
+	return nil
+}
+
+// intervalFlag is zero for "off".
+type intervalFlag time.Duration
+
+func (i *intervalFlag) UnmarshalText(text []byte) error {
+	span, err := time.ParseDuration(normal(text))
+	if *i = intervalFlag(span); normal(text) != "off" && (err != nil || span < 10*time.Millisecond) {
+		return fmt.Errorf("%q must be off, or a span of 10ms or more such as 10s", text)
+	}
+	return nil
+}
+
+type zoneFlag struct{ zone *time.Location }
+
+func (z *zoneFlag) UnmarshalText(text []byte) (err error) {
+	name := strings.TrimSpace(string(text))
+	if offset, err := time.Parse("-07:00", name); err == nil {
+		_, seconds := offset.Zone()
+		z.zone = time.FixedZone(name, seconds)
+		return nil
+	}
+	if strings.EqualFold(name, "utc") {
+		name = "UTC"
+	}
+	if z.zone, err = time.LoadLocation(name); err != nil || name == "" {
+		return fmt.Errorf("%q is no time zone: use a name such as Asia/Shanghai or UTC, or an offset such as +08:00", name)
+	}
+	return nil
+}
+
+type originFlag string
+
+func (o *originFlag) UnmarshalText(text []byte) error {
+	origin := strings.TrimSuffix(normal(text), "/")
+	parsed, err := url.Parse(origin)
+	if origin != "*" && (err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host) {
+		return fmt.Errorf("%q must be * or a scheme and a host, such as https://shop.example", text)
+	}
+	// Browsers leave the default port out.
+	if strings.HasPrefix(origin, "https:") {
+		origin = strings.TrimSuffix(origin, ":443")
+	} else {
+		origin = strings.TrimSuffix(origin, ":80")
+	}
+	*o = originFlag(origin)
+	return nil
+}

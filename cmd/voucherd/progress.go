@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+const plainProgressEvery = 2 * time.Second
+
+// progress shows on stderr how far a long job is: as a bar in a terminal, else in plain lines.
+type progress struct {
+	label            string
+	bar              *progressbar.ProgressBar
+	started, printed time.Time
+}
+
+func newProgress(label string) *progress {
+	p := &progress{label: label, started: time.Now()}
+	if isTerminal(os.Stderr) {
+		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(label),
+			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("records"),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionFullWidth(), progressbar.OptionClearOnFinish())
+	}
+	return p
+}
+
+func (p *progress) set(done, total int64) {
+	total = max(total, done, 1)
+	if p.bar != nil {
+		// One more than there is, since a bar that has been full does not draw again.
+		if p.bar.GetMax64() != total+1 {
+			p.bar.ChangeMax64(total + 1)
+		}
+		_ = p.bar.Set64(done) // A bar that cannot draw does not stop the job.
+		return
+	}
+	if time.Since(p.printed) < plainProgressEvery {
+		return
+	}
+	p.printed = time.Now()
+	rate := float64(max(done, 1)) / time.Since(p.started).Seconds()
+	left := time.Duration(float64(total-done) / rate * float64(time.Second))
+	fmt.Fprintf(os.Stderr, "%s: %d of %d records (%d%%), %.0f a second, %s left\n", p.label, done, total, 100*done/total, rate, left.Round(time.Second))
+}
+
+// finish clears the bar and returns the time taken.
+func (p *progress) finish() time.Duration {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+	return time.Since(p.started).Round(time.Millisecond)
+}

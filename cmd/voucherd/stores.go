@@ -1,0 +1,231 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"voucherd/eventstore"
+	"voucherd/eventstore/jetstream"
+	"voucherd/eventstore/redisstream"
+	"voucherd/internal/lock"
+	"voucherd/internal/metrics"
+	"voucherd/internal/ordering"
+	"voucherd/internal/pause"
+	"voucherd/internal/reconciler"
+	"voucherd/internal/redisconn"
+	"voucherd/projector"
+	"voucherd/redisscripts"
+)
+
+const attemptTimeout = 5 * time.Second
+
+// opening says how a command treats stores that are not ready.
+type opening struct {
+	// createLog makes the log if there is none.
+	createLog bool
+	// patience is how long to keep trying.
+	patience time.Duration
+	logger   zerolog.Logger
+}
+
+// stores are the open connections of one command.
+type stores struct {
+	log      eventstore.Log
+	gate     *redisscripts.Gate
+	postgres *projector.Store
+	locks    ordering.Locker
+	// closers are in the order of opening.
+	closers []io.Closer
+}
+
+func (s *stores) close() {
+	for _, closer := range slices.Backward(s.closers) {
+		_ = closer.Close() // Everything that matters has been acknowledged by now.
+	}
+}
+
+// open waits for the log and the gate. Postgres is not asked yet.
+func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err error) {
+	s := &stores{}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if s.postgres, err = projector.Open(f.Postgres); err != nil {
+		return nil, fmt.Errorf("--postgres: %w", err)
+	}
+	s.closers = append(s.closers, s.postgres)
+	client, err := redisconn.Open(f.Redis)
+	if err != nil {
+		return nil, fmt.Errorf("--redis: %w", err)
+	}
+	s.gate, s.closers = redisscripts.NewGate(client), append(s.closers, client)
+	if err := s.openLocks(f, client, how.logger); err != nil {
+		return nil, err
+	}
+
+	group, waiting := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return how.await(waiting, "the gate (Redis)", "--redis", f.Redis, func(ctx context.Context) error { return client.Ping(ctx).Err() })
+	})
+	group.Go(func() (err error) {
+		s.log, err = f.openLog(waiting, how)
+		return err
+	})
+	if err = group.Wait(); s.log != nil {
+		s.closers = append(s.closers, s.log)
+	}
+	if err == nil && f.Broker == brokerRedis {
+		err = checkApart(ctx, client, f.LogRedis)
+	}
+	return s, err
+}
+
+func (f *storeFlags) openLog(ctx context.Context, how opening) (log eventstore.Log, err error) {
+	if f.Broker == brokerRedis {
+		options := redisstream.Options{URL: f.LogRedis, Create: how.createLog, Warn: func(message string) { how.logger.Warn().Msg(message) }}
+		err = how.await(ctx, "the log (Redis Streams)", "--log-redis", f.LogRedis, func(ctx context.Context) (err error) {
+			log, err = redisstream.Open(ctx, options)
+			return err
+		})
+		return log, err
+	}
+	err = how.await(ctx, "the log (NATS)", "--nats", f.NATS, func(ctx context.Context) (err error) {
+		log, err = jetstream.Open(ctx, f.natsOptions(how.createLog))
+		return err
+	})
+	return log, err
+}
+
+func (f *storeFlags) natsOptions(create bool) jetstream.Options {
+	return jetstream.Options{
+		URL: f.NATS, Replicas: f.NATSReplicas, Create: create,
+		CredentialsFile: f.NATSCreds, CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,
+	}
+}
+
+// await tries to reach a store, and says in one line what it is waiting for.
+func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
+	giveUp := time.Now().Add(how.patience)
+	for announced := false; ; announced = true {
+		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+		err := try(bounded)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, eventstore.ErrUnsuitable) {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+		err = unreachable(store, flag, address, err)
+		if !time.Now().Before(giveUp) {
+			return err
+		}
+		if !announced && ctx.Err() == nil {
+			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
+		}
+		if !pause.For(ctx, min(250*time.Millisecond, time.Until(giveUp))) {
+			return ctx.Err()
+		}
+	}
+}
+
+func unreachable(store, flag, address string, cause error) error {
+	return fmt.Errorf("cannot use %s at %s (set %s): %w", store, hideUserInfo(address), flag, cause)
+}
+
+func (f *storeFlags) pingPostgres(ctx context.Context, store *projector.Store) error {
+	return opening{}.await(ctx, "the read model (Postgres)", "--postgres", f.Postgres, store.Ping)
+}
+
+// checkApart refuses one server for both jobs: the gate's may be flushed at will.
+func checkApart(ctx context.Context, gate redisconn.Client, logURL string) error {
+	log, err := redisconn.Open(logURL)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if redisconn.SameServer(ctx, gate, log) {
+		return errors.New("--log-redis and --redis name the same server, so flushing the gate would erase the log; give the log a server of its own")
+	}
+	return nil
+}
+
+func (s *stores) openLocks(f *storeFlags, gate redisconn.Client, logger zerolog.Logger) error {
+	var servers []redisconn.Client
+	for _, address := range f.LockRedis {
+		client, err := redisconn.Open(address)
+		if err != nil {
+			return fmt.Errorf("--lock-redis: %w", err)
+		}
+		servers, s.closers = append(servers, client), append(s.closers, client)
+	}
+	if len(servers) == 0 {
+		servers = append(servers, gate)
+	}
+	locker := lock.New(servers, lock.Options{All: f.LockQuorum == "all"})
+	s.closers = append(s.closers, locker)
+	s.locks = optionalLocks{locker, logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}), len(f.LockRedis) > 0}
+	return nil
+}
+
+// optionalLocks goes on without a lock whose own servers are down, since a lock only saves work.
+type optionalLocks struct {
+	locker     *lock.Locker
+	logger     zerolog.Logger
+	ownServers bool
+}
+
+func (o optionalLocks) Do(ctx context.Context, name string, work func(context.Context) error) error {
+	if err := o.locker.Do(ctx, name, work); !o.isDown(err) {
+		return err
+	}
+	return work(ctx)
+}
+
+func (o optionalLocks) Try(ctx context.Context, name string, work func(context.Context) error) (bool, error) {
+	if ran, err := o.locker.Try(ctx, name, work); !o.isDown(err) {
+		return ran, err
+	}
+	return true, work(ctx)
+}
+
+func (o optionalLocks) isDown(err error) bool {
+	down := o.ownServers && errors.Is(err, lock.ErrUnreachable)
+	if down {
+		o.logger.Warn().Err(err).Msg("too few of --lock-redis answer; instances may repeat each other's work")
+	}
+	return down
+}
+
+func (s *stores) orderingConfig(logger zerolog.Logger, set *metrics.Set) ordering.Config {
+	return ordering.Config{Gate: s.gate, Log: s.log, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set}
+}
+
+func (s *stores) reconciler(loader *ordering.Loader) *reconciler.Reconciler {
+	return &reconciler.Reconciler{Gate: s.gate, Log: s.log, Postgres: s.postgres, Loader: loader, Locks: s.locks}
+}
+
+// openAll is for a command that needs all three stores at once.
+func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores, *ordering.Loader, error) {
+	if err := f.complete(); err != nil {
+		return nil, nil, err
+	}
+	s, err := f.open(ctx, opening{logger: logger})
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := f.pingPostgres(ctx, s.postgres); err != nil {
+		s.close()
+		return nil, nil, err
+	}
+	return s, ordering.NewLoader(s.orderingConfig(logger, metrics.New())), nil
+}
