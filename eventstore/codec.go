@@ -64,6 +64,10 @@ func DecodeTerms(data []byte) (*domain.Terms, error) {
 // Decode reads and checks one event, and ignores fields that it does not know. With
 // ErrNewerFormat the event's VoucherID is set if it could be read.
 func Decode(data []byte) (domain.Event, error) {
+	// The lexer forgives some faults, and the bytes are passed on to readers that do not.
+	if !json.Valid(data) {
+		return domain.Event{}, errors.New("not an event: it is not JSON")
+	}
 	event := domain.Event{Remaining: domain.Unlimited}
 	found, err := decodeFields(data, &event)
 	if err != nil {
@@ -77,7 +81,7 @@ func Decode(data []byte) (domain.Event, error) {
 		}
 	}
 	switch {
-	case found > format && json.Valid(data):
+	case found > format:
 		return domain.Event{VoucherID: event.VoucherID}, fmt.Errorf("%w (format %d)", ErrNewerFormat, found)
 	case err != nil:
 	case found != format:

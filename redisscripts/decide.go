@@ -83,7 +83,8 @@ func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 	}
 	keys := gateKeys(call.VoucherID, "rate:0", "rate:1", "refusals")
 	reply, err := decideScript.Run(ctx, g.client, keys, args).StringSlice()
-	if redis.HasErrorPrefix(err, "user_script:") { // The rules met a value that they cannot read.
+	// How Redis and miniredis say that the rules have met a value which they cannot read.
+	if redis.HasErrorPrefix(err, "user_script:") || redis.HasErrorPrefix(err, "Error compiling script") {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if err != nil {

@@ -1,0 +1,71 @@
+package jetstream_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"voucherd/eventstore"
+	"voucherd/eventstore/internal/conformance"
+	"voucherd/eventstore/jetstream"
+	"voucherd/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func TestConformance(t *testing.T) { conformance.Run(t, startBroker) }
+
+func startBroker(t *testing.T) conformance.Broker {
+	server := testkit.NATSProcess(t)
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	conn, err := nats.Connect(server.URL())
+	check(err)
+	t.Cleanup(conn.Close)
+	js, err := natsjs.New(conn)
+	check(err)
+	return conformance.Broker{
+		Open: func() eventstore.Log {
+			log, err := jetstream.Open(t.Context(), jetstream.Options{URL: server.URL(), Create: true})
+			check(err)
+			t.Cleanup(func() { check(log.Close()) })
+			return log
+		},
+		Publish: func(voucherID string, data []byte) {
+			_, err := js.Publish(t.Context(), "vouchers."+voucherID+".ordered", data)
+			check(err)
+		},
+		Remove: func(position eventstore.Position) {
+			stream, err := js.Stream(t.Context(), "VOUCHERS")
+			check(err)
+			check(stream.DeleteMsg(t.Context(), position.Major))
+		},
+		DeleteConsumer: func() { check(js.DeleteConsumer(t.Context(), "VOUCHERS", "projector")) },
+		Steal: func() {
+			if _, err := conn.Request("$JS.API.CONSUMER.MSG.NEXT.VOUCHERS.projector", nil, time.Minute); err != nil {
+				t.Error(err)
+			}
+		},
+		Crash: func() {
+			check(server.Kill())
+			check(server.Start(t.Context()))
+		},
+		Erase: func() { check(js.DeleteStream(t.Context(), "VOUCHERS")) },
+	}
+}
+
+func TestAnEventOnAnotherVouchersSubjectIsForeign(t *testing.T) {
+	broker := startBroker(t)
+	log := broker.Open()
+	broker.Publish("b", []byte(`{"format":1,"type":"VoucherOrdered","voucher_id":"a","version":2,"remaining":1,`+
+		`"at":"2026-12-25T02:00:00Z","command_id":"7","order_id":"7","user_id":"u"}`))
+	if head, err := log.Head(t.Context(), "b"); err != nil || head.IsEvent() || head.Foreign == nil {
+		t.Fatalf("got %+v, %v", head, err)
+	}
+}

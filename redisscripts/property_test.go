@@ -1,0 +1,213 @@
+package redisscripts
+
+import (
+	"flag"
+	"reflect"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"voucherd/domain"
+)
+
+// The gate's clock never falls behind its last event, so a last event in 2100 pins the clock. That
+// lets the test stand exactly on the edges of windows and of pay_by.
+const (
+	pinnedStart domain.Time = 4102444800_000000
+	second      domain.Time = 1_000_000
+)
+
+func init() {
+	// The same runs every time. Pass -rapid.seed=0 for fresh ones.
+	must(0, flag.Set("rapid.seed", "20261225"))
+	must(0, flag.Set("rapid.nofailfile", "true"))
+}
+
+// race runs commands through Lua and through domain.
+type race struct {
+	*voucher
+	model *domain.Sale
+	now   domain.Time
+	// unconfirmed are the model's events that are in the gate's outbox.
+	unconfirmed []domain.Event
+	sent        []domain.Command
+	orders      []domain.ID
+	seen        map[string]int
+}
+
+func TestLuaAgreesWithDomain(t *testing.T) {
+	eachServer(t, func(t *testing.T, g *Gate) {
+		seen := map[string]int{}
+		rapid.Check(t, func(t *rapid.T) {
+			r := &race{voucher: newVoucher(g), model: &domain.Sale{}, now: pinnedStart, seen: seen}
+			for range rapid.IntRange(10, 40).Draw(t, "calls") {
+				r.step(t)
+			}
+			r.flush(t)
+			r.compareState(t)
+		})
+		for _, want := range []string{
+			"create done", "create unchanged", "create voucher_exists", "place voucher_not_found",
+			"change done", "change unchanged", "change version_mismatch", "change stock_below_sold",
+			"place done", "place already_ordered", "place paused", "place not_started", "place ended", "place sold_out",
+			"read unchanged", "read order_not_found", "redeem unchanged", "cancel unchanged", "refund unchanged", "pay unchanged",
+			"pay wrong_status", "cancel wrong_status", "expire wrong_status", "redeem wrong_status", "refund wrong_status",
+			"pay OrderPaid", "cancel OrderCancelled", "expire OrderExpired", "redeem OrderRedeemed", "refund OrderRefunded",
+			"pay OrderExpired", "reload", "repeat",
+		} {
+			if seen[want] == 0 {
+				t.Errorf("no run came across %q", want)
+			}
+		}
+	})
+}
+
+func (r *race) step(t *rapid.T) {
+	r.now += rapid.SampledFrom([]domain.Time{0, 0, 0, 0, 1, second - 1, second}).Draw(t, "tick")
+	must(r.client.HSet(ctx, key(r.id, "gate"), "at", decimal(r.now)).Result())
+
+	commands := make([]domain.Command, rapid.IntRange(1, 6).Draw(t, "batch"))
+	wants := make([]domain.Answer, len(commands))
+	for i := range commands {
+		commands[i] = r.draw(t)
+		answer, event, err := r.model.Decide(r.id, &commands[i], r.now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wants[i], r.sent = answer, append(r.sent, commands[i])
+		r.seen[string(commands[i].Action)+" "+string(answer.Outcome)]++
+		if event != nil {
+			r.unconfirmed = append(r.unconfirmed, *event)
+			r.seen[string(commands[i].Action)+" "+string(event.Type)]++
+		}
+		if event != nil && event.Type == domain.VoucherOrdered {
+			r.orders = append(r.orders, event.OrderID)
+		}
+	}
+	round := r.decide("a", commands...)
+	if !slices.Equal(round.Answers, wants) {
+		t.Fatalf("for %+v\nLua answers %+v\nand domain  %+v", commands, round.Answers, wants)
+	}
+	switch rapid.IntRange(0, 5).Draw(t, "then") {
+	case 1, 2, 3:
+		r.flush(t)
+	case 4:
+		if r.flush(t); r.log.Version > 0 {
+			r.reload()
+			r.seen["reload"]++
+		}
+	}
+}
+
+func (r *race) flush(t *rapid.T) {
+	round := r.decide("a")
+	var events []domain.Event
+	for _, chunk := range round.Outbox {
+		events = append(events, chunk.Events...)
+	}
+	if !reflect.DeepEqual(events, r.unconfirmed) {
+		t.Fatalf("Lua proposes %+v\nand domain   %+v", events, r.unconfirmed)
+	}
+	r.commit(round)
+	r.unconfirmed = nil
+}
+
+func (r *race) compareState(t *rapid.T) {
+	snapshot := must(r.Inspect(ctx, r.id))
+	if !snapshot.Whole || snapshot.Mark.Tally != r.model.Tally || r.model.Version > 0 && *snapshot.Terms != r.model.Terms {
+		t.Fatalf("the gate is %+v, and the model %+v", snapshot, r.model.Voucher)
+	}
+	orders, buyers := 0, 0
+	must(0, r.Orders(ctx, r.id, func(order domain.Order) {
+		if orders++; order != *r.model.ByID[order.ID] {
+			t.Fatalf("the gate has %+v, and the model %+v", order, r.model.ByID[order.ID])
+		}
+	}))
+	must(0, r.Buyers(ctx, r.id, func(userID string, buyer domain.Buyer) {
+		if buyers++; buyer != r.model.Buyers[userID] {
+			t.Fatalf("the gate has %q as %+v, and the model as %+v", userID, buyer, r.model.Buyers[userID])
+		}
+	}))
+	if orders != len(r.model.ByID) || buyers != len(r.model.Buyers) {
+		t.Fatalf("the gate has %d orders and %d buyers, and the model %d and %d", orders, buyers, len(r.model.ByID), len(r.model.Buyers))
+	}
+}
+
+var (
+	users   = rapid.SampledFrom([]string{"alice", "张三", "1e3", "%d %s", " ", `"=1+1\`})
+	notes   = rapid.SampledFrom([]string{"", "", "k", "钥匙 2"})
+	moments = rapid.SampledFrom([]domain.Time{0, 0, 0, pinnedStart + second, pinnedStart + 3*second, pinnedStart + 6*second, 253402300799_000000})
+	actions = rapid.SampledFrom([]domain.Action{
+		domain.Place, domain.Pay, domain.Place, domain.Redeem, domain.Refund, domain.Cancel, domain.Expire, domain.Place, domain.Pay,
+		domain.Change, domain.ReadOrder, domain.Create, "repeat",
+	})
+)
+
+func (r *race) draw(t *rapid.T) domain.Command {
+	c := domain.Command{Action: actions.Draw(t, "action"), ID: newID(), Note: notes.Draw(t, "note")}
+	if r.model.Version == 0 && rapid.Bool().Draw(t, "create first") {
+		c.Action = domain.Create
+	}
+	switch c.Action {
+	case "repeat":
+		if len(r.sent) == 0 {
+			return r.draw(t)
+		}
+		r.seen["repeat"]++
+		return rapid.SampledFrom(r.sent).Draw(t, "earlier")
+	case domain.Create:
+		if c.Note, c.Terms = "", drawTerms(t); r.model.Version > 0 && rapid.Bool().Draw(t, "same terms") {
+			c.Terms = new(r.model.Original)
+		}
+	case domain.Change:
+		if r.model.Version == 0 {
+			return r.draw(t)
+		}
+		c.Terms, c.TermsVersion = r.drawChange(t), r.model.TermsVersion-rapid.SampledFrom([]int64{0, 0, 0, 1}).Draw(t, "outdated")
+	case domain.Place:
+		c.UserID = users.Draw(t, "buyer")
+	default:
+		recent := r.orders[max(0, len(r.orders)-4):]
+		c.OrderID = rapid.SampledFrom(append(slices.Clone(recent), newID())).Draw(t, "order")
+		if rapid.IntRange(0, 7).Draw(t, "as a buyer") == 7 {
+			c.UserID = users.Draw(t, "owner")
+		}
+	}
+	return c
+}
+
+func drawTerms(t *rapid.T) *domain.Terms {
+	terms := &domain.Terms{
+		Kind: domain.Flash, Title: "a\ttitle\n", Stock: rapid.SampledFrom([]domain.Count{3, 8, 0, 1_000_000_000_000}).Draw(t, "stock"),
+		PerUserLimit: rapid.SampledFrom([]domain.Count{1, 3, domain.Unlimited}).Draw(t, "limit"),
+		PayWithin:    domain.Duration(rapid.SampledFrom([]domain.Time{second, 2 * second, 0}).Draw(t, "pay within")),
+	}
+	if rapid.IntRange(0, 3).Draw(t, "kind") == 3 {
+		terms.Kind, terms.Stock = domain.Ordinary, domain.Unlimited
+	}
+	drawWindow(t, terms)
+	return terms
+}
+
+func drawWindow(t *rapid.T, terms *domain.Terms) {
+	if terms.BeginsAt, terms.EndsAt = moments.Draw(t, "begins"), moments.Draw(t, "ends"); terms.EndsAt <= terms.BeginsAt {
+		terms.EndsAt = 0
+	}
+}
+
+func (r *race) drawChange(t *rapid.T) *domain.Terms {
+	terms := r.model.Terms
+	terms.Paused = false
+	switch rapid.IntRange(0, 3).Draw(t, "change") {
+	case 0:
+		if terms.Kind == domain.Flash {
+			terms.Stock = max(0, domain.Count(r.model.Sold())+rapid.SampledFrom([]domain.Count{2, 0, -1}).Draw(t, "stock"))
+		}
+	case 1:
+		drawWindow(t, &terms)
+	case 2:
+		terms.Paused = true
+	}
+	return &terms
+}
