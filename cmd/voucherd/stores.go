@@ -71,6 +71,10 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	if err := s.openLocks(f, client, how.logger); err != nil {
 		return nil, err
 	}
+	// Before a log is begun on the gate's server, and again below in case a server was not up yet.
+	if err := f.checkApart(ctx, client); err != nil {
+		return nil, err
+	}
 
 	group, waiting := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -83,8 +87,8 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	if err = group.Wait(); s.log != nil {
 		s.closers = append(s.closers, s.log)
 	}
-	if err == nil && f.Broker == brokerRedis {
-		err = checkApart(ctx, client, f.LogRedis)
+	if err == nil {
+		err = f.checkApart(ctx, client)
 	}
 	return s, err
 }
@@ -147,10 +151,13 @@ func (f *storeFlags) pingPostgres(ctx context.Context, store *projector.Store) e
 }
 
 // checkApart refuses one server for both jobs: the gate's may be flushed at will.
-func checkApart(ctx context.Context, gate redisconn.Client, logURL string) error {
-	log, err := redisconn.Open(logURL)
+func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client) error {
+	if f.Broker != brokerRedis {
+		return nil
+	}
+	log, err := redisconn.Open(f.LogRedis)
 	if err != nil {
-		return err
+		return fmt.Errorf("--log-redis: %w", err)
 	}
 	defer log.Close()
 	if redisconn.SameServer(ctx, gate, log) {
