@@ -1,0 +1,65 @@
+// Package resilience_test runs the built voucherd on clusters, through outages and under overload.
+package resilience_test
+
+import (
+	"flag"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"voucherd/e2e/internal/rig"
+	"voucherd/internal/testkit"
+)
+
+// promised is the contract's bound on a 503, and on the return to service.
+const promised = 5 * time.Second
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for timeouts and elections, however many cores there are.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	// go-redis's attempts to reach a dead server outlive the client's Close.
+	testkit.Main(m,
+		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
+		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).dialConn"))
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+// wantUnavailable is safe in any goroutine.
+func wantUnavailable(t *testing.T, what string, call func() rig.Reply) {
+	t.Helper()
+	started := time.Now()
+	reply := call()
+	if took := time.Since(started); reply.Outcome() != "unavailable" || reply.Header.Get("Retry-After") == "" || took > promised {
+		t.Errorf("%s: got %s after %s, want 503 with Retry-After within %s", what, reply, took, promised)
+	}
+}
+
+// awaitUnready waits until /readyz blames the one store and not the other.
+func awaitUnready(t *testing.T, client *rig.Client, store string) {
+	t.Helper()
+	testkit.Eventually(t, "/readyz to name only "+store, func() bool {
+		reply := client.Do(rig.Request{Path: "/readyz"})
+		return reply.Status == 503 && reply.Get("detail") == store+" is not available"
+	})
+}
+
+const theGate, theLog = "the gate (Redis)", "the log"
+
+func awaitLogs(t *testing.T, instance *rig.Instance, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		testkit.Eventually(t, "the instance to say: "+part, func() bool { return strings.Contains(instance.Logs(), part) })
+	}
+}

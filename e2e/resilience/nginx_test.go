@@ -1,0 +1,117 @@
+package resilience_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"voucherd/e2e/internal/rig"
+	"voucherd/internal/devstack"
+	"voucherd/internal/testkit"
+)
+
+func startNginx(t *testing.T, first, second string) *rig.Client {
+	t.Helper()
+	// Under root the workers run as another user, for whom t.TempDir is out of reach.
+	dir, err := os.MkdirTemp("", "nginx-") //nolint:usetesting // See above.
+	rig.Check(t, err)
+	t.Cleanup(func() { rig.Check(t, os.RemoveAll(dir)) })
+	rig.Check(t, os.Chmod(dir, 0o711))
+	server, err := devstack.StartNginx(t.Context(), dir, testkit.FreePort(t), first, second)
+	rig.Check(t, err)
+	return rig.NewClient(t, testkit.KillAtEnd(t, server).URL())
+}
+
+func addrOf(instance *rig.Instance) string { return strings.TrimPrefix(instance.URL, "http://") }
+
+func TestInstancesRestartInTurnBehindNginx(t *testing.T) {
+	t.Parallel()
+	d := rig.New(t, rig.JetStream)
+	instances := []*rig.Instance{d.Serve(), d.Serve()}
+	front := startNginx(t, addrOf(instances[0]), addrOf(instances[1]))
+	s := newSale(t, front, "sale", ampleStock)
+
+	// These buyers send no key, and never ask again unless an instance itself tells them to.
+	stop := s.crowd(func(buyer string) rig.Reply {
+		reply := s.note(buyer, front.Order(s.id, buyer))
+		if id := reply.Header.Get("X-Request-Id"); reply.Outcome() == "unavailable" && id != "" {
+			return rig.Retry(func() rig.Reply { return s.note(buyer, front.Order(s.id, buyer, id)) })
+		}
+		return reply
+	})
+	for _, killed := range []bool{false, true} {
+		for _, instance := range instances {
+			s.awaitMore(30)
+			if killed {
+				instance.Kill()
+			} else if exit := instance.Stop(); exit != 0 {
+				t.Errorf("an instance stopped with status %d", exit)
+			}
+			s.awaitMore(30)
+			instance.Start()
+			instance.AwaitReady()
+		}
+	}
+	stop()
+	s.verify(d)
+
+	for _, instance := range instances {
+		instance.Kill()
+	}
+	wantUnavailable(t, "with no instance", func() rig.Reply { return front.Order(s.id, "late") })
+}
+
+func TestNginxRepeatsOnlyWhatIsSafeAndCachesBriefly(t *testing.T) {
+	t.Parallel()
+	d := rig.New(t, rig.JetStream)
+	instance := d.Serve()
+	proxy := testkit.NewProxy(t, addrOf(instance))
+	front := startNginx(t, proxy.Addr(), proxy.Addr())
+	s := newSale(t, instance.Client, "sale", 100)
+	losingReply := func(call func() rig.Reply) rig.Reply {
+		lost := make(chan struct{}, 1)
+		proxy.LoseNextReply(func([]byte) bool {
+			select {
+			case lost <- struct{}{}:
+			default:
+			}
+			return true
+		})
+		reply := call()
+		if len(lost) == 0 {
+			t.Fatalf("no reply was lost before %s", reply)
+		}
+		return reply
+	}
+
+	order := s.note("keyless", losingReply(func() rig.Reply { return front.Order(s.id, "keyless") })).Want(t, "201").Get("id")
+	losingReply(func() rig.Reply { return front.Step(s.id, order, "pay") }).Want(t, "200")
+	losingReply(func() rig.Reply { return front.Step(s.id, order, "redeem") }).Want(t, "unavailable")
+	losingReply(func() rig.Reply {
+		return front.Do(rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: `{"title":"No id","stock":1}`})
+	}).Want(t, "unavailable")
+	created := 0
+	for _, event := range d.Events("") {
+		if event.Version == 1 {
+			created++
+		}
+	}
+	if created != 2 {
+		t.Errorf("the log has %d vouchers, want the sale and one more", created)
+	}
+	if own := s.insist("keyed"); front.Order(s.id, "keyed", "key-of-keyed").Get("id") != own.Get("id") {
+		t.Error("nginx replaced a buyer's own key")
+	}
+	s.verify(d)
+
+	testkit.Eventually(t, "nginx to answer from its cache", func() bool { return front.Voucher(s.id).Header.Get("X-Cache") == "HIT" })
+	s.sell(1)
+	remaining := fmt.Sprint(s.stock - s.sold())
+	if live := front.Do(rig.Request{Path: "/v1/vouchers/sale", Key: rig.AdminKey}); live.Get("remaining") != remaining {
+		t.Errorf("the operator read %s, want %s left", live, remaining)
+	}
+	testkit.Eventually(t, "the cached voucher to expire", func() bool { return front.Voucher(s.id).Get("remaining") == remaining })
+	front.Do(rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: strings.Repeat(" ", 65<<10)}).Want(t, "too_large")
+}
