@@ -107,12 +107,15 @@ func trimZeros(number string) string {
 	return number
 }
 
+// A space between two digits stays, so that "1 5m" is refused.
+var spaceAtUnit = regexp.MustCompile(` *([a-z]) *`)
+
 func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 	value, err := keyword(name, raw)
 	if err == nil && value == "" {
 		return 0, nil
 	}
-	value = strings.ReplaceAll(value, " ", "")
+	value = spaceAtUnit.ReplaceAllString(value, "$1")
 	var days int
 	if count, rest, found := strings.Cut(value, "d"); found && digitsOnly.MatchString(count) && len(count) < 5 {
 		days, _ = strconv.Atoi(count)

@@ -1,0 +1,994 @@
+openapi: 3.0.3
+info:
+  title: voucherd
+  version: "1"
+  description: |
+    Sells limited vouchers in flash sales. A buyer who was told "you got one" has one.
+
+    Order ids are strings, because they do not fit a JavaScript number. Money is in minor units.
+    Times in replies are RFC 3339 in UTC. Replies may gain fields.
+
+    Every GET route also takes HEAD. A path that is not listed here is answered as
+    `#/components/responses/NotFound`, and a method that a path does not take as
+    `#/components/responses/MethodNotAllowed`.
+tags:
+  - name: vouchers
+  - name: orders
+  - name: operations
+
+paths:
+  /v1/vouchers:
+    post:
+      operationId: createVoucher
+      tags: [vouchers]
+      summary: Create a voucher
+      description: |
+        Give an `id` to make a retry safe. The same id with other terms is `voucher_exists`.
+      security: [{adminKey: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewVoucher"}
+      responses:
+        "200":
+          description: This id was created with these very terms before.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+            Location: {$ref: "#/components/headers/Location"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "201":
+          description: The voucher is in the log.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+            Location: {$ref: "#/components/headers/Location"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    get:
+      operationId: listVouchers
+      tags: [vouchers]
+      summary: List vouchers by id
+      security: []
+      parameters:
+        - name: shop_id
+          in: query
+          description: Only this shop's vouchers.
+          schema: {type: string}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page from Postgres, which may be moments behind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/VoucherPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: getVoucher
+      tags: [vouchers]
+      summary: Read a voucher live
+      security: []
+      responses:
+        "200":
+          description: The voucher. It may be cached for a second.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    patch:
+      operationId: changeVoucher
+      tags: [vouchers]
+      summary: Change a running sale
+      description: |
+        A stock below the units sold is `stock_below_sold`.
+      security: [{adminKey: []}]
+      parameters:
+        - name: If-Match
+          in: header
+          description: Change only these terms. The value is the ETag of a voucher's reply.
+          schema: {type: string}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/VoucherChange"}
+      responses:
+        "200":
+          description: The change holds on every instance.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/VersionMismatch"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/events:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: listVoucherEvents
+      tags: [vouchers]
+      summary: Read a voucher's history from the log
+      security: [{adminKey: []}]
+      parameters:
+        - name: after
+          in: query
+          description: Begin after this version.
+          schema: {type: integer, format: int64, minimum: 0}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of events, by version.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/status:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: getVoucherStatus
+      tags: [operations]
+      summary: Compare a voucher in the three stores
+      security: [{adminKey: []}]
+      responses:
+        "200":
+          description: The comparison.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/VoucherStatus"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    post:
+      operationId: placeOrder
+      tags: [orders]
+      summary: Order one unit
+      description: |
+        Takes no body. Refusals are checked in this order: `rate_limited`, `already_ordered`,
+        `paused`, `not_started`, `ended`, `sold_out`.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      parameters:
+        - name: X-User-ID
+          in: header
+          description: The buyer. Required with a key; with a token it may only repeat `sub`.
+          schema: {$ref: "#/components/schemas/UserID"}
+        - name: Idempotency-Key
+          in: header
+          description: Makes a retry safe. It holds for good, for this buyer and voucher.
+          schema: {type: string, maxLength: 255}
+      responses:
+        "201":
+          description: The order is in the log. A repeated Idempotency-Key gets that order as it is now.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    get:
+      operationId: getLiveOrder
+      tags: [orders]
+      summary: Read an order live
+      description: |
+        Works at once, and with Postgres down. To a buyer, another's order is `order_not_found`.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      responses:
+        "200":
+          description: The order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/events:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    get:
+      operationId: listOrderEvents
+      tags: [orders]
+      summary: Read an order's history from the log
+      security: [{adminKey: []}]
+      responses:
+        "200":
+          description: All of the order's events.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventPage"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/pay:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: payOrder
+      tags: [orders]
+      summary: Record the payment of an unpaid order
+      description: |
+        Paying a paid order changes nothing. From `pay_by` on an unpaid order is `wrong_status` with
+        `expired`. A redeemed or refunded order is `wrong_status`, unless the payment's reference is repeated.
+      security: [{serviceKey: []}, {adminKey: []}]
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Step"}
+      responses:
+        "200":
+          description: The order after the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: cancelOrder
+      tags: [orders]
+      summary: Cancel an unpaid order
+      description: |
+        Returns the unit and the buyer's slot. A repeat changes nothing.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Step"}
+      responses:
+        "200":
+          description: The order after the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/redeem:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: redeemOrder
+      tags: [orders]
+      summary: Spend a paid order
+      description: |
+        A second redemption is `wrong_status`, unless it repeats the first one's reference.
+      security: [{serviceKey: []}, {adminKey: []}]
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Step"}
+      responses:
+        "200":
+          description: The order after the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/refund:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: refundOrder
+      tags: [orders]
+      summary: Refund a paid order
+      description: |
+        Returns the unit and the buyer's slot. A repeat changes nothing.
+      security: [{serviceKey: []}, {adminKey: []}]
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Step"}
+      responses:
+        "200":
+          description: The order after the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/orders:
+    get:
+      operationId: listOrders
+      tags: [orders]
+      summary: Search orders, newest first
+      description: |
+        A buyer gets only their own.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      parameters:
+        - name: voucher_id
+          in: query
+          description: Only this voucher's orders.
+          schema: {$ref: "#/components/schemas/VoucherID"}
+        - name: user_id
+          in: query
+          description: Only this buyer's orders.
+          schema: {$ref: "#/components/schemas/UserID"}
+        - name: status
+          in: query
+          description: Only orders in this status.
+          schema: {$ref: "#/components/schemas/OrderStatus"}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page from Postgres, which may be moments behind. As CSV, every match unless `limit` is given.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/OrderPage"}
+            text/csv:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/orders/{order}:
+    parameters:
+      - $ref: "#/components/parameters/Order"
+    get:
+      operationId: findOrder
+      tags: [orders]
+      summary: Find an order by its id alone
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      responses:
+        "200":
+          description: The order from Postgres, which may be moments behind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [operations]
+      summary: See how the stores are doing
+      security: [{adminKey: []}]
+      responses:
+        "200":
+          description: The state of the deployment.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Is the process alive?
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Probe"}
+        "500": {$ref: "#/components/responses/Internal"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operations]
+      summary: Can this instance sell?
+      security: []
+      responses:
+        "200":
+          description: The gate and the log answer. Postgres does not count.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Probe"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: Prometheus metrics
+      security: [{adminKey: []}]
+      responses:
+        "200":
+          description: This instance's metrics.
+          content:
+            text/plain:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [operations]
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/yaml:
+              schema: {type: object}
+        "500": {$ref: "#/components/responses/Internal"}
+
+components:
+  securitySchemes:
+    buyerToken:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT
+      description: The shop's JWT. `sub` is the user id, and `exp` is required.
+    serviceKey:
+      type: http
+      scheme: bearer
+      description: The key of the shop's backend.
+    adminKey:
+      type: http
+      scheme: bearer
+      description: The operator's key.
+
+  parameters:
+    Voucher:
+      name: voucher
+      in: path
+      required: true
+      schema: {$ref: "#/components/schemas/VoucherID"}
+    Order:
+      name: order
+      in: path
+      required: true
+      schema: {$ref: "#/components/schemas/ID"}
+    Limit:
+      name: limit
+      in: query
+      description: The size of a page, 100 if not given.
+      schema: {type: integer, minimum: 1, maximum: 1000}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next` of the page before.
+      schema: {type: string}
+
+  headers:
+    ETag:
+      required: true
+      description: Names the terms. Orders do not change it.
+      schema: {type: string}
+    Location:
+      required: true
+      description: The path at which it can be read at once.
+      schema: {type: string}
+    Retry-After:
+      required: true
+      description: Seconds to wait before trying again.
+      schema: {type: integer, minimum: 1}
+
+  responses:
+    Invalid:
+      description: The request breaks a rule, and nothing was stored. `detail` names the field.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [invalid_request]}
+    Unauthenticated:
+      description: The key or token is missing or refused.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [unauthenticated]}
+    Forbidden:
+      description: This caller may not do that.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [forbidden]}
+    NotFound:
+      description: There is no such voucher, order or route.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [voucher_not_found, order_not_found, not_found]}
+    MethodNotAllowed:
+      description: The route does not take this method. The header `Allow` lists those that it takes.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [method_not_allowed]}
+    Conflict:
+      description: The state of the sale refuses the command. `already_ordered` comes with `order_id`, and `wrong_status` also with `order_status`.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [already_ordered, paused, not_started, ended, sold_out, wrong_status, voucher_exists, stock_below_sold]}
+    VersionMismatch:
+      description: The terms have changed since the ETag in `If-Match` was read.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [version_mismatch]}
+    TooLarge:
+      description: The body is over 64 KiB.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [too_large]}
+    RateLimited:
+      description: This buyer has sent too many orders for this voucher.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [rate_limited]}
+    Internal:
+      description: A fault in voucherd, logged under `request_id`.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [internal]}
+    Unavailable:
+      description: After `unavailable` the command may still take effect, so retry with the same Idempotency-Key or reference. `halted` needs an operator.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [unavailable, halted]}
+
+  schemas:
+    ID:
+      type: string
+      pattern: "^[0-9]{1,19}$"
+      example: "675123456789012345"
+    VoucherID:
+      type: string
+      pattern: "^[A-Za-z0-9_-]{1,64}$"
+      example: xmas
+    UserID:
+      type: string
+      minLength: 1
+      maxLength: 128
+      description: Opaque. Up to 128 bytes of UTF-8 without control characters.
+    Time: {type: string, format: date-time}
+    OptionalTime: {type: string, format: date-time, nullable: true}
+    Money:
+      type: integer
+      format: int64
+      minimum: 0
+      maximum: 9007199254740991
+      description: Minor units, such as cents.
+    Count:
+      type: integer
+      format: int64
+      minimum: 0
+      maximum: 1000000000000
+      nullable: true
+      description: Null where there is no bound.
+    Kind:
+      type: string
+      enum: [flash, ordinary]
+    OrderStatus:
+      type: string
+      enum: [unpaid, paid, redeemed, cancelled, expired, refunded]
+    Next:
+      type: string
+      nullable: true
+      description: The `cursor` of the next page, or null on the last.
+
+    NewVoucher:
+      type: object
+      additionalProperties: false
+      required: [title]
+      properties:
+        id: {$ref: "#/components/schemas/VoucherID"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        shop_id: {type: string, maxLength: 128}
+        title: {type: string, minLength: 1, maxLength: 500}
+        subtitle: {type: string, maxLength: 2000}
+        rules: {type: string, maxLength: 20000}
+        pay_value: {$ref: "#/components/schemas/Money"}
+        actual_value: {$ref: "#/components/schemas/Money"}
+        currency: {type: string, pattern: "^([A-Z]{3})?$"}
+        stock:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 1000000000000
+          description: Required for the default kind `flash`, and refused for `ordinary`.
+        per_user_limit:
+          type: integer
+          format: int64
+          minimum: 1
+          maximum: 1000000000000
+          description: By default 1 for `flash`, and none for `ordinary`.
+        begins_at: {$ref: "#/components/schemas/OptionalTime"}
+        ends_at: {$ref: "#/components/schemas/OptionalTime"}
+        pay_within:
+          type: string
+          nullable: true
+          description: From `1s` to `366d`. Without it no order expires.
+        paused: {type: boolean}
+      example:
+        id: xmas
+        shop_id: "1"
+        title: 100 for 80
+        pay_value: 8000
+        actual_value: 10000
+        currency: CNY
+        stock: 100
+        begins_at: "2026-12-25T10:00:00+08:00"
+        pay_within: 15m
+    VoucherChange:
+      type: object
+      additionalProperties: false
+      description: A field that is left out stays. Null empties a text, or opens that end of the window.
+      properties:
+        title: {type: string, minLength: 1, maxLength: 500}
+        subtitle: {type: string, maxLength: 2000, nullable: true}
+        rules: {type: string, maxLength: 20000, nullable: true}
+        stock: {type: integer, format: int64, minimum: 0, maximum: 1000000000000, description: The new total.}
+        begins_at: {$ref: "#/components/schemas/OptionalTime"}
+        ends_at: {$ref: "#/components/schemas/OptionalTime"}
+        paused: {type: boolean}
+        reason: {type: string, maxLength: 500, description: Goes into the event.}
+    Step:
+      type: object
+      additionalProperties: false
+      properties:
+        reference:
+          type: string
+          maxLength: 255
+          description: The shop's name for this step, such as a payment id. It makes a retry safe.
+
+    Terms:
+      type: object
+      required: [kind, shop_id, title, subtitle, rules, pay_value, actual_value, currency, stock, per_user_limit, begins_at, ends_at, pay_within, paused]
+      properties:
+        kind: {$ref: "#/components/schemas/Kind"}
+        shop_id: {type: string}
+        title: {type: string}
+        subtitle: {type: string}
+        rules: {type: string}
+        pay_value: {$ref: "#/components/schemas/Money"}
+        actual_value: {$ref: "#/components/schemas/Money"}
+        currency: {type: string}
+        stock: {$ref: "#/components/schemas/Count"}
+        per_user_limit: {$ref: "#/components/schemas/Count"}
+        begins_at: {$ref: "#/components/schemas/OptionalTime"}
+        ends_at: {$ref: "#/components/schemas/OptionalTime"}
+        pay_within: {type: string, nullable: true, example: 15m}
+        paused: {type: boolean}
+    Voucher:
+      allOf:
+        - $ref: "#/components/schemas/Terms"
+        - type: object
+          required: [id, remaining, version, status, stock_breakdown, server_time]
+          properties:
+            id: {$ref: "#/components/schemas/VoucherID"}
+            remaining: {$ref: "#/components/schemas/Count"}
+            version: {type: integer, format: int64, minimum: 1, description: The number of its events.}
+            status:
+              type: string
+              enum: [scheduled, open, paused, sold_out, ended]
+            stock_breakdown:
+              type: object
+              required: [available, unpaid, paid, redeemed]
+              properties:
+                available: {$ref: "#/components/schemas/Count"}
+                unpaid: {type: integer, format: int64, minimum: 0}
+                paid: {type: integer, format: int64, minimum: 0}
+                redeemed: {type: integer, format: int64, minimum: 0}
+            server_time: {$ref: "#/components/schemas/Time"}
+    Order:
+      type: object
+      required: [id, voucher_id, user_id, status, created_at, pay_by]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        voucher_id: {$ref: "#/components/schemas/VoucherID"}
+        user_id: {$ref: "#/components/schemas/UserID"}
+        status: {$ref: "#/components/schemas/OrderStatus"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        pay_by: {$ref: "#/components/schemas/OptionalTime"}
+        paid_at: {$ref: "#/components/schemas/Time"}
+        cancelled_at: {$ref: "#/components/schemas/Time"}
+        expired_at: {$ref: "#/components/schemas/Time"}
+        redeemed_at: {$ref: "#/components/schemas/Time"}
+        refunded_at: {$ref: "#/components/schemas/Time"}
+        payment_reference: {type: string}
+        closing_reference: {type: string, description: "The reference of the cancellation, redemption or refund."}
+    Event:
+      type: object
+      required: [format, type, voucher_id, version, remaining, at, command_id]
+      properties:
+        format: {type: integer, minimum: 1}
+        type:
+          type: string
+          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded]
+        voucher_id: {$ref: "#/components/schemas/VoucherID"}
+        version: {type: integer, format: int64, minimum: 1}
+        remaining: {$ref: "#/components/schemas/Count"}
+        at: {$ref: "#/components/schemas/Time"}
+        command_id: {$ref: "#/components/schemas/ID"}
+        order_id: {$ref: "#/components/schemas/ID"}
+        user_id: {$ref: "#/components/schemas/UserID"}
+        pay_by: {$ref: "#/components/schemas/Time"}
+        idempotency_key: {type: string}
+        reference: {type: string}
+        reason: {type: string}
+        terms: {$ref: "#/components/schemas/Terms"}
+    VoucherPage:
+      type: object
+      required: [items, next]
+      properties:
+        items:
+          type: array
+          items: {$ref: "#/components/schemas/Voucher"}
+        next: {$ref: "#/components/schemas/Next"}
+    OrderPage:
+      type: object
+      required: [items, next]
+      properties:
+        items:
+          type: array
+          items: {$ref: "#/components/schemas/Order"}
+        next: {$ref: "#/components/schemas/Next"}
+    EventPage:
+      type: object
+      required: [items, next]
+      properties:
+        items:
+          type: array
+          items: {$ref: "#/components/schemas/Event"}
+        next: {$ref: "#/components/schemas/Next"}
+
+    Probe:
+      type: object
+      required: [status]
+      properties:
+        status:
+          type: string
+          enum: [ok, ready]
+    Status:
+      type: object
+      required: [version, stores, projector_lag, last_pass]
+      properties:
+        version: {type: string}
+        stores:
+          type: object
+          description: Whether each store answers.
+          required: [gate, log, postgres]
+          properties:
+            gate: {type: boolean}
+            log: {type: boolean}
+            postgres: {type: boolean}
+        projector_lag:
+          type: integer
+          format: int64
+          nullable: true
+          description: Messages that Postgres has yet to apply, or null if that cannot be read.
+        last_pass:
+          type: object
+          nullable: true
+          description: The reconciler's latest pass on any instance, or null if none is known.
+          required: [at]
+          properties:
+            at: {$ref: "#/components/schemas/Time"}
+            checked: {type: integer}
+            drifting: {type: integer}
+            halted: {type: integer}
+            outbox_age_seconds: {type: number}
+            troubles:
+              type: array
+              nullable: true
+              description: Reports on the first hundred drifting or halted vouchers, as VoucherStatus without `refusals`.
+              items: {type: object}
+            cursor: {type: string, description: The last idle voucher that has had its turn.}
+    VoucherStatus:
+      type: object
+      required: [voucher_id, verdict, log, redis, postgres, findings, outbox, outbox_age_seconds, refusals]
+      properties:
+        voucher_id: {$ref: "#/components/schemas/VoucherID"}
+        verdict:
+          type: string
+          enum: [ok, lag, unchecked, drift, halted]
+        log: {$ref: "#/components/schemas/StoreView"}
+        redis: {$ref: "#/components/schemas/StoreView"}
+        postgres: {$ref: "#/components/schemas/StoreView"}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [store, detail]
+            properties:
+              store: {type: string}
+              detail: {type: string}
+        advice: {type: string, description: What to do about a drift or a halt.}
+        outbox: {type: integer, description: Events that the gate has proposed and not seen committed.}
+        outbox_age_seconds: {type: number}
+        differing_orders:
+          type: array
+          items: {$ref: "#/components/schemas/ID"}
+        lost_orders:
+          type: array
+          description: Orders of which the log lacks an event that the gate or Postgres has seen.
+          items:
+            type: object
+            required: [id, voucher_id, user_id, status]
+            properties:
+              id: {$ref: "#/components/schemas/ID"}
+              voucher_id: {$ref: "#/components/schemas/VoucherID"}
+              user_id: {$ref: "#/components/schemas/UserID"}
+              status: {$ref: "#/components/schemas/OrderStatus"}
+              status_in_log: {$ref: "#/components/schemas/OrderStatus"}
+              created_at: {$ref: "#/components/schemas/OptionalTime"}
+              pay_by: {$ref: "#/components/schemas/OptionalTime"}
+              paid_at: {$ref: "#/components/schemas/OptionalTime"}
+              closed_at: {$ref: "#/components/schemas/OptionalTime"}
+              payment_reference: {type: string}
+              closing_reference: {type: string}
+        refusals:
+          type: object
+          description: Refused orders by error code, as far as the gate remembers.
+          additionalProperties: {type: integer}
+    StoreView:
+      type: object
+      required: [state, version, remaining]
+      properties:
+        state:
+          type: string
+          enum: [present, absent, unreachable, stale, halted, unknown]
+        version: {type: integer, format: int64}
+        remaining: {type: integer, format: int64, nullable: true}
+        orders: {type: integer, format: int64}
+
+    Problem:
+      type: object
+      description: An error as RFC 9457 has it. Branch on `code`; `detail` is for people.
+      required: [type, title, status, code, detail, request_id]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string}
+        detail: {type: string}
+        order_id: {$ref: "#/components/schemas/ID"}
+        order_status: {$ref: "#/components/schemas/OrderStatus"}
+        request_id: {type: string, description: Also in the header X-Request-ID and in the logs.}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -105,17 +106,19 @@ func (s *server) getLiveOrder(c *call) error { return c.sendOrder(s.onOrder(c, d
 
 func (s *server) step(action domain.Action) func(*call) error {
 	return func(c *call) error {
-		body, err := c.readObject("reference")
+		reference, err := c.readReference()
 		if err != nil {
-			return err
-		}
-		reference := valueOr(field(body, "reference", textOrDigits), "")
-		if body.err != nil {
-			return body.err
-		}
-		if err := domain.CheckToken("reference", reference); err != nil {
 			return err
 		}
 		return c.sendOrder(s.onOrder(c, action, reference))
 	}
+}
+
+func (c *call) readReference() (string, error) {
+	body, err := c.readObject("reference")
+	if err != nil {
+		return "", err
+	}
+	reference := valueOr(field(body, "reference", textOrDigits), "")
+	return reference, cmp.Or(body.err, domain.CheckToken("reference", reference))
 }

@@ -2,6 +2,7 @@
 package timetext
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,18 +13,20 @@ import (
 // ErrNoOffset means that the text has no offset and no zone was given to read it in.
 var ErrNoOffset = errors.New("it has no offset, so it could mean any zone")
 
-var shape = regexp.MustCompile(
-	`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:(?:T| +)(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)?)? *(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)?$`)
+var shape = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)` +
+	`(?:[T ](\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)?)?` +
+	` ?(Z|UTC|GMT|(?:UTC|GMT)?([-+])(?:(\d\d?)(?::(\d\d))?|(\d\d)(\d\d)))?$`)
 
 // Parse takes RFC 3339 and its usual loosenings: a space for the T, no seconds, no time of day,
-// and an offset without its colon. A time without an offset is read in zone, which may be nil.
+// and an offset such as +0800 or GMT+8. A time without an offset is read in zone, which may be nil.
 func Parse(text string, zone *time.Location) (time.Time, error) {
 	part := shape.FindStringSubmatch(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
-	if part == nil {
+	// Straight after a date, "-10:00" is more likely a time of day than an offset.
+	if part == nil || part[4] == "" && strings.HasPrefix(part[8], "-") {
 		return time.Time{}, errors.New("it must look like 2026-12-25T10:00:00+08:00")
 	}
-	offset := strings.ReplaceAll(strings.TrimLeft(part[8], "ZUTCGM"), ":", "")
-	clean := fmt.Sprintf("%s-%02s-%02sT%02s:%02s:%02s%s%s", part[1], part[2], part[3], part[4], part[5], part[6], part[7], (offset + "+0000"[min(len(offset), 5):]))
+	offset := fmt.Sprintf("%s%02s%02s", cmp.Or(part[9], "+"), part[10]+part[12], part[11]+part[13])
+	clean := fmt.Sprintf("%s-%02s-%02sT%02s:%02s:%02s%s%s", part[1], part[2], part[3], part[4], part[5], part[6], part[7], offset)
 	moment, err := time.Parse("2006-01-02T15:04:05-0700", clean)
 	switch {
 	case err != nil:
