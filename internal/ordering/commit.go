@@ -41,7 +41,8 @@ func (q *queue) commit(ctx context.Context, k *knowledge) error {
 	}
 	k.voucher, k.current = &voucher, true
 	k.mark = redisscripts.Mark{Log: k.mark.Log, Position: last, Tail: last, Tally: voucher.Tally}
-	q.noteFresh(time.Now(), last)
+	// Not the time of the reply, which may have been long on its way.
+	q.noteFresh(k.calledAt, last)
 	return nil
 }
 

@@ -29,7 +29,10 @@ func inStore(store string, err error) error {
 	return &storeError{store: store, cause: err}
 }
 
-var errReloading = domain.Errorf(domain.ErrUnavailable, "the voucher's gate is being reloaded from the log")
+var (
+	errReloading = domain.Errorf(domain.ErrUnavailable, "the voucher's gate is being reloaded from the log")
+	errInDoubt   = domain.Errorf(domain.ErrUnavailable, "the gate (Redis) failed during the command, which may still take effect")
+)
 
 func publicError(err error) error {
 	failure, ok := errors.AsType[*storeError](err)

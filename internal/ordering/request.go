@@ -15,8 +15,12 @@ type request struct {
 	// outbox.
 	exact, flush bool
 
-	// sent says that the gate may have seen the command, accepted that it has proposed its event.
-	sent, accepted bool
+	// charged says that the command has passed the rate limit, or may have.
+	charged bool
+	// proposed is the highest version that a gate has given to the command's event. unanswered says
+	// that a call with the command got no reply, and so may reach the gate at any later time.
+	proposed   int64
+	unanswered bool
 	// floor is where the voucher's log ended at checkedAt, which is after the request arrived.
 	floor     eventstore.Position
 	checkedAt time.Time
@@ -44,12 +48,13 @@ func (r *request) wait(q *queue) (domain.Answer, error) {
 	}
 }
 
-// finish hands over the stored answer.
-func (r *request) finish() {
-	// Only the clock has changed since the gate accepted this order and then forgot it, so an
-	// append of it by another instance can still land.
-	if outcome := r.answer.Outcome; r.accepted && (outcome == domain.Ended || outcome == domain.NotStarted) {
-		r.err = domain.Errorf(domain.ErrUnavailable, "the gate was reloaded while the order was being recorded")
+// finish hands over the stored answer, given a version that the log is known to have.
+//
+// A refusal says that the command has no effect, now or later. An event that the gate proposed and
+// then forgot can still be appended by whoever holds it, until its version is taken.
+func (r *request) finish(committed int64) {
+	if r.answer.Outcome.Refused() && (r.unanswered || r.proposed > committed) {
+		r.err = errInDoubt
 	}
 	close(r.done)
 }

@@ -74,7 +74,7 @@ func (q *queue) releaseWaiting(round *redisscripts.Round) bool {
 		case round.Committed(w.receipt):
 			q.noteFresh(w.calledAt, round.Mark.Tail)
 			for _, r := range w.requests {
-				r.finish()
+				r.finish(round.Mark.Version)
 			}
 		case w.version <= round.Mark.Version || w.version > round.Version:
 			q.ready = append(q.ready, w.requests...)
@@ -95,7 +95,10 @@ func storeAnswers(batch []*request, round *redisscripts.Round) bool {
 			return false
 		case r.command.Action != domain.View:
 			r.answer, answers = answers[0], answers[1:]
-			r.accepted = r.accepted || r.answer.Outcome == domain.Done && r.answer.DependsOn > round.Mark.Version
+			r.charged = r.answer.Outcome != domain.RateLimited
+			if r.answer.Outcome == domain.Done {
+				r.proposed = max(r.proposed, r.answer.DependsOn)
+			}
 		case r.flush:
 			// Only what the outbox held at the first call, or a busy sale would never let it go.
 			version := min(cmp.Or(r.answer.DependsOn, round.Version), round.Version)
@@ -189,5 +192,5 @@ func (k *knowledge) finish(r *request) {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
 		}
 	}
-	r.finish()
+	r.finish(k.mark.Version)
 }

@@ -39,6 +39,9 @@ func (q *queue) step(ctx context.Context) (moved bool, err error) {
 		q.Logger.Warn().Err(err).Str("voucher", q.voucherID).Msg("reloading the gate")
 		return false, errors.Join(q.invalidate(ctx), inGate(err))
 	case err != nil:
+		for _, r := range batch {
+			r.charged, r.unanswered = true, r.mayWrite()
+		}
 		return false, inGate(err)
 	case round.State == redisscripts.Halted:
 		q.warmUp()
@@ -86,8 +89,7 @@ func (q *queue) decide(ctx context.Context, batch []*request) (*redisscripts.Rou
 	for _, r := range batch {
 		call.WantTerms = call.WantTerms || r.isAboutVoucher()
 		if r.command.Action != domain.View {
-			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.sent})
-			r.sent = true
+			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.charged})
 		}
 	}
 	if len(call.Commands) > 0 {
@@ -125,7 +127,7 @@ func (q *queue) denyVoucher() {
 			creates = append(creates, r)
 		} else {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
-			r.finish()
+			r.finish(0)
 		}
 	}
 	q.ready = creates
