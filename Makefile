@@ -3,15 +3,21 @@ DATA ?= .data
 PACKAGES ?= ./...
 
 # What the tests run besides Go. scripts/require.sh knows how to install each.
-TEST_PROGRAMS := cc redis-server postgres
+TEST_PROGRAMS := cc redis-server postgres nginx curl node
 
 # Every package starts servers of its own, so more at once only starve each other.
 TEST_FLAGS := -race -p 2 -timeout 20m
 
+# The fault suite. SEEDS=0 means 50 on each broker and 10 on the cluster.
+TARGET ?= all
+SEEDS ?= 0
+FIRST ?= 1
+PARALLEL ?= 4
+
 GOLANGCI_LINT_VERSION := 2.12.2
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test lint check-compose
+.PHONY: help build run test chaos lint check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,6 +31,11 @@ run: build ## Start everything on this machine, with data in .data (flags: ARGS=
 test: ## Run the tests on real servers, installing missing ones (narrow: PACKAGES=... ARGS=...)
 	@scripts/require.sh $(TEST_PROGRAMS)
 	go test $(TEST_FLAGS) $(PACKAGES) $(ARGS)
+
+chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=N PARALLEL=N)
+	@scripts/require.sh redis-server postgres
+	go test -C e2e/chaos -count=1 -timeout 0 -parallel $(PARALLEL) -run TestPromiseHoldsUnderFaults $(ARGS) \
+		-args -target $(TARGET) -seeds $(SEEDS) -first $(FIRST)
 
 lint: ## Run go vet and golangci-lint, import rules included
 	go vet $(PACKAGES)

@@ -8,6 +8,9 @@ packages_table() {
 	cat <<-'EOF'
 		program       apt           dnf                brew
 		cc            gcc,libc6-dev gcc                gcc
+		curl          curl          curl               curl
+		nginx         nginx         nginx              nginx
+		node          nodejs        nodejs             node
 		postgres      postgresql    postgresql-server  postgresql@17
 		redis-server  redis-server  redis              redis
 	EOF

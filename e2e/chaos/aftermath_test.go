@@ -1,0 +1,165 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"voucherd/eventstore"
+	"voucherd/internal/pause"
+)
+
+// settleTime is for a loaded machine: only a failing run waits it out.
+const settleTime = 90 * time.Second
+
+// checkAftermath sells what is left, and audits the stores once they are at rest.
+func (r *run) checkAftermath(found *violations) {
+	ctx, cancel := context.WithTimeout(r.T.Context(), settleTime)
+	defer cancel()
+	db := r.DB()
+	var log []event
+	var unsettled violations
+	// Expiry, and commands whose clients have left, may still give units back.
+	for settled := false; !settled; settled = len(unsettled) == 0 || !pause.For(ctx, 200*time.Millisecond) {
+		r.sellTheRest(ctx)
+		log = r.readLog()
+		unsettled = r.unsettled(log, db)
+	}
+	_, wrong := audit(r.operations(), log, checkerPatience)
+	*found = append(append(*found, wrong...), unsettled...)
+
+	for _, command := range [][]string{{"reconcile", "--deep"}, {"log", "verify"}} {
+		if result := r.Run(command...); result.Exit != 0 {
+			found.add(toolFailed, "%s: exit %d\n%s", strings.Join(command, " "), result.Exit, result)
+		}
+	}
+	// A halt that a later fault wiped from the gate may have met no client.
+	for _, i := range r.instances {
+		for line := range strings.Lines(i.Logs()) {
+			if strings.Contains(line, "halting the voucher") {
+				found.add(halted, "%s", line)
+			}
+		}
+	}
+}
+
+// unsettled is empty once every unit is sold for good and Postgres equals the log.
+func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
+	sales := map[string]*sale{}
+	for _, v := range vouchers {
+		s := foldSale(v.id, log, new(violations)) // The audit reports these.
+		if sales[v.id] = s; s.standings[s.last()].Remaining > 0 {
+			found.add(unitMissing, "%s could not be sold out: %+v", v.id, s.standings[s.last()])
+		}
+		for orderID := range s.orders {
+			if v.payWithin != "" && s.status(orderID, s.last()) == "unpaid" {
+				found.add(unitMissing, "order %s of %s does not expire", orderID, v.id)
+			}
+		}
+	}
+	stored, err := readTables(db)
+	if err != nil {
+		found.add(postgresDiffers, "%v", err)
+	}
+	checkTables(sales, stored, &found)
+	return found
+}
+
+func (r *run) sellTheRest(ctx context.Context) {
+	var sellers sync.WaitGroup
+	for i, v := range vouchers {
+		c := r.newClient(r.world, fmt.Sprint("late", len(r.operations())), r.dice(200+i), 30*time.Second)
+		sellers.Go(func() { c.buyAll(ctx, v) })
+	}
+	sellers.Wait()
+}
+
+func (c *client) buyAll(ctx context.Context, v voucher) {
+	for ctx.Err() == nil {
+		switch answer := c.ask(operation{Action: order, Voucher: v.id, User: c.newToken()}); {
+		case answer.Outcome == ok && v.payWithin != "":
+			c.ask(operation{Action: pay, Voucher: v.id, Order: answer.Order})
+		case answer.Outcome == ok:
+		case answer.Outcome == "paused":
+			c.ask(operation{Action: patch, Voucher: v.id, Token: c.newToken(), Stock: c.highestStock(v)})
+		case answer.undecided():
+			pause.For(ctx, 50*time.Millisecond)
+		default:
+			return
+		}
+	}
+}
+
+func (c *client) highestStock(v voucher) int64 {
+	stock := int64(v.stock)
+	for _, o := range c.operations() {
+		if o.Voucher == v.id {
+			stock = max(stock, o.Stock)
+		}
+	}
+	return stock
+}
+
+// readLog waits for a log that is still recovering.
+func (w *world) readLog() []event {
+	ctx, cancel := context.WithTimeout(w.T.Context(), settleTime)
+	defer cancel()
+	for {
+		log, err := w.tryReadLog(ctx)
+		if err == nil {
+			return log
+		}
+		if !pause.For(ctx, 200*time.Millisecond) {
+			w.T.Fatalf("cannot read the log: %v", err)
+		}
+	}
+}
+
+func (w *world) tryReadLog(ctx context.Context) (events []event, err error) {
+	log, err := w.OpenLog()
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	if len(w.logs) > 1 { // A deposed leader may still serve reads.
+		if err := log.Barrier(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for record, err := range log.Read(ctx, "", eventstore.Position{}) {
+		if err != nil {
+			return nil, err
+		}
+		if !record.IsEvent() && record.Foreign == nil {
+			continue // A barrier.
+		}
+		var e event
+		if err := json.Unmarshal(record.Data, &e); err != nil {
+			return nil, fmt.Errorf("position %s: %w", record.Position, err)
+		}
+		events = append(events, e)
+	}
+	return events, nil
+}
+
+func readTables(db *sqlx.DB) (tables, error) {
+	var rows []struct {
+		ID string
+		standing
+	}
+	stored := tables{vouchers: map[string]standing{}}
+	if err := db.Select(&rows, `SELECT id, version, stock, remaining, paused FROM voucherd.vouchers`); err != nil {
+		return stored, err
+	}
+	for _, row := range rows {
+		stored.vouchers[row.ID] = row.standing
+	}
+	return stored, db.Select(&stored.orders, `SELECT voucher_id AS voucher, id, user_id AS buyer, status FROM voucherd.orders`)
+}

@@ -1,0 +1,97 @@
+package chaos
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// checkerPatience is far more than a sound history needs.
+const checkerPatience = 2 * time.Minute
+
+// audit holds the log to the rules and the answers to the log, and returns the model of each voucher.
+func audit(history []*operation, log []event, patience time.Duration) (map[string]*sale, violations) {
+	asked := map[string][]*operation{}
+	for _, e := range log {
+		asked[e.Voucher] = nil
+	}
+	for _, o := range slices.SortedFunc(slices.Values(history), func(a, b *operation) int { return cmp.Compare(a.Call, b.Call) }) {
+		asked[o.Voucher] = append(asked[o.Voucher], o)
+	}
+	var all violations
+	sales := map[string]*sale{}
+	for _, id := range slices.Sorted(maps.Keys(asked)) {
+		var found violations
+		s := foldSale(id, log, &found)
+		checkAnswers(s, asked[id], &found)
+		spans := attribute(s, asked[id], &found)
+		if len(found) == 0 { // Timing means nothing in a history that is wrong already.
+			checkLinearizable(s, asked[id], spans, patience, &found)
+			checkAgedAnswers(s, asked[id], spans, &found)
+		}
+		sales[id], all = s, append(all, found...)
+	}
+	return sales, all
+}
+
+// checkAnswers looks for what each answer reports in the log, at whatever time.
+func checkAnswers(s *sale, history []*operation, found *violations) {
+	acknowledged := map[*event]bool{}
+	for _, o := range history {
+		switch o.Outcome {
+		case noAnswer, unavailable, "rate_limited", "sold_out", "paused":
+		case "stock_below_sold": // A patch that was held up has met a later restock.
+			if o.Action != patch || !slices.ContainsFunc(s.standings, func(at standing) bool { return at.Stock-at.Remaining > o.Stock }) {
+				found.add(wrongAnswer, "%s", o)
+			}
+		case "halted":
+			found.add(halted, "%s", o)
+		case ok, "already_ordered", "wrong_status":
+			if o.Action != readVoucher && o.Action != patch {
+				checkReportedOrder(s, o, acknowledged, found)
+			} else if o.Seen.Version > int64(s.last()) {
+				found.add(notInLog, "%s", o)
+			}
+		default: // Clients ask only for vouchers and orders that they were told of.
+			found.add(wrongAnswer, "%s", o)
+		}
+	}
+}
+
+func checkReportedOrder(s *sale, o *operation, acknowledged map[*event]bool, found *violations) {
+	placed, done := s.eventOf(o.Order, order), s.eventOf(o.Order, o.Action)
+	switch {
+	case placed == nil || o.Action == order && placed.User != o.User || o.acknowledgedChange() && done == nil:
+		found.add(notInLog, "%s", o)
+	case o.Outcome == ok && (o.Action == order || o.Action == redeem):
+		// Only the same token may be told of the same success again.
+		if done.token() != o.Token || o.Token == "" && acknowledged[done] {
+			found.add(twice, "%s was told of another request's success, %+v", o, *done)
+		}
+		acknowledged[done] = true
+	}
+}
+
+// checkTables compares Postgres with the model, row by row.
+func checkTables(sales map[string]*sale, stored tables, found *violations) {
+	vouchers, missing := map[string]standing{}, map[orderRow]bool{}
+	for id, s := range sales {
+		vouchers[id] = s.standings[s.last()]
+		for orderID, versions := range s.orders {
+			missing[orderRow{id, orderID, s.events[versions[0]].User, s.status(orderID, s.last())}] = true
+		}
+	}
+	if !maps.Equal(vouchers, stored.vouchers) {
+		found.add(postgresDiffers, "it has the vouchers %+v, and the log %+v", stored.vouchers, vouchers)
+	}
+	for _, row := range stored.orders {
+		if !missing[row] {
+			found.add(postgresDiffers, "the row %+v is not in the log, or is there twice", row)
+		}
+		delete(missing, row)
+	}
+	for row := range missing {
+		found.add(postgresDiffers, "it lacks %+v", row)
+	}
+}

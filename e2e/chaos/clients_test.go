@@ -1,0 +1,145 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"voucherd/e2e/internal/rig"
+	"voucherd/internal/pause"
+)
+
+const shopperCount = 12
+
+type voucher struct {
+	id                   string
+	stock, limit, buyers int
+	payWithin            string
+}
+
+// Stocks are small, because each run ends by selling what is left.
+var (
+	scarce   = voucher{id: "scarce", stock: 4, limit: 1, buyers: 30}
+	vouchers = []voucher{
+		{id: "one-each", stock: 70, limit: 1, buyers: 90},
+		{id: "three-each", stock: 60, limit: 3, buyers: 20},
+		{id: "pay-at-once", stock: 30, limit: 2, buyers: 30, payWithin: "1s"},
+		scarce,
+	}
+)
+
+func (v voucher) body() string {
+	body := fmt.Sprintf(`{"id": %q, "title": "Under faults", "stock": %d, "per_user_limit": %d`, v.id, v.stock, v.limit)
+	if v.payWithin != "" {
+		body += fmt.Sprintf(`, "pay_within": %q`, v.payWithin)
+	}
+	return body + "}"
+}
+
+// crowd is the clients of a run. They share the latest orders, so that they race for them.
+type crowd struct {
+	*recorder
+	mu     sync.Mutex
+	recent []operation
+}
+
+// client has its own dice, and a connection to each instance.
+type client struct {
+	*crowd
+	name      string
+	dice      *rand.Rand
+	instances []*rig.Client
+	tokens    int
+}
+
+func (c *crowd) newClient(w *world, name string, dice *rand.Rand, patience time.Duration) *client {
+	joined := &client{crowd: c, name: name, dice: dice}
+	for _, i := range w.instances {
+		connection := rig.NewClient(w.T, i.URL)
+		connection.HTTP.Timeout = patience
+		joined.instances = append(joined.instances, connection)
+	}
+	return joined
+}
+
+func (c *client) ask(o operation) operation { return c.send(pick(c.dice, c.instances), o) }
+
+func (c *client) newToken() string {
+	c.tokens++
+	return fmt.Sprint(c.name, "-", c.tokens)
+}
+
+// shop mostly tries again when it gets no decision, and sometimes walks away.
+func (c *client) shop(ctx context.Context) {
+	for wish := c.nextWish(); pause.For(ctx, between(c.dice, 5*time.Millisecond, 75*time.Millisecond)); {
+		answer := c.ask(wish)
+		if answer.Outcome == ok && answer.Order != "" {
+			c.remember(answer)
+		}
+		if !answer.undecided() || c.dice.IntN(4) == 0 {
+			wish = c.nextWish()
+		}
+	}
+}
+
+// likelySteps are mostly those that the last known status allows.
+var likelySteps = map[string][]action{
+	"unpaid": {pay, pay, pay, pay, cancel, cancel, cancel, redeem, readOrder},
+	"paid":   {redeem, redeem, redeem, refund, refund, refund, pay, cancel, readOrder},
+}
+
+func (c *client) nextWish() operation {
+	var token string
+	if c.dice.IntN(3) > 0 {
+		token = c.newToken()
+	}
+	v := pick(c.dice, vouchers)
+	known, knowsOne := c.recall()
+	switch roll := c.dice.IntN(100); {
+	case roll < 6:
+		return operation{Action: readVoucher, Voucher: v.id}
+	case roll < 44 || !knowsOne:
+		return operation{Action: order, Voucher: v.id, User: fmt.Sprint("buyer-", c.dice.IntN(v.buyers)), Token: token}
+	case roll < 52 && known.Action == order:
+		return operation{Action: order, Voucher: known.Voucher, User: known.User, Token: known.Token}
+	}
+	steps, isOpen := likelySteps[known.Status]
+	if !isOpen {
+		steps = []action{readOrder, readOrder, pay, cancel, redeem, refund}
+	}
+	return operation{Action: pick(c.dice, steps), Voucher: known.Voucher, Order: known.Order, Token: token}
+}
+
+func (c *client) remember(answer operation) {
+	const kept = 12
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range c.recent {
+		if c.recent[i].Order == answer.Order {
+			c.recent[i] = answer
+			return
+		}
+	}
+	c.recent = append(c.recent[max(0, len(c.recent)+1-kept):], answer)
+}
+
+func (c *client) recall() (operation, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.recent) == 0 {
+		return operation{}, false
+	}
+	return pick(c.dice, c.recent), true
+}
+
+// operate pauses and resumes the scarce voucher, and sometimes restocks it once it has sold out.
+func (c *client) operate(ctx context.Context) {
+	for stock := int64(scarce.stock); pause.For(ctx, between(c.dice, 200*time.Millisecond, 900*time.Millisecond)); {
+		answer := c.ask(operation{Action: patch, Voucher: scarce.id, Token: c.newToken(), Stock: stock, Paused: c.dice.IntN(4) == 0})
+		if answer.Outcome == ok && answer.Seen.Remaining == 0 {
+			stock += c.dice.Int64N(3)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package chaos
+
+import "time"
+
+// move is what an event does to an order, and the request that asks for it.
+type move struct {
+	action   action
+	from, to string
+	releases bool
+}
+
+var moves = map[string]move{
+	"VoucherOrdered": {order, "", "unpaid", false},
+	"OrderPaid":      {pay, "unpaid", "paid", false},
+	"OrderCancelled": {cancel, "unpaid", "cancelled", true},
+	"OrderExpired":   {"", "unpaid", "expired", true},
+	"OrderRedeemed":  {redeem, "paid", "redeemed", false},
+	"OrderRefunded":  {refund, "paid", "refunded", true},
+}
+
+// sale is the model: one voucher's log, and its state after each event. A version here is an
+// event's place in the log, whatever the event claims.
+type sale struct {
+	id    string
+	limit int
+	// events and standings are indexed by version, from 1.
+	events    []event
+	standings []standing
+	// orders and buyers list the versions that concern each.
+	orders, buyers map[string][]int
+}
+
+// foldSale holds each event to the rules of a sale.
+func foldSale(id string, log []event, found *violations) *sale {
+	s := &sale{id: id, events: make([]event, 1), standings: make([]standing, 1), orders: map[string][]int{}, buyers: map[string][]int{}}
+	commands, keys := map[string]bool{}, map[[2]string]bool{}
+	for _, e := range log {
+		if e.Voucher != id {
+			continue
+		}
+		key := [2]string{e.User, e.Key}
+		if commands[e.Command] || e.Key != "" && keys[key] {
+			found.add(twice, "%+v repeats a command or an idempotency key", e)
+		}
+		commands[e.Command], keys[key] = true, true
+		s.apply(e, found)
+	}
+	return s
+}
+
+func (s *sale) apply(e event, found *violations) {
+	next := s.standings[s.last()]
+	next.Version++
+	if e.Version != next.Version || e.At.Before(s.events[s.last()].At) || (e.Type == "VoucherCreated") != (next.Version == 1) {
+		found.add(brokenLog, "%+v is event %d of its voucher, after one at %s", e, next.Version, s.events[s.last()].At)
+	}
+	switch e.Type {
+	case "VoucherCreated", "VoucherChanged":
+		next.Remaining += e.Terms.Stock - next.Stock
+		next.Stock, next.Paused, s.limit = e.Terms.Stock, e.Terms.Paused, e.Terms.Limit
+	default:
+		s.checkMove(&e, found)
+		next.Remaining -= unitsTaken(&e)
+		s.orders[e.Order] = append(s.orders[e.Order], s.last()+1)
+		s.buyers[e.User] = append(s.buyers[e.User], s.last()+1)
+	}
+	switch {
+	case next.Remaining < 0 || e.Remaining > next.Remaining:
+		found.add(oversold, "%+v leaves %d units", e, next.Remaining)
+	case e.Remaining < next.Remaining:
+		found.add(unitMissing, "%+v leaves %d units", e, next.Remaining)
+	}
+	s.events, s.standings = append(s.events, e), append(s.standings, next)
+}
+
+func (s *sale) checkMove(e *event, found *violations) {
+	m, known := moves[e.Type]
+	status, placed := s.status(e.Order, s.last()), s.eventOf(e.Order, order)
+	switch {
+	case !known || status != m.from || placed != nil && placed.User != e.User:
+		found.add(brokenLog, "%+v meets the status %q", *e, status)
+	case m.action == order && s.standings[s.last()].Paused:
+		found.add(brokenLog, "%+v was sold in a pause", *e)
+	case m.action == order && s.held(e.User, s.last()) >= s.limit:
+		found.add(pastLimit, "%+v, with a limit of %d", *e, s.limit)
+	case m.from == "unpaid" && isOverdue(placed, e.At) != (m.to == "expired"):
+		found.add(brokenLog, "%+v, with pay_by %s", *e, placed.PayBy)
+	}
+}
+
+func isOverdue(placed *event, at time.Time) bool {
+	return !placed.PayBy.IsZero() && !at.Before(placed.PayBy)
+}
+
+func unitsTaken(e *event) int64 {
+	switch m := moves[e.Type]; {
+	case m.action == order:
+		return 1
+	case m.releases:
+		return -1
+	default:
+		return 0
+	}
+}
+
+func (s *sale) last() int { return len(s.events) - 1 }
+
+// status is empty for an order that does not exist at that version.
+func (s *sale) status(orderID string, version int) (status string) {
+	for _, v := range s.orders[orderID] {
+		if v <= version {
+			status = moves[s.events[v].Type].to
+		}
+	}
+	return status
+}
+
+func (s *sale) held(user string, version int) (units int) {
+	for _, v := range s.buyers[user] {
+		if v <= version {
+			units += int(unitsTaken(&s.events[v]))
+		}
+	}
+	return units
+}
+
+// eventOf is nil if the action never took effect on the order.
+func (s *sale) eventOf(orderID string, did action) *event {
+	for _, v := range s.orders[orderID] {
+		if moves[s.events[v].Type].action == did {
+			return &s.events[v]
+		}
+	}
+	return nil
+}
+
+// gives says whether an answer is true of the voucher at a version.
+func (s *sale) gives(o *operation, version int) bool {
+	now, status := s.standings[version], s.status(o.Order, version)
+	switch o.Outcome {
+	case "sold_out":
+		return version > 0 && now.Remaining == 0
+	case "paused":
+		return now.Paused
+	case "already_ordered":
+		return s.held(o.User, version) >= s.limit && (status == "unpaid" || status == "paid" || status == "redeemed")
+	case "wrong_status":
+		return status == o.Status && !allows(status, o.Action)
+	}
+	switch o.Action {
+	case readVoucher:
+		return o.Seen == now
+	case patch:
+		return o.Seen == now && now.Stock == o.Stock && now.Paused == o.Paused
+	case readOrder:
+		return status == o.Status
+	default:
+		done := s.eventOf(o.Order, o.Action)
+		return status == o.Status && done != nil && done.Version <= now.Version
+	}
+}
+
+func allows(status string, step action) bool {
+	for _, m := range moves {
+		if m.action == step {
+			return m.from == status
+		}
+	}
+	return false
+}

@@ -1,0 +1,87 @@
+package chaos
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"voucherd/e2e/internal/rig"
+)
+
+// recorder sends operations, and keeps each with its answer.
+type recorder struct {
+	start time.Time
+
+	mu      sync.Mutex
+	history []*operation
+	// changes counts the acknowledged ones.
+	changes int
+	halted  bool
+}
+
+func (r *recorder) send(client *rig.Client, o operation) operation {
+	o.Call = time.Since(r.start)
+	reply := request(client, &o)
+	o.Return = time.Since(r.start)
+	readReply(reply, &o)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history = append(r.history, &o)
+	if o.acknowledgedChange() {
+		r.changes++
+	}
+	r.halted = r.halted || o.Outcome == "halted"
+	return o
+}
+
+func request(client *rig.Client, o *operation) rig.Reply {
+	var token []string
+	if o.Token != "" {
+		token = []string{o.Token}
+	}
+	switch o.Action {
+	case order:
+		return client.Order(o.Voucher, o.User, token...)
+	case readOrder:
+		return client.ReadOrder(o.Voucher, o.Order)
+	case readVoucher:
+		return client.Voucher(o.Voucher)
+	case patch:
+		return client.Patch(o.Voucher, fmt.Sprintf(`{"stock": %d, "paused": %t, "reason": %q}`, o.Stock, o.Paused, o.Token))
+	default:
+		return client.Step(o.Voucher, o.Order, string(o.Action), token...)
+	}
+}
+
+func readReply(reply rig.Reply, o *operation) {
+	switch {
+	case reply.Err != nil:
+		o.Outcome = noAnswer
+	case reply.Status >= 300:
+		o.Outcome, o.Order, o.Status = reply.Outcome(), cmp.Or(o.Order, reply.Get("order_id")), reply.Get("order_status")
+	case o.Action == readVoucher || o.Action == patch:
+		if o.Outcome = ok; json.Unmarshal(reply.Body, &o.Seen) != nil {
+			o.Outcome = "malformed"
+		}
+	case o.Order != "" && o.Order != reply.Get("id"):
+		o.Outcome = "another order"
+	default:
+		o.Outcome, o.Order, o.Status = ok, reply.Get("id"), reply.Get("status")
+	}
+}
+
+func (r *recorder) operations() []*operation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.history)
+}
+
+func (r *recorder) progress() (changes int, halted bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.changes, r.halted
+}

@@ -1,0 +1,146 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"voucherd/internal/pause"
+)
+
+const (
+	// stormTime is extended on a slow machine until enough has happened, up to longestStorm.
+	stormTime, longestStorm = 8 * time.Second, 3 * time.Minute
+
+	leastFaults, leastChanges = 8, 150
+)
+
+// run is one seed on one world.
+type run struct {
+	*world
+	crowd
+	seed uint64
+	deck []fault
+
+	faultsMu sync.Mutex
+	faults   []string
+}
+
+func newRun(w *world, seed uint64, deck []fault) *run {
+	for _, v := range vouchers {
+		w.instances[0].Create(v.body())
+	}
+	return &run{world: w, crowd: crowd{recorder: &recorder{start: time.Now()}}, seed: seed, deck: deck}
+}
+
+// dice returns one of the seed's independent streams.
+func (r *run) dice(stream int) *rand.Rand { return rand.New(rand.NewPCG(r.seed, uint64(stream))) }
+
+// execute returns what the run has found.
+func (r *run) execute() violations {
+	r.storm()
+	changes, _ := r.progress()
+	r.T.Logf("%6.2fs healed, after %d acknowledged changes", time.Since(r.start).Seconds(), changes)
+	// A sale that is broken already may never settle.
+	if _, found := audit(r.operations(), r.readLog(), checkerPatience); len(found) > 0 {
+		return found
+	}
+	found := r.shortfall()
+	r.awaitReady()
+	r.checkAftermath(&found)
+	return found
+}
+
+// storm lets the clients trade under faults, and returns with every fault healed.
+func (r *run) storm() {
+	trading, stopTrading := context.WithCancel(r.T.Context())
+	striking, stopStriking := context.WithTimeout(r.T.Context(), longestStorm)
+	var clients, lanes sync.WaitGroup
+	for i := range shopperCount {
+		// Some wait for the 503, and some leave while their command is still running.
+		patience := []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 6 * time.Second}[i%3]
+		shopper := r.newClient(r.world, fmt.Sprint("shopper", i), r.dice(100+i), patience)
+		clients.Go(func() { shopper.shop(trading) })
+	}
+	operator := r.newClient(r.world, "operator", r.dice(99), 6*time.Second)
+	clients.Go(func() { operator.operate(trading) })
+	// Two lanes, so that faults sometimes overlap.
+	lanes.Go(func() { r.strike(striking, r.dice(1), 300*time.Millisecond) })
+	lanes.Go(func() { r.strike(striking, r.dice(2), 1200*time.Millisecond) })
+
+	for pause.For(striking, 100*time.Millisecond) {
+		if _, halted := r.progress(); halted || r.T.Failed() || time.Since(r.start) > stormTime && len(r.shortfall()) == 0 {
+			break
+		}
+	}
+	stopStriking()
+	lanes.Wait()
+	stopTrading()
+	clients.Wait()
+}
+
+// strike deals faults from a shuffled deck, so that a long run meets them all.
+func (r *run) strike(ctx context.Context, dice *rand.Rand, longestGap time.Duration) {
+	for {
+		for _, card := range dice.Perm(len(r.deck)) {
+			// The fault has dice of its own, since how often it rolls may depend on timing.
+			f, hold, own := r.deck[card], rollHold(dice), rand.New(rand.NewPCG(dice.Uint64(), 0))
+			if !r.awaitTrade(ctx) || !pause.For(ctx, between(dice, 0, longestGap)) {
+				return
+			}
+			r.T.Logf("%6.2fs %s, for %s", time.Since(r.start).Seconds(), f.name, hold.Round(time.Millisecond))
+			if err := f.strike(r.world, own, hold); err != nil {
+				r.T.Errorf("%s: %v", f.name, err)
+				return
+			}
+			r.faultsMu.Lock()
+			r.faults = append(r.faults, f.name)
+			r.faultsMu.Unlock()
+		}
+	}
+}
+
+// awaitTrade waits for an acknowledged change: a fault teaches little where nothing is happening.
+func (r *run) awaitTrade(ctx context.Context) bool {
+	before, _ := r.progress()
+	for pause.For(ctx, 10*time.Millisecond) {
+		if now, _ := r.progress(); now > before {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) struck() []string {
+	r.faultsMu.Lock()
+	defer r.faultsMu.Unlock()
+	return slices.Clone(r.faults)
+}
+
+func (r *run) shortfall() violations { return shortfall(r.operations(), len(r.struck())) }
+
+// shortfall says what a run lacks to mean anything.
+func shortfall(history []*operation, faults int) (found violations) {
+	changes, seen := 0, map[string]bool{}
+	for _, o := range history {
+		if o.acknowledgedChange() {
+			changes++
+		}
+		seen[string(o.Action)+": "+o.Outcome] = true
+	}
+	if faults < leastFaults || changes < leastChanges {
+		found.add(tooLittle, "%d faults and %d acknowledged changes, where %d and %d are the least", faults, changes, leastFaults, leastChanges)
+	}
+	for _, due := range []string{
+		"order: ok", "order: sold_out", "order: already_ordered", "pay: ok", "cancel: ok", "redeem: ok", "refund: ok",
+		"read order: ok", "read voucher: ok", "patch: ok",
+	} {
+		if !seen[due] {
+			found.add(tooLittle, "no %q", due)
+		}
+	}
+	return found
+}

@@ -1,0 +1,75 @@
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"text/tabwriter"
+)
+
+var sections = []string{"Seeds", "Faults", "Operations"}
+
+// summary counts by section, row and target.
+type summary struct {
+	mu     sync.Mutex
+	counts map[string]map[string]map[string]int
+}
+
+func (s *summary) count(section, row, target string, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counts == nil {
+		s.counts = map[string]map[string]map[string]int{}
+	}
+	if s.counts[section] == nil {
+		s.counts[section] = map[string]map[string]int{}
+	}
+	if s.counts[section][row] == nil {
+		s.counts[section][row] = map[string]int{}
+	}
+	s.counts[section][row][target] += n
+}
+
+func (s *summary) addRun(target string, r *run) {
+	for _, name := range r.struck() {
+		s.count("Faults", name, target, 1)
+	}
+	for _, o := range r.operations() {
+		row := o.Outcome
+		if row == ok {
+			row += ": " + string(o.Action)
+		}
+		s.count("Operations", row, target, 1)
+	}
+}
+
+func (s *summary) print(out io.Writer, targets []string) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	line := func(label string, counts map[string]int) {
+		fmt.Fprint(table, "  ", label)
+		all := 0
+		for _, target := range targets {
+			fmt.Fprintf(table, "\t%9d", counts[target])
+			all += counts[target]
+		}
+		fmt.Fprintf(table, "\t%9d\n", all)
+	}
+	for _, section := range sections {
+		fmt.Fprint(table, section)
+		for _, target := range targets {
+			fmt.Fprintf(table, "\t%9s", target)
+		}
+		fmt.Fprintf(table, "\t%9s\n", "all")
+		totals := map[string]int{}
+		for _, row := range slices.Sorted(maps.Keys(s.counts[section])) {
+			line(row, s.counts[section][row])
+			for target, n := range s.counts[section][row] {
+				totals[target] += n
+			}
+		}
+		line("total", totals)
+	}
+	_ = table.Flush() // There is nowhere else to report to.
+}

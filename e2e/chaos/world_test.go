@@ -1,0 +1,154 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
+
+	"voucherd/e2e/internal/rig"
+	"voucherd/internal/devstack"
+	"voucherd/internal/testkit"
+)
+
+// cluster is the target with three NATS nodes. The other two are the brokers.
+const cluster = "cluster"
+
+const instanceCount = 2
+
+// world is one run's servers and instances. A fault locks what it strikes, so two overlap only on
+// different things.
+type world struct {
+	*rig.Deployment
+	gate, postgres *server
+	logs           []*server
+	instances      []*instance
+
+	gateClient redis.UniversalClient
+	// snapshots are the gate's, oldest first, under its lock.
+	snapshots [][]byte
+	// jetStream is set on a cluster, to find the leader.
+	jetStream natsjs.JetStream
+}
+
+type server struct {
+	sync.Mutex
+	*devstack.Server
+}
+
+// instance has a route of its own to each store, so that a fault can cut off one instance alone.
+type instance struct {
+	sync.Mutex
+	*rig.Instance
+	routes map[store]*route
+}
+
+type route struct {
+	sync.Mutex
+	proxies []*testkit.Proxy
+}
+
+type store string
+
+const theGate, theLog, thePostgres store = "gate", "log", "Postgres"
+
+// newWorld starts everything. detour, if given, returns the address to use for a log's server.
+func newWorld(t *testing.T, target string, detour func(address string) string) *world {
+	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}}
+	w.Deployment = &rig.Deployment{T: t, Broker: rig.JetStream, RedisURL: w.gate.URL(), PostgresURL: w.postgres.URL(), Dir: t.TempDir()}
+	switch target {
+	case rig.JetStream:
+		w.logs = []*server{{Server: testkit.NATSProcess(t)}}
+	case rig.RedisStreams:
+		w.Broker, w.logs = rig.RedisStreams, []*server{{Server: testkit.LogRedis(t)}}
+	case cluster:
+		w.logs = startCluster(t)
+	default:
+		t.Fatalf("the target %q is none of jetstream, redis and cluster", target)
+	}
+	var urls []string
+	for _, node := range w.logs {
+		urls = append(urls, node.URL())
+	}
+	w.LogURL, w.gateClient = strings.Join(urls, ","), w.Redis(w.RedisURL+"?read_timeout=1m")
+	if target == cluster {
+		w.jetStream = w.JetStream()
+		testkit.Eventually(t, "the cluster to elect a leader", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := w.jetStream.AccountInfo(ctx)
+			return err == nil
+		})
+	}
+	for range instanceCount {
+		w.startInstance(detour)
+	}
+	w.awaitReady()
+	return w
+}
+
+func startCluster(t *testing.T) (nodes []*server) {
+	addresses := make([]string, 3)
+	for i := range addresses {
+		addresses[i] = fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
+	}
+	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
+	for i, address := range addresses {
+		// A client that learned the nodes' own addresses would go around its proxies.
+		settings := fmt.Sprintf("server_name: n%d\ncluster { name: chaos, listen: %q, routes: [%s], no_advertise: true }", i, address, routes)
+		nodes = append(nodes, &server{Server: testkit.NATSProcess(t, settings)})
+	}
+	return nodes
+}
+
+func (w *world) startInstance(detour func(string) string) {
+	i := &instance{routes: map[store]*route{}}
+	through := func(to store, servers ...*server) string {
+		var urls []string
+		i.routes[to] = &route{}
+		for _, s := range servers {
+			address := s.Addr()
+			if to == theLog && detour != nil {
+				address = detour(address)
+			}
+			proxy := testkit.NewProxy(w.T, address)
+			i.routes[to].proxies = append(i.routes[to].proxies, proxy)
+			urls = append(urls, strings.Replace(s.URL(), s.Addr(), proxy.Addr(), 1))
+		}
+		return strings.Join(urls, ",")
+	}
+	proxied := *w.Deployment
+	proxied.RedisURL, proxied.LogURL, proxied.PostgresURL = through(theGate, w.gate), through(theLog, w.logs...), through(thePostgres, w.postgres)
+	// The reconciler runs often, to give it every chance to halt a voucher wrongly.
+	i.Instance = proxied.Prepare("--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))
+	i.Start()
+	w.instances = append(w.instances, i)
+}
+
+func (w *world) awaitReady() {
+	for _, i := range w.instances {
+		i.AwaitReady()
+	}
+}
+
+// logLeader is nil on a single server, and during an election.
+func (w *world) logLeader() *server {
+	if w.jetStream == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(w.T.Context(), time.Second)
+	defer cancel()
+	if stream, err := w.jetStream.Stream(ctx, "VOUCHERS"); err == nil && stream.CachedInfo().Cluster != nil {
+		for i, node := range w.logs {
+			if stream.CachedInfo().Cluster.Leader == fmt.Sprint("n", i) {
+				return node
+			}
+		}
+	}
+	return nil
+}
