@@ -24,7 +24,7 @@ type Snapshot struct {
 }
 
 // Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
-// same moment.
+// same moment; one with the time of a step that it has not taken comes with version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	if visit != nil { // It must not be called after the return.
 		return s.snapshot(ctx, voucherID, visit)
@@ -35,6 +35,10 @@ func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domai
 func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot := &Snapshot{Rows: map[domain.Status]int64{}}
 	err := s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
+		// Locking takes no snapshot. One taken while a replay switches would lack the new tables' last rows.
+		if err := execAll(ctx, tx, "LOCK TABLE voucherd.vouchers, voucherd.stalled, voucherd.orders IN ACCESS SHARE MODE"); err != nil {
+			return err
+		}
 		state, err := loadVouchers(ctx, tx, liveSchema, []string{voucherID})
 		if err != nil {
 			return err
@@ -65,15 +69,25 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 }
 
 func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
-	rows, err := tx.QueryxContext(ctx, "SELECT "+orderColumns+" FROM voucherd.orders WHERE voucher_id = $1", voucherID)
+	rows, err := tx.QueryxContext(ctx, "SELECT "+orderColumns+`,
+			num_nonnulls(cancelled_at, expired_at, redeemed_at, refunded_at) <> num_nonnulls(CASE status
+				WHEN 'cancelled' THEN cancelled_at WHEN 'expired' THEN expired_at
+				WHEN 'redeemed' THEN redeemed_at WHEN 'refunded' THEN refunded_at END) AS stray_time
+		FROM voucherd.orders WHERE voucher_id = $1`, voucherID)
 	if err != nil {
 		return err
 	}
 	defer rows.Close() //nolint:errcheck // Err reports the same.
 	for rows.Next() {
-		var row orderRow
+		var row struct {
+			orderRow
+			StrayTime bool `db:"stray_time"`
+		}
 		if err := rows.StructScan(&row); err != nil {
 			return err
+		}
+		if row.StrayTime {
+			row.Version = 0
 		}
 		visit(row.order())
 	}

@@ -53,13 +53,17 @@ func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.V
 
 // Orders returns one page of orders.
 func (s *Store) Orders(ctx context.Context, q domain.OrderQuery) ([]domain.Order, error) {
+	query, args := orderSearch(q)
+	return selectAll(ctx, s.reads, (*orderRow).order, query, args...)
+}
+
+func orderSearch(q domain.OrderQuery) (query string, args []any) {
 	var c conditions
 	where(&c, "voucher_id = ?", q.VoucherID)
 	where(&c, "user_id = ?", q.UserID)
 	where(&c, "status = ?", string(q.Status))
 	where(&c, "id < ?", int64(q.Before))
-	query, args := c.query("SELECT "+orderColumns+" FROM voucherd.orders", "id DESC", q.Limit)
-	return selectAll(ctx, s.reads, (*orderRow).order, query, args...)
+	return c.query("SELECT "+orderColumns+" FROM voucherd.orders", "id DESC", q.Limit)
 }
 
 // Order returns nil for an order that the read model lacks.

@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,15 +11,11 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 
 	"voucherd/domain"
 	"voucherd/eventstore"
 )
-
-const replayBatch = 10_000
 
 var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
 
@@ -70,7 +67,7 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 			return err
 		}
 		if err := lock.GetContext(ctx, &alone, `SELECT pg_try_advisory_xact_lock($1)`, int64(replayLock)); err != nil || !alone {
-			return errors.Join(err, errors.New("another replay is running on this database"))
+			return cmp.Or(err, errors.New("another replay is running on this database"))
 		}
 		defer s.dropShadow(ctx)
 		return r.run(ctx)
@@ -189,76 +186,10 @@ func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 		return err
 	}
 	if status, err := r.Log.Status(ctx); err != nil || status.Identity != r.identity {
-		return errors.Join(err, errors.New("the log may have been replaced during the replay"))
+		return cmp.Or(err, errors.New("the log was replaced during the replay"))
 	}
 	if err := storeCheckpoint(ctx, tx, checkpointAt(r.identity, &r.last)); err != nil {
 		return err
 	}
 	return swapTables(ctx, tx, r.target)
-}
-
-// readBatches reads the next batch while handle works on the last.
-func readBatches(ctx context.Context, log eventstore.Log, voucherID string, from eventstore.Position, handle func([]eventstore.Record) error) error {
-	batches := make(chan []eventstore.Record)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(batches)
-		var batch []eventstore.Record
-		send := func() error {
-			select {
-			case batches <- batch:
-				batch = make([]eventstore.Record, 0, len(batch))
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		for record, err := range log.Read(ctx, voucherID, from) {
-			if batch = append(batch, record); err == nil && len(batch) == replayBatch {
-				err = send()
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if len(batch) == 0 {
-			return nil
-		}
-		return send()
-	})
-	group.Go(func() error {
-		for batch := range batches {
-			if err := handle(batch); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return group.Wait()
-}
-
-// RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
-// projector waits. The caller has made sure that the log holds the voucher's mark, or may lack it.
-func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherID string) error {
-	if err := s.Migrate(ctx); err != nil {
-		return err
-	}
-	return s.transact(ctx, nil, func(tx *sqlx.Tx) error {
-		if _, err := lockCheckpoint(ctx, tx); err != nil {
-			return err
-		}
-		id := pq.QuoteLiteral(voucherID)
-		err := execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id,
-			"DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
-		if err != nil {
-			return err
-		}
-		return readBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
-			stalls, err := apply(ctx, tx, liveSchema, records)
-			if len(stalls) > 0 {
-				return stalls[0].Cause
-			}
-			return err
-		})
-	})
 }

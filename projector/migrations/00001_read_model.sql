@@ -54,7 +54,7 @@ CREATE TABLE voucherd.orders (
 );
 CREATE INDEX orders_by_id ON voucherd.orders (id);
 CREATE INDEX orders_by_user ON voucherd.orders (user_id, id);
-CREATE INDEX orders_by_status ON voucherd.orders (status, voucher_id, id);
+CREATE INDEX orders_by_status ON voucherd.orders (status, id);
 CREATE INDEX orders_due ON voucherd.orders (pay_by, id) WHERE status = 'unpaid' AND pay_by IS NOT NULL;
 
 -- Vouchers whose events the projector passes over until `voucherd reconcile --repair`.

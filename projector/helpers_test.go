@@ -1,0 +1,160 @@
+package projector
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jmoiron/sqlx"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/eventstore/jetstream"
+	"voucherd/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newStore(t *testing.T) *Store {
+	t.Helper()
+	store, err := Open(testkit.Database(t))
+	must(t, err)
+	t.Cleanup(func() { must(t, store.Close()) })
+	must(t, store.Migrate(t.Context()))
+	return store
+}
+
+func newLog(t *testing.T) eventstore.Log {
+	t.Helper()
+	log, err := jetstream.Open(t.Context(), jetstream.Options{URL: testkit.NATS(t).URL(), Create: true})
+	must(t, err)
+	t.Cleanup(func() { must(t, log.Close()) })
+	return log
+}
+
+func appendEvents(t *testing.T, log eventstore.Log, records []eventstore.Record) {
+	t.Helper()
+	batch := eventstore.Batch{After: map[string]eventstore.Position{}}
+	for i := range records {
+		batch.Entries = append(batch.Entries, eventstore.NewEntry(&records[i].Event))
+		batch.After[records[i].Event.VoucherID] = eventstore.Position{}
+	}
+	for id := range batch.After {
+		head, err := log.Head(t.Context(), id)
+		must(t, err)
+		batch.After[id] = head.Position
+	}
+	_, err := log.Append(t.Context(), batch)
+	must(t, err)
+}
+
+// runProjector returns what stops it.
+func runProjector(t *testing.T, p *Projector) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { p.Run(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+func awaitEvent(t *testing.T, store *Store, event *domain.Event) {
+	t.Helper()
+	testkit.Eventually(t, "the projector", func() bool {
+		mark, err := store.Mark(t.Context(), event.VoucherID)
+		return err == nil && mark == event.Mark()
+	})
+}
+
+func applyBatch(t *testing.T, store *Store, records []eventstore.Record) (stalls []Stall) {
+	t.Helper()
+	must(t, store.transact(t.Context(), nil, func(tx *sqlx.Tx) (err error) {
+		stalls, err = apply(t.Context(), tx, liveSchema, records)
+		return err
+	}))
+	return stalls
+}
+
+func allRows(t *testing.T, store *Store) []string {
+	t.Helper()
+	var rows []string
+	must(t, store.db.Select(&rows, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
+		UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`))
+	return rows
+}
+
+func wantRows(t *testing.T, what string, got, want []string) {
+	t.Helper()
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			t.Fatalf("%s:\n got %s\nwant %s", what, got[i], want[i])
+		}
+	}
+	if len(got) != len(want) {
+		t.Fatalf("%s: %d rows, want %d", what, len(got), len(want))
+	}
+}
+
+// randomSales runs seeded commands through the rules, on the vouchers a, b and c, until it has the
+// given number of events. Every type of event is among them.
+func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*domain.Sale) {
+	t.Helper()
+	random := rand.New(rand.NewPCG(1, 2))
+	texts := []string{"", "ann", `\N`, `a"b,{c}`, "NULL", "o'neil 券"}
+	terms := map[string]domain.Terms{
+		"a": {Kind: domain.Flash, Title: "Two\nlines", Stock: 500, PerUserLimit: 50, PayWithin: 5_000_001},
+		"b": {Kind: domain.Flash, Title: "B", Stock: 100, PerUserLimit: domain.Unlimited, BeginsAt: 1, EndsAt: 250_000_000_000_000_001},
+		"c": {Kind: domain.Ordinary, Title: "C", Stock: domain.Unlimited, PerUserLimit: domain.Unlimited, PayValue: 1<<53 - 1},
+	}
+	actions := []domain.Action{domain.Place, domain.Place, domain.Pay, domain.Pay, domain.Cancel, domain.Expire, domain.Redeem, domain.Refund, domain.Change}
+	sales, orders := map[string]*domain.Sale{"a": {}, "b": {}, "c": {}}, map[string][]domain.ID{"a": {1}, "b": {1}, "c": {1}}
+	var records []eventstore.Record
+	types := map[domain.EventType]bool{}
+	for id, now := domain.ID(636507967185264641), domain.Time(1_762_819_200_000_000); len(records) < events; id++ {
+		now += domain.Time(random.IntN(400_000))
+		voucherID := string("abc"[random.IntN(3)])
+		sale, own, recent := sales[voucherID], terms[voucherID], orders[voucherID]
+		command := domain.Command{ID: id, Action: actions[random.IntN(len(actions))], Note: texts[random.IntN(len(texts))]}
+		switch {
+		case sale.Version == 0:
+			command = domain.Command{ID: id, Action: domain.Create, Terms: &own}
+		case command.Action == domain.Change:
+			own.Subtitle = fmt.Sprint(id)
+			command.Terms, command.TermsVersion = &own, sale.TermsVersion
+		case command.Action == domain.Place:
+			command.UserID, command.Note = texts[1+random.IntN(len(texts)-1)], ""
+			orders[voucherID] = append(recent[max(0, len(recent)-5):], id)
+		default:
+			command.OrderID = recent[random.IntN(len(recent))]
+		}
+		_, event, err := sale.Decide(voucherID, &command, now)
+		if must(t, err); event != nil {
+			records, types[event.Type] = append(records, eventstore.Record{Event: *event}), true
+		}
+	}
+	if len(types) != 8 {
+		t.Fatalf("only these types occur: %v", types)
+	}
+	return records, sales
+}
+
+// rowsWithout leaves out a voucher's row, its orders and its stall.
+func rowsWithout(rows []string, voucherID string) []string {
+	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
+		return slices.Contains(strings.SplitN(row[1:], ",", 3)[:2], voucherID)
+	})
+}
