@@ -177,6 +177,9 @@ func describeDetails(r *reconciler.Report) (lines []string) {
 		if order.StatusInLog != "" {
 			line = fmt.Sprintf("the log lacks that order %s of %q is %s, and has it %s", order.ID, order.UserID, order.Status, order.StatusInLog)
 		}
+		if order.Unconfirmed {
+			line += " (unconfirmed: the request may have been refused)"
+		}
 		lines = append(lines, line)
 	}
 	if r.SavedTo != "" {

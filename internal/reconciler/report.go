@@ -92,6 +92,9 @@ type LostOrder struct {
 	ClosingReference string        `json:"closing_reference,omitempty"`
 	// StatusInLog is set if the log has the order and lacks only later steps.
 	StatusInLog domain.Status `json:"status_in_log,omitempty"`
+	// Unconfirmed says that the last step was still in the gate's outbox. Its sender may have been
+	// told of it, or been refused.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // Agrees says whether nothing is known to be wrong.

@@ -1,0 +1,87 @@
+package reconciler
+
+import (
+	"context"
+
+	"voucherd/internal/ordering"
+	"voucherd/redisscripts"
+)
+
+func (c *comparison) readGate(ctx context.Context) (err error) {
+	if c.gate, err = c.Reconciler.Gate.Inspect(ctx, c.VoucherID); err != nil {
+		return err
+	}
+	gate := c.gate
+	c.Report.Gate = Side{State: string(gate.State), Version: gate.Version, Remaining: gate.Remaining, Orders: &gate.Orders}
+	switch {
+	case gate.State == redisscripts.Missing, gate.State == redisscripts.Live && gate.Version == 0 && gate.Whole:
+		c.Report.Gate = Side{State: absent}
+	case gate.State == redisscripts.Live:
+		c.Report.Gate.State = present
+	}
+	if len(gate.Outbox) > 0 && gate.State == redisscripts.Live {
+		c.Outbox = gate.Version - gate.Mark.Version
+		c.OutboxAgeSeconds = max(gate.Now.UTC().Sub(gate.Outbox[0].Events[0].At.UTC()).Seconds(), 0)
+	}
+	if c.orders != nil && gate.State != redisscripts.Missing {
+		return c.orders.readGate(ctx, c.Reconciler.Gate, c.VoucherID, gate)
+	}
+	return nil
+}
+
+func (c *comparison) compareGate(ctx context.Context) error {
+	gate := c.gate
+	switch gate.State {
+	case redisscripts.Missing:
+		return nil
+	case redisscripts.Halted:
+		c.suspect = true
+		c.find(inGate, "halted: %s", gate.Reason)
+		return nil
+	case redisscripts.Stale:
+		c.find(inGate, "it is flagged stale, and waits to be reloaded")
+	default:
+		c.compareGateWithItself()
+	}
+	if gate.Mark.Version > 0 {
+		if held, err := c.compareAt(ctx, inGate, &gate.Mark.Tally, gate.Terms); !held {
+			return err
+		}
+	}
+	// A gate from another log is reloaded before it answers anything.
+	if gate.State != redisscripts.Live || gate.Mark.Log != c.identity {
+		return nil
+	}
+	after, err := ordering.ReadAfterMark(ctx, c.Reconciler.Log, c.VoucherID, gate.Mark)
+	if err != nil {
+		return err
+	}
+	later, err := c.Reconciler.Gate.Inspect(ctx, c.VoucherID)
+	if err != nil || later.State != redisscripts.Live || later.Mark != gate.Mark {
+		return err
+	}
+	if _, known := after.Chunks(later.Outbox); !known || !after.HoldsMark {
+		c.suspect = true // They may be forged.
+		c.find(inGate, "the log has events after version %d that the gate has neither committed nor in its outbox", gate.Mark.Version)
+	}
+	return nil
+}
+
+// compareGateWithItself checks the numbers that decide against the mark and the outbox.
+func (c *comparison) compareGateWithItself() {
+	expected := c.gate.Mark.Tally
+	for _, chunk := range c.gate.Outbox {
+		for i := range chunk.Events {
+			if err := expected.Apply(&chunk.Events[i]); err != nil {
+				c.find(inGate, "in its outbox, %v", err)
+				return
+			}
+		}
+	}
+	switch {
+	case c.gate.Remaining != expected.Remaining:
+		c.find(inGate, "remaining is %s at version %d, and should be %s", c.gate.Remaining, c.gate.Version, expected.Remaining)
+	case !c.gate.Whole || c.gate.Version != expected.Version || c.gate.Orders != expected.Orders:
+		c.find(inGate, "a key is missing, or a count or a term has been edited")
+	}
+}

@@ -1,0 +1,63 @@
+package reconciler
+
+import (
+	"context"
+	"time"
+
+	"voucherd/domain"
+)
+
+func (c *comparison) readPostgres(ctx context.Context) (err error) {
+	var visit func(domain.Order)
+	if c.orders != nil {
+		visit = func(o domain.Order) { c.orders.postgres[o.ID] = o }
+	} else if deadline, bounded := ctx.Deadline(); bounded { // Leave time for the other two.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	side := &c.Report.Postgres
+	if c.postgres, err = c.Reconciler.Postgres.Snapshot(ctx, c.VoucherID, visit); err != nil {
+		c.postgres, side.State = nil, unreachable
+		return err
+	}
+	var rows int64
+	for _, count := range c.postgres.Rows {
+		rows += count
+	}
+	*side = Side{State: present, Version: c.postgres.Voucher.Version, Remaining: c.postgres.Voucher.Remaining, Orders: &rows}
+	if c.postgres.Voucher.ID == "" {
+		side.State = absent
+	}
+	return nil
+}
+
+func (c *comparison) comparePostgres(ctx context.Context) error {
+	if c.postgres == nil {
+		return nil
+	}
+	voucher, rows := &c.postgres.Voucher, c.postgres.Rows
+	if c.postgres.Stalled != "" {
+		c.suspect = true
+		c.find(inPostgres, "stalled: %s", c.postgres.Stalled)
+	}
+	if voucher.Version > 0 {
+		if held, err := c.compareAt(ctx, inPostgres, &voucher.Tally, &voucher.Terms); !held {
+			return err
+		}
+	}
+	if total := *c.Report.Postgres.Orders; total != voucher.Orders {
+		c.find(inPostgres, "it has %d order rows at version %d, and should have %d", total, voucher.Version, voucher.Orders)
+	} else if rows[domain.Unpaid] != voucher.Unpaid || rows[domain.Paid] != voucher.Paid || rows[domain.Redeemed] != voucher.Redeemed {
+		c.find(inPostgres, "it has %d unpaid, %d paid and %d redeemed order rows, and should have %d, %d and %d",
+			rows[domain.Unpaid], rows[domain.Paid], rows[domain.Redeemed], voucher.Unpaid, voucher.Paid, voucher.Redeemed)
+	}
+	if voucher.Version >= c.Report.Log.Version || c.postgres.Log != c.identity || c.postgres.Stalled != "" {
+		return nil
+	}
+	next, err := c.scanner.Event(ctx, c.VoucherID, voucher.Version+1)
+	if next.IsEvent() && !c.postgres.Applied.Before(next.Position) {
+		c.find(inPostgres, "it is at version %d, yet the projector is past version %d", voucher.Version, next.Event.Version)
+	}
+	return err
+}
