@@ -1,7 +1,7 @@
 // Package logfile moves a log to and from JSON Lines, and audits one.
 //
 // A file has one event a line, exactly as the log stores it, and ends with {"end":true,"events":N}
-// so that a cut-off file is noticed. Both directions stream, and keep eight bytes an event.
+// so that a cut-off file is noticed. Both directions stream, and keep only a few hashes of each event.
 package logfile
 
 import (
@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 
-	"voucherd/domain"
 	"voucherd/eventstore"
 )
 
@@ -39,16 +38,6 @@ type Summary struct {
 	Skipped int64
 	// Faults are the broken invariants. For each voucher the first is enough.
 	Faults []error
-}
-
-// histories folds every voucher of a log or a file.
-type histories map[string]*domain.History
-
-func (h histories) of(voucherID string) *domain.History {
-	if h[voucherID] == nil {
-		h[voucherID] = &domain.History{}
-	}
-	return h[voucherID]
 }
 
 // walk visits each event of the log once, broken ones too.
@@ -78,7 +67,7 @@ func walk(ctx context.Context, log eventstore.Log, observer Observer, visit func
 		if record.Foreign != nil || !record.IsEvent() {
 			continue
 		}
-		if err := all.of(event.VoucherID).Apply(event); err != nil && !broken[event.VoucherID] {
+		if err := all.of(event.VoucherID).apply(event); err != nil && !broken[event.VoucherID] {
 			broken[event.VoucherID] = true
 			summary.Faults = append(summary.Faults, fmt.Errorf("log position %s: %w", record.Position, err))
 		}

@@ -26,7 +26,7 @@ type File struct {
 func Check(source io.ReadSeeker) (file *File, err error) {
 	file = &File{source: source, all: histories{}}
 	file.endLine, err = readFile(source, func(l *line) error {
-		if err := file.all.of(l.event.VoucherID).Apply(&l.event); err != nil {
+		if err := file.all.of(l.event.VoucherID).apply(&l.event); err != nil {
 			return lineError(l.number, "%w", err)
 		}
 		file.events++
