@@ -22,7 +22,7 @@ func newProgress(label string) *progress {
 	if isTerminal(os.Stderr) {
 		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(label),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("records"),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionFullWidth(), progressbar.OptionClearOnFinish())
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionFullWidth())
 	}
 	return p
 }
@@ -30,9 +30,8 @@ func newProgress(label string) *progress {
 func (p *progress) set(done, total int64) {
 	total = max(total, done, 1)
 	if p.bar != nil {
-		// One more than there is, since a bar that has been full does not draw again.
-		if p.bar.GetMax64() != total+1 {
-			p.bar.ChangeMax64(total + 1)
+		if p.bar.GetMax64() != total {
+			p.bar.ChangeMax64(total)
 		}
 		_ = p.bar.Set64(done) // A bar that cannot draw does not stop the job.
 		return
