@@ -1,0 +1,130 @@
+package maintenance
+
+import (
+	"strings"
+	"testing"
+
+	"voucherd/domain"
+	"voucherd/e2e/internal/rig"
+	"voucherd/eventstore"
+)
+
+func TestCase11GarbageIsReportedAndSkipped(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		api := serve(d)
+		create(api, "sale", 10)
+		buy(t, api, "sale", "ann")
+		var positions []string
+		for _, garbage := range []string{"hello", "", "\x00\xff", `{"format":1,"type":"VoucherOrdered","voucher_id":"sale"}`} {
+			positions = append(positions, d.Publish("sale", []byte(garbage)))
+		}
+		d.MustRun(0, "reconcile", "--deep")
+		buy(t, api, "sale", "bob")
+		positions = append(positions, d.Publish("sale", []byte("the last message")))
+		d.FlushGate()
+		buy(t, api, "sale", "cy")
+		wantRemaining(t, api, "sale", 7)
+		d.AwaitProjected("sale")
+
+		db := d.DB()
+		before := allRows(t, db)
+		replay, verify, export := d.MustRun(0, "replay"), d.MustRun(0, "log", "verify"), d.MustRun(0, "log", "export", "-")
+		for _, position := range positions {
+			awaitLog(t, api, `"position":"`+position+`"`)
+			mentions(t, replay.Stderr, `"position":"`+position+`"`)
+			mentions(t, verify.Stderr, "position "+position+":")
+			mentions(t, export.Stderr, "position "+position+":")
+		}
+		equal(t, "rows after the replay", allRows(t, db), before)
+		equal(t, "lines exported", strings.Count(export.Stdout, "\n"), 5)
+		equal(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
+	})
+}
+
+func TestACopyOfAnEarlierEventIsSkipped(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		api := serve(d)
+		create(api, "sale", 10)
+		buy(t, api, "sale", "ann", "bob")
+		copied := eventstore.Encode(&d.Events("sale")[1])
+		position := d.Publish("sale", copied)
+		buy(t, api, "sale", "cy")
+		d.Publish("sale", copied)
+		d.FlushGate()
+		wantRemaining(t, api, "sale", 7)
+		d.AwaitProjected("sale")
+
+		checked := reconcile(d, 0, "sale")
+		equal(t, "the log's version", checked.Log.Version, 4)
+		equal(t, "order rows", checked.Postgres.Orders, 3)
+		d.MustRun(0, "replay")
+		d.MustRun(0, "reconcile", "--deep")
+		mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+": a copy of version 2")
+		equal(t, "copies exported", strings.Count(readFile(t, exportLog(d)), string(copied)), 1)
+	})
+}
+
+func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		api := serve(d)
+		create(api, "other", 10)
+		for name, spoil := range map[string]func(*domain.Event){
+			"gap":   func(e *domain.Event) { e.Version += 5 },
+			"rival": func(e *domain.Event) { e.Version-- },
+			"stock": func(e *domain.Event) { e.Remaining++ },
+		} {
+			t.Run(name, func(t *testing.T) {
+				d := within(t, d)
+				create(api, name, 10)
+				buy(t, api, name, "ann")
+				forged := nextOrder(d.Events(name)[1], "mallory")
+				spoil(&forged)
+				position := d.Publish(name, eventstore.Encode(&forged))
+
+				order(api, name, "bob").Want(t, "halted")
+				buy(t, api, "other", name)
+				d.AwaitProjected("other")
+				mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":")
+				if name != "rival" { // The read model passes over any version that it has.
+					mentions(t, d.MustRun(1, "replay").Stderr, "voucher "+name, "log position "+position)
+				}
+				halted := reconcile(d, 1, name, "--accept-log")
+				equal(t, "verdict", halted.Verdict, "halted")
+				mentions(t, halted.Findings[0].Detail, "log position "+position+" must be removed")
+
+				removeMessage(d, position)
+				order(api, name, "bob").Want(t, "halted")
+				reconcile(d, 0, name, "--repair")
+				buy(t, api, name, "bob")
+				d.AwaitProjected(name)
+				equal(t, "stock left in Postgres", reconcile(d, 0, name, "--deep").Postgres.Remaining, 8)
+			})
+		}
+	})
+}
+
+func TestAnEventOfANewerFormatStopsEveryReader(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		api := serve(d)
+		create(api, "sale", 10)
+		create(api, "other", 10)
+		d.AwaitProjected("other")
+		db := d.DB()
+		before := allRows(t, db)
+		position := d.Publish("sale", []byte(`{"format":2,"type":"VoucherGifted","voucher_id":"sale","version":2}`))
+
+		awaitLog(t, api, "upgrade voucherd")
+		api.Order("sale", "ann").Want(t, "unavailable")
+		buy(t, api, "other", "ann")
+		mentions(t, d.MustRun(1, "replay").Stderr, "upgrade voucherd", "position "+position)
+		mentions(t, d.MustRun(1, "log", "export", "never.jsonl").Stderr, "upgrade voucherd")
+		mentions(t, d.MustRun(2, "log", "verify").Stderr, "upgrade voucherd")
+		mentions(t, d.MustRun(2, "reconcile").String(), "upgrade voucherd")
+		equal(t, "rows", allRows(t, db), before)
+
+		removeMessage(d, position)
+		buy(t, api, "sale", "bob")
+		d.AwaitProjected("sale")
+		d.MustRun(0, "reconcile", "--deep")
+	})
+}

@@ -1,0 +1,132 @@
+package maintenance
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"voucherd/e2e/internal/rig"
+	"voucherd/eventstore"
+)
+
+func TestASaleMovesToTheOtherBroker(t *testing.T) {
+	t.Parallel()
+	for _, stores := range []string{"empty stores", "the old gate and Postgres"} {
+		t.Run(stores, func(t *testing.T) {
+			rig.EachBroker(t, func(t *testing.T, from *rig.Deployment) {
+				api := serve(from)
+				create(api, "sale", 5)
+				ids := buy(t, api, "sale", "ann", "bob")
+				from.AwaitProjected("sale")
+				api.Kill()
+				api = serve(from, "--roles", "api") // Postgres is behind at the move.
+				buy(t, api, "sale", "cy")
+				equal(t, "exit", api.Stop(), 0)
+				file := exportLog(from)
+
+				to := rig.New(t, map[string]string{rig.JetStream: rig.RedisStreams, rig.RedisStreams: rig.JetStream}[from.Broker])
+				if stores != "empty stores" {
+					to.RedisURL, to.PostgresURL = from.RedisURL, from.PostgresURL
+				}
+				mentions(t, to.MustRun(0, "log", "import", file).Stdout, "Imported 4 events")
+				equal(t, "the new log's export", readFile(t, exportLog(to)), readFile(t, file))
+
+				api = serve(to)
+				equal(t, "the order behind a repeated key", buy(t, api, "sale", "ann")[0], ids[0])
+				rig.Retry(func() rig.Reply { return api.Order("sale", "bob") }).Want(t, "already_ordered")
+				step(t, api, "sale", ids[1], "pay")
+				buy(t, api, "sale", "dee", "eve")
+				order(api, "sale", "fay").Want(t, "sold_out")
+				to.AwaitProjected("sale")
+				equal(t, "order rows", reconcile(to, 0, "sale", "--deep").Postgres.Orders, 5)
+				to.MustRun(0, "log", "verify")
+			})
+		})
+	}
+}
+
+func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		// Several orders carry the mark, since the proxy may see any one in two pieces.
+		lines := saleLines(t, "sale", 2500)
+		for i := 1500; i < 1510; i++ {
+			lines[i] = strings.Replace(lines[i], "buyer", "halfway", 1)
+		}
+		file := writeLines(t, lines)
+		proxied, proxy := behindProxy(d)
+		var first *exec.Cmd
+		killAt(t, proxy, "halfway", func() { first, _ = start(proxied, "log", "import", file) }, func() {
+			rig.Check(t, first.Process.Kill())
+			exitOf(first)
+		})
+		equal(t, "events in the log", len(d.Events("sale")), eventstore.MaxBatch)
+
+		api := d.Prepare()
+		api.Start()
+		awaitLog(t, api, "an import into the log is unfinished")
+		equal(t, "an order is left undecided", api.Order("sale", "ann").Undecided(), true)
+		api.Kill()
+		mentions(t, d.MustRun(1, "replay").Stderr, "unfinished")
+		mentions(t, d.MustRun(1, "log", "export", "half.jsonl").Stderr, "unfinished")
+
+		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 1501 events", "1000 more")
+		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
+		equal(t, "the export equals the file", readFile(t, exportLog(d)) == readFile(t, file), true)
+		wantRemaining(t, serve(d), "sale", 10)
+	})
+}
+
+func TestImportNamesTheBadLineAndWritesNothing(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		d.MustRun(0, "log", "import", writeLines(t, saleLines(t, "sale", 0)))
+		before := readFile(t, exportLog(d))
+		good := saleLines(t, "sale", 0)[:1]
+		good = append(good, saleLines(t, "next", 3)[:4]...)
+		good = append(good, `{"end":true,"events":5}`)
+		edited := func(number int, old, replacement string) []string {
+			lines := slices.Clone(good)
+			lines[number-1] = strings.Replace(lines[number-1], old, replacement, 1)
+			return lines
+		}
+		for name, bad := range map[string]struct {
+			lines []string
+			line  int
+			why   string
+		}{
+			"broken line":        {edited(4, "}", ""), 4, "broken"},
+			"cut off":            {good[:5], 6, "cut off"},
+			"wrong count":        {edited(6, "5", "7"), 6, "7 events"},
+			"more after the end": {append(slices.Clone(good), good[0]), 7, "after the end"},
+			"missing line":       {slices.Delete(slices.Clone(good), 2, 3), 3, "version 2 was due"},
+			"newer format":       {edited(5, `"format":1`, `"format":2`), 5, "upgrade"},
+			"NUL":                {edited(5, "buyer", `\u0000`), 5, "user_id"},
+			"an order twice":     {edited(5, `"order_id":"1003"`, `"order_id":"1002"`), 5, "exists already"},
+			"another event":      {edited(1, `"Sale"`, `"Other"`), 1, "the log holds other events"},
+			"another voucher":    {saleLines(t, "next", 3), 5, "the log holds other events"},
+		} {
+			t.Run(name, func(t *testing.T) {
+				result := within(t, d).MustRun(1, "log", "import", writeLines(t, bad.lines))
+				mentions(t, result.Stderr, fmt.Sprintf("line %d:", bad.line), bad.why, "nothing was written")
+			})
+		}
+		equal(t, "the log", readFile(t, exportLog(d)), before)
+
+		piped := rig.Command(t, d.Dir, slices.Concat([]string{"log", "import", "-"}, d.Flags())...)
+		piped.Stdin = strings.NewReader("\uFEFF" + strings.Join(good, "\r\n\r\n"))
+		rig.Check(t, piped.Run())
+		equal(t, "the log after a file with BOM, CRLF and blank lines", readFile(t, exportLog(d)), strings.Join(good, "\n")+"\n")
+	})
+}
+
+func TestVerifyFindsABuyerPastTheLimit(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		mentions(t, d.MustRun(2, "log", "verify").Stderr, "creates it")
+		d.MustRun(0, "log", "import", writeLines(t, saleLines(t, "sale", 1)))
+		mentions(t, d.MustRun(0, "log", "verify").Stdout, "2 events of 1 vouchers", "Every invariant holds")
+		second := nextOrder(d.Events("sale")[1], "buyer0")
+		position := d.Publish("sale", eventstore.Encode(&second))
+		mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":", "already_ordered")
+	})
+}
