@@ -2,6 +2,7 @@
 package redisconn
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ const (
 	ioTimeout   = 3 * time.Second
 	dialTimeout = time.Second
 	poolSize    = 32
+	// A cluster's master that hangs causes no error that makes the driver look for its successor.
+	clusterRefresh = time.Second
 	// noRetries leaves resending to the callers, who know what is safe to run twice.
 	noRetries = -1
 )
@@ -57,7 +60,7 @@ func Open(text string) (Client, error) {
 			return nil, err
 		}
 		o.TLSConfig, o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = secure(o.TLSConfig, false), true, noRetries, 1
-		o.MaintNotificationsConfig = quiet
+		o.MaintNotificationsConfig, o.ClusterStateReloadInterval = quiet, cmp.Or(o.ClusterStateReloadInterval, clusterRefresh)
 		setDefaults(&o.ReadTimeout, &o.DialTimeout, &o.PoolSize)
 		return redis.NewClusterClient(o), nil
 	default:

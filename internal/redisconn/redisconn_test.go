@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -106,5 +107,17 @@ func TestDefaultsYieldToTheURL(t *testing.T) {
 	o := client.(*redis.Client).Options()
 	if o.PoolSize != 3 || o.ReadTimeout != ioTimeout || o.MaxRetries != 0 || !o.ContextTimeoutEnabled || o.TLSConfig.ServerName != "a" {
 		t.Errorf("got %+v", o)
+	}
+}
+
+// At the driver's own pace, a master that hangs would be asked for a minute after its failover.
+func TestAClusterIsLookedAtEverySecond(t *testing.T) {
+	client, err := Open("redis+cluster://127.0.0.1:1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if every := client.(*redis.ClusterClient).Options().ClusterStateReloadInterval; every != time.Second {
+		t.Errorf("the cluster's layout is read every %s", every)
 	}
 }
