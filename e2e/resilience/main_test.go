@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"voucherd/e2e/internal/rig"
 	"voucherd/internal/testkit"
 )
@@ -21,10 +19,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
-	// go-redis's attempts to reach a dead server outlive the client's Close.
-	testkit.Main(m,
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).dialConn"))
+	testkit.Main(m)
 }
 
 func wantText(t *testing.T, text string, parts ...string) {

@@ -23,6 +23,12 @@ var shared struct {
 	cleanups  []func() error
 }
 
+// redisDials are go-redis's own attempts to reach a dead server, which outlive a client's Close.
+var redisDials = []goleak.Option{
+	goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
+	goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).dialConn"),
+}
+
 // Main runs the tests, stops the shared servers, removes temporary files,
 // checks that no goroutine leaked, and exits.
 func Main(m *testing.M, opts ...goleak.Option) {
@@ -34,7 +40,7 @@ func Main(m *testing.M, opts ...goleak.Option) {
 	code := m.Run()
 	err := runCleanups()
 	if code == 0 && err == nil {
-		err = goleak.Find(opts...)
+		err = goleak.Find(slices.Concat(opts, redisDials)...)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testkit:", err)
