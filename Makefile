@@ -3,7 +3,7 @@ DATA ?= .data
 PACKAGES ?= ./...
 
 # What the tests run besides Go. scripts/require.sh knows how to install each.
-TEST_PROGRAMS := cc redis-server postgres nginx curl node
+TEST_PROGRAMS := cc redis-server postgres nginx curl node chromium
 
 # Every package starts servers of its own, so more at once only starve each other.
 TEST_FLAGS := -race -p 2 -timeout 20m
@@ -37,9 +37,10 @@ chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=
 	go test -C e2e/chaos -count=1 -timeout 0 -parallel $(PARALLEL) -run TestPromiseHoldsUnderFaults $(ARGS) \
 		-args -target $(TARGET) -seeds $(SEEDS) -first $(FIRST)
 
-lint: ## Run go vet and golangci-lint, import rules included
+lint: ## Run go vet, golangci-lint with the import rules, and the console's linter
 	go vet $(PACKAGES)
 	scripts/golangci-lint.sh $(GOLANGCI_LINT_VERSION) run $(PACKAGES)
+	scripts/lint-console.sh
 
 check-compose: ## Validate docker-compose.yml; needs no Docker engine
 	scripts/check-compose.sh

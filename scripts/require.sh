@@ -8,9 +8,11 @@ packages_table() {
 	cat <<-'EOF'
 		program       apt           dnf                brew
 		cc            gcc,libc6-dev gcc                gcc
+		chromium      chromium      chromium           chromium
 		curl          curl          curl               curl
 		nginx         nginx         nginx              nginx
 		node          nodejs        nodejs             node
+		npm           npm           nodejs-npm         node
 		postgres      postgresql    postgresql-server  postgresql@17
 		redis-server  redis-server  redis              redis
 	EOF
@@ -36,6 +38,7 @@ is_installed() {
 		done
 		return 1
 		;;
+	chromium) command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || [[ -d /Applications/Chromium.app ]] ;;
 	redis-server) command -v valkey-server >/dev/null ;;
 	*) [[ -x /usr/sbin/$1 ]] ;;
 	esac

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"voucherd/e2e/internal/rig"
 	"voucherd/internal/testkit"
 )
@@ -24,12 +22,7 @@ var (
 
 var fullRun = map[string]uint64{rig.JetStream: 50, rig.RedisStreams: 50, cluster: 10}
 
-func TestMain(m *testing.M) {
-	// go-redis's attempts to reach a dead server outlive Close by a second.
-	testkit.Main(m,
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).dialConn"))
-}
+func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestPromiseHoldsUnderFaults(t *testing.T) {
 	targets := strings.Split(*targetFlag, ",")

@@ -103,11 +103,15 @@ func (r *run) strike(ctx context.Context, dice *rand.Rand, longestGap time.Durat
 	}
 }
 
-// awaitTrade waits for an acknowledged change: a fault teaches little where nothing is happening.
+// awaitTrade waits for acknowledged changes: a fault teaches little where nothing is happening.
 func (r *run) awaitTrade(ctx context.Context) bool {
 	before, _ := r.progress()
+	due := before + 1
+	if time.Since(r.start) > stormTime && len(r.struck()) >= leastFaults {
+		due += leastChanges / 4 // The run goes on only for want of changes.
+	}
 	for pause.For(ctx, 10*time.Millisecond) {
-		if now, _ := r.progress(); now > before {
+		if now, _ := r.progress(); now >= due {
 			return true
 		}
 	}
