@@ -116,6 +116,7 @@ func (s *server) route(router chi.Router) {
 		return
 	}
 	get("/openapi.yaml", s.handle("static", anyone, serveOpenAPI))
+	s.routeConsole(get)
 
 	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
 	router.Post("/v1/vouchers", s.handle("create_voucher", operator, s.createVoucher))

@@ -1,0 +1,28 @@
+// The console's own addresses. main.js reads them.
+
+/** @type {(path: string, query: Record<string, string>) => string} */
+function withQuery(path, query) {
+  const text = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+/** @param {Record<string, string>} query */
+export const vouchersLink = (query = {}) => withQuery('#/', query);
+
+/** @param {Record<string, string>} query */
+export const ordersLink = (query = {}) => withQuery('#/orders', query);
+
+/** @param {string} id */
+export const saleLink = (id) => `#/vouchers/${encodeURIComponent(id)}`;
+
+/** @type {(voucherID: string, id: string) => string} */
+export const orderLink = (voucherID, id) => `${saleLink(voucherID)}/orders/${encodeURIComponent(id)}`;
+
+/**
+ * Goes to an address, or shows it afresh if it is the current one.
+ * @param {string} link
+ */
+export function go(link) {
+  if (location.hash === link) dispatchEvent(new HashChangeEvent('hashchange'));
+  else location.hash = link;
+}

@@ -1,0 +1,30 @@
+// Where a voucher's units are.
+
+/** @import { Voucher } from '../lib/types.js' */
+import { h } from '../lib/dom.js';
+import { count, words } from '../lib/format.js';
+
+const holders = /** @type {const} */ (['redeemed', 'paid', 'unpaid']);
+
+/** @param {Voucher} voucher */
+export const sold = (voucher) => holders.reduce((sum, status) => sum + voucher.stock_breakdown[status], 0);
+
+/** @param {Voucher} voucher */
+export const stockSummary = (voucher) =>
+  voucher.stock === null ? `${count(sold(voucher))} sold, no stock limit` : `${count(voucher.remaining)} of ${count(voucher.stock)} left`;
+
+/** @param {Voucher} voucher */
+export function stockBar(voucher) {
+  const whole = Math.max(voucher.stock ?? sold(voucher), 1);
+  return h('div', { class: 'bar', role: 'img', 'aria-label': stockSummary(voucher) },
+    ...holders.map((status) => h('span', { class: status, style: `width: ${(100 * voucher.stock_breakdown[status]) / whole}%` })));
+}
+
+/** @param {Voucher} voucher */
+export function stockLegend(voucher) {
+  /** @type {(name: string, units: number) => HTMLElement} */
+  const entry = (name, units) => h('li', {}, h('i', { class: name }), `${words(name)} `, h('b', {}, count(units)));
+  return h('ul', { class: 'legend' },
+    ...holders.map((status) => entry(status, voucher.stock_breakdown[status])),
+    voucher.remaining !== null && entry('available', voucher.remaining));
+}

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Lints and type-checks the console's scripts, installing the tools when they are missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# The underscore keeps Go's tools out of node_modules, where some packages ship Go files.
+tools=scripts/_console
+modules=$tools/node_modules
+
+command -v npm >/dev/null || scripts/require.sh npm
+if ! cmp -s $tools/package-lock.json $modules/.installed-lock.json; then
+	(cd $tools && npm ci --ignore-scripts --no-audit --no-fund)
+	cp $tools/package-lock.json $modules/.installed-lock.json
+fi
+
+# The types come from the locked uPlot, so the embedded one has to be the same.
+for file in LICENSE dist/uPlot.iife.min.js dist/uPlot.min.css; do
+	if ! cmp -s $modules/uplot/$file "api/console/vendor/uplot/${file#dist/}"; then
+		echo "The embedded uPlot differs from the locked one. Run: cp $modules/uplot/$file api/console/vendor/uplot/" >&2
+		exit 1
+	fi
+done
+
+$modules/.bin/eslint --config $tools/eslint.config.js --max-warnings 0 api/console/js
+$modules/.bin/tsc --project $tools
