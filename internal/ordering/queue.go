@@ -35,8 +35,10 @@ type queue struct {
 	ready   []*request
 	waiting []chunkWaiters
 
-	warm, holdsTurn bool
-	watchedUntil    time.Time
+	warm bool
+	// turn is where a cold queue holds a turn, if it does.
+	turn         chan struct{}
+	watchedUntil time.Time
 	// The gate's mark had reached the log's end, freshTail, at freshAt.
 	freshAt   time.Time
 	freshTail eventstore.Position
@@ -57,7 +59,7 @@ func newQueue(s *Service, voucherID string) *queue {
 func (q *queue) run(ctx context.Context) {
 	poll, retry := firstPoll, firstRetry
 	for q.awaitWork(ctx) {
-		q.takeTurn()
+		q.takeTurn(q.gateTurns)
 		q.collect()
 		moved, err := q.step(ctx)
 		q.endTurn()
@@ -134,16 +136,18 @@ func (q *queue) collect() {
 	q.queued -= taken
 }
 
-func (q *queue) takeTurn() {
-	if q.holdsTurn = !q.warm; q.holdsTurn {
-		q.coldTurn <- struct{}{}
+// takeTurn gives up the turn that a cold queue holds, and waits for one of these.
+func (q *queue) takeTurn(turns chan struct{}) {
+	if q.endTurn(); !q.warm {
+		turns <- struct{}{}
+		q.turn = turns
 	}
 }
 
 func (q *queue) endTurn() {
-	if q.holdsTurn {
-		q.holdsTurn = false
-		<-q.coldTurn
+	if q.turn != nil {
+		<-q.turn
+		q.turn = nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package ordering
 
 import (
+	"slices"
 	"time"
 
 	"voucherd/domain"
@@ -62,6 +63,12 @@ func (r *request) finish(committed int64) {
 func (r *request) fail(err error) {
 	r.err = err
 	close(r.done)
+}
+
+// allExpired says that nobody waits for any of the requests.
+func allExpired(requests []*request) bool {
+	now := time.Now()
+	return !slices.ContainsFunc(requests, func(r *request) bool { return !now.After(r.deadline) })
 }
 
 func (r *request) isAboutVoucher() bool {

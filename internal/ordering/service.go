@@ -24,9 +24,10 @@ const (
 	maxQueuedPerVoucher = 10_000
 	maxQueued           = 30_000
 	// A queue is cold until its voucher is known to exist. Anybody can make up ids, so cold
-	// queues are few and take turns.
-	maxColdQueues = 4096
-	coldTurns     = 4
+	// queues are few and take turns. The turns at the log are apart from those at the gate, so that
+	// a voucher which the gate knows does not wait behind look-ups of made-up ids.
+	maxColdQueues               = 4096
+	coldGateTurns, coldLogTurns = 8, 4
 )
 
 // Config wires a Service.
@@ -64,10 +65,11 @@ type Service struct {
 	health   health
 	appender appender
 
-	life     context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
-	coldTurn chan struct{}
+	life    context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	gateTurns, logTurns chan struct{}
 
 	mu     sync.Mutex
 	queues map[string]*queue
@@ -80,7 +82,8 @@ type Service struct {
 func Start(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{
 		Config: config, Loader: NewLoader(config), name: rand.Text(),
-		queues: map[string]*queue{}, coldTurn: make(chan struct{}, coldTurns),
+		queues:    map[string]*queue{},
+		gateTurns: make(chan struct{}, coldGateTurns), logTurns: make(chan struct{}, coldLogTurns),
 	}
 	s.ids.gate = config.Gate
 	s.health.init(s)

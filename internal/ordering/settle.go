@@ -145,6 +145,9 @@ func (q *queue) compareWithLog(ctx context.Context, requests []*request, k *know
 	if len(requests) == 0 {
 		return nil
 	}
+	if q.takeTurn(q.logTurns); allExpired(requests) {
+		return nil
+	}
 	checkedAt := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()

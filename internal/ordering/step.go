@@ -105,6 +105,9 @@ func (q *queue) restore(ctx context.Context, state redisscripts.State) error {
 	q.runAgain()
 	q.watchedUntil = time.Time{}
 	if state == redisscripts.Missing && !q.warm {
+		if q.takeTurn(q.logTurns); allExpired(q.ready) {
+			return nil
+		}
 		unknown, err := q.markUnknown(ctx, q.voucherID, q.health.logIdentity())
 		if err != nil || unknown {
 			if unknown {
