@@ -77,7 +77,7 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(
 	if err != nil {
 		return err
 	}
-	defer rows.Close() //nolint:errcheck // Err reports the same.
+	defer rows.Close()
 	for rows.Next() {
 		var row struct {
 			orderRow

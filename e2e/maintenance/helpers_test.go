@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/jmoiron/sqlx"
-	"go.uber.org/goleak"
 
 	"voucherd/domain"
 	"voucherd/e2e/internal/rig"
@@ -21,12 +20,7 @@ import (
 	"voucherd/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	// go-redis goes on dialling a dead server for a second after Close.
-	testkit.Main(m,
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
-		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).dialConn"))
-}
+func TestMain(m *testing.M) { testkit.Main(m) }
 
 // serve starts an instance that leaves all reconciling to the test.
 func serve(d *rig.Deployment, flags ...string) *rig.Instance {
