@@ -93,7 +93,12 @@ func checkEnd(l *line, events int64, reason error) error {
 
 // scanLines ends a line at LF, CRLF or CR. None can stand inside a JSON string.
 func scanLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
+	// Two searches for a byte are much quicker than bytes.IndexAny.
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	end := bytes.IndexByte(first, '\r')
+	if end < 0 && len(first) < len(data) {
+		end = len(first)
+	}
 	switch {
 	case end < 0 && atEOF && len(data) > 0:
 		return len(data), data, nil
