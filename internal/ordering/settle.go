@@ -61,7 +61,7 @@ func (q *queue) settle(ctx context.Context, batch []*request, round *redisscript
 			again = append(again, r)
 		}
 	}
-	q.ready = append(again, rest...)
+	q.ready = slices.Concat(again, rest)
 	return moved || k.current || len(again) < len(batch) || len(batch) == 0 && round.Version == k.mark.Version, err
 }
 

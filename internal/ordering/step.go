@@ -117,7 +117,7 @@ func (q *queue) restore(ctx context.Context, state redisscripts.State) error {
 		}
 	}
 	q.warmUp()
-	reloading := error(errReloading)
+	reloading := errReloading
 	q.trouble.Store(&reloading)
 	return q.Reload(ctx, q.voucherID)
 }
