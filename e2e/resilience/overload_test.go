@@ -102,8 +102,9 @@ func TestAFullQueueRefusesOnlyItsOwnVoucher(t *testing.T) {
 				return
 			default:
 			}
-			if sent > 2*queueLimit {
-				t.Fatalf("%d commands wait, and none is refused", sent)
+			// Whenever a try for the lock times out, the queue sheds its expired commands and fills anew.
+			if sent > 5*queueLimit {
+				t.Fatalf("%d commands were sent, and none is refused", sent)
 			}
 		}
 	})
