@@ -106,7 +106,9 @@ func decodeFields(data []byte, e *domain.Event) (foundFormat int64, err error) {
 		case in.IsNull():
 			in.Skip()
 		case name == "format":
-			foundFormat = in.Int64()
+			if foundFormat = in.Int64(); !in.Ok() {
+				return 0, errors.New(`the field "format" is malformed`)
+			}
 		default:
 			if err := decodeField(&in, name, e); err != nil || !in.Ok() {
 				return foundFormat, fmt.Errorf("the field %.40q is malformed", name)

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 
@@ -75,24 +74,14 @@ func gateKeys(voucherID string, more ...string) []string {
 
 // Vouchers lists the ids that have a gate. It scans all of Redis.
 func (g *Gate) Vouchers(ctx context.Context) ([]string, error) {
-	var (
-		mu  sync.Mutex
-		ids []string
-	)
-	scan := func(ctx context.Context, node redisconn.Client) error {
-		keys := node.Scan(ctx, 0, key("*", "gate"), 1000).Iterator()
+	nodes, err := redisconn.Masters(ctx, g.client)
+	var ids []string
+	for i := 0; err == nil && i < len(nodes); i++ {
+		keys := nodes[i].Scan(ctx, 0, key("*", "gate"), 1000).Iterator()
 		for keys.Next(ctx) {
-			mu.Lock()
 			ids = append(ids, strings.TrimSuffix(strings.TrimPrefix(keys.Val(), keyPrefix), "}:gate"))
-			mu.Unlock()
 		}
-		return keys.Err()
-	}
-	var err error
-	if cluster, ok := g.client.(*redis.ClusterClient); ok {
-		err = cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return scan(ctx, node) })
-	} else {
-		err = scan(ctx, g.client)
+		err = keys.Err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list the gates: %w", err)

@@ -31,6 +31,8 @@ type commandLine struct {
 	Reconcile reconcileCommand `cmd:"" help:"Compare Redis and Postgres with the log, and mend them."`
 	Replay    replayCommand    `cmd:"" help:"Rebuild Postgres from the log, live or as of a moment."`
 	Log       logCommand       `cmd:"" help:"Back up, restore or audit the log."`
+	Loadtest  loadtestCommand  `cmd:"" help:"Rehearse a sale, with a verdict."`
+	Doctor    doctorCommand    `cmd:"" help:"Check a deployment before a sale."`
 	Version   versionCommand   `cmd:"" help:"Print the version."`
 
 	logFlags

@@ -12,16 +12,18 @@ const plainProgressEvery = 2 * time.Second
 
 // progress shows on stderr how far a long job is: as a bar in a terminal, else in plain lines.
 type progress struct {
-	label            string
+	label, unit      string
 	bar              *progressbar.ProgressBar
 	started, printed time.Time
 }
 
-func newProgress(label string) *progress {
-	p := &progress{label: label, started: time.Now()}
+func newProgress(label string) *progress { return newProgressOf(label, "records") }
+
+func newProgressOf(label, unit string) *progress {
+	p := &progress{label: label, unit: unit, started: time.Now()}
 	if isTerminal(os.Stderr) {
 		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(label),
-			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("records"),
+			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionFullWidth())
 	}
 	return p
@@ -42,7 +44,7 @@ func (p *progress) set(done, total int64) {
 	p.printed = time.Now()
 	rate := float64(max(done, 1)) / time.Since(p.started).Seconds()
 	left := time.Duration(float64(total-done) / rate * float64(time.Second))
-	fmt.Fprintf(os.Stderr, "%s: %d of %d records (%d%%), %.0f a second, %s left\n", p.label, done, total, 100*done/total, rate, left.Round(time.Second))
+	fmt.Fprintf(os.Stderr, "%s: %d of %d %s (%d%%), %.0f a second, %s left\n", p.label, done, total, p.unit, 100*done/total, rate, left.Round(time.Second))
 }
 
 // finish clears the bar and returns the time taken.

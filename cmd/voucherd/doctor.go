@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"voucherd/internal/doctor"
+)
+
+type doctorCommand struct {
+	NATSMonitor []string `placeholder:"URL" name:"nats-monitor" help:"A NATS server's monitoring URL, such as http://log:8222, which shows whether it syncs; repeat it for each server."`
+	JSON        bool     `name:"json" help:"Print JSON in place of the list."`
+	toolFlags
+}
+
+func (*doctorCommand) Help() string {
+	return `It changes no data. Each finding comes with its fix, and what cannot be seen from here is marked unknown. It exits with 1 if a check fails.
+
+Example:
+
+	voucherd doctor --nats nats://log:4222 --nats-monitor http://log:8222 \
+	  --redis redis://gate:6379 --postgres postgres://voucherd@db/shop`
+}
+
+func (c *doctorCommand) Run(ctx context.Context) error {
+	if err := c.complete(); err != nil {
+		return exitError{exitUnchecked, err}
+	}
+	config := doctor.Config{RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
+	if c.Broker == brokerRedis {
+		config.LogRedisURL = c.LogRedis
+	}
+	findings := doctor.Examine(ctx, config)
+	for i := range findings {
+		findings[i].Detail = hidePasswords(findings[i].Detail)
+	}
+	failed := slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Fail })
+	var err error
+	if c.JSON {
+		err = json.NewEncoder(os.Stdout).Encode(struct {
+			Passed   bool             `json:"passed"`
+			Findings []doctor.Finding `json:"findings"`
+		}{!failed, findings})
+	} else {
+		err = printFindings(os.Stdout, findings)
+	}
+	if err == nil && failed {
+		err = exitError{status: exitFailed}
+	}
+	return err
+}
+
+func printFindings(out io.Writer, findings []doctor.Finding) error {
+	var b strings.Builder
+	counts := map[doctor.Level]int{}
+	for _, f := range findings {
+		level := string(f.Level)
+		if counts[f.Level]++; f.Level != doctor.OK {
+			level = strings.ToUpper(level)
+		}
+		if fmt.Fprintf(&b, "%-8s %-9s %-11s %s\n", level, f.Store, f.Check, f.Detail); f.Fix != "" {
+			fmt.Fprintf(&b, "%31sFix: %s\n", "", f.Fix)
+		}
+	}
+	fmt.Fprintf(&b, "\nFailures: %d. Warnings: %d. Not visible from here: %d.\n", counts[doctor.Fail], counts[doctor.Warn], counts[doctor.Unknown])
+	_, err := io.WriteString(out, b.String())
+	return err
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"voucherd/api"
+	"voucherd/internal/loadtest"
+)
+
+type loadtestCommand struct {
+	URL         []string      `required:"" placeholder:"URL" help:"Where voucherd serves; repeat it to spread the buyers over several."`
+	Stock       int           `default:"1000" placeholder:"N" help:"Units to sell. Default 1000."`
+	Users       int           `default:"10000" placeholder:"N" help:"Distinct buyers, who order once each. Default 10000."`
+	Connections int           `default:"200" placeholder:"N" help:"Buyers in flight at most. Default 200."`
+	Rate        float64       `placeholder:"N" help:"Buyers a second, with latency counted from when each was due. Default: flat out."`
+	Patience    time.Duration `default:"30s" placeholder:"SPAN" help:"How long a buyer retries, and Postgres may stand still. Default 30s."`
+	Tokens      bool          `help:"Order with buyers' tokens, signed with --jwt-secret, and not with a key."`
+	JSON        bool          `name:"json" help:"Print JSON in place of the report."`
+	Data        string        `group:"Callers" placeholder:"DIR" help:"Take the keys of the 'voucherd dev' on this folder."`
+	keyFlags
+}
+
+func (*loadtestCommand) Help() string {
+	return `It creates a voucher named rehearsal-…, which stays in the log for good, sells it and pauses it. It exits with 0 if nothing was oversold, doubled or lost, 1 if something was, and 2 if it could not tell.
+
+Example:
+
+	voucherd loadtest --url http://127.0.0.1:8080 --stock 1000 --users 50000 --data voucherd-data`
+}
+
+func (c *loadtestCommand) Run(ctx context.Context) error {
+	config, err := c.config()
+	if err != nil {
+		return exitError{exitUnchecked, err}
+	}
+	bar := newProgressOf("loadtest", "buyers")
+	config.OnProgress = bar.set
+	result, err := loadtest.Run(ctx, config)
+	bar.finish()
+	switch {
+	case err != nil:
+	case c.JSON:
+		err = json.NewEncoder(os.Stdout).Encode(result)
+	default:
+		err = result.Print(os.Stdout)
+	}
+	if err != nil {
+		return exitError{exitUnchecked, err}
+	}
+	if !result.Passed {
+		return exitError{status: exitFailed}
+	}
+	return nil
+}
+
+func (c *loadtestCommand) config() (loadtest.Config, error) {
+	if c.Data != "" {
+		var keys devKeys
+		if err := readJSON(filepath.Join(c.Data, keysFile), &keys); err != nil {
+			return loadtest.Config{}, fmt.Errorf("--data: %w", err)
+		}
+		c.AdminKey, c.ServiceKey, c.JWTSecret = cmp.Or(c.AdminKey, keys.AdminKey), cmp.Or(c.ServiceKey, keys.ServiceKey), cmp.Or(c.JWTSecret, keys.JWTSecret)
+	}
+	auth := c.auth()
+	config := loadtest.Config{
+		Stock: c.Stock, Users: c.Users, Connections: c.Connections, Rate: c.Rate, Patience: c.Patience,
+		AdminKey: auth.AdminKey, ServiceKey: auth.ServiceKey,
+	}
+	switch {
+	case auth.AdminKey == "":
+		return config, errors.New("the rehearsal voucher needs --admin-key or VOUCHERD_ADMIN_KEY")
+	case c.Stock < 0:
+		return config, errors.New("--stock must be 0 or more")
+	case c.Users < 1 || c.Users > 50_000_000:
+		return config, errors.New("--users must be from 1 to 50000000")
+	case c.Connections < 1 || c.Connections > 50_000:
+		return config, errors.New("--connections must be from 1 to 50000")
+	case !(c.Rate >= 0):
+		return config, errors.New("--rate must be a number of buyers a second")
+	case c.Patience <= 0:
+		return config, errors.New("--patience must be a span such as 30s")
+	case c.Tokens && auth.JWTSecret == "":
+		return config, errors.New("--tokens needs --jwt-secret")
+	case c.Tokens:
+		config.Token = func(userID string) (string, error) { return signToken(auth, userID) }
+	}
+	for _, address := range c.URL {
+		if address = strings.TrimRight(strings.TrimSpace(address), "/"); !strings.Contains(address, "://") {
+			address = "http://" + address
+		}
+		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return config, fmt.Errorf("--url %q must look like http://127.0.0.1:8080", address)
+		}
+		config.URLs = append(config.URLs, address)
+	}
+	return config, nil
+}
+
+func signToken(auth api.Auth, userID string) (string, error) {
+	claims := jwt.RegisteredClaims{Subject: userID, Issuer: auth.JWTIssuer, ExpiresAt: jwt.NewNumericDate(time.Now().Add(time.Hour))}
+	if auth.JWTAudience != "" {
+		claims.Audience = jwt.ClaimStrings{auth.JWTAudience}
+	}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(auth.JWTSecret))
+}

@@ -1,0 +1,112 @@
+// Package doctor checks whether a deployment's stores are fit for a sale. It changes no data, and
+// says what it cannot see.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"voucherd/eventstore/jetstream"
+)
+
+const storeTimeout = 8 * time.Second
+
+// Level is how much a finding matters.
+type Level string
+
+// The levels. Only Fail sets the exit status.
+const (
+	OK   Level = "ok"
+	Warn Level = "warn"
+	Fail Level = "fail"
+	// Unknown is something that the doctor cannot see. Its fix says how to look.
+	Unknown Level = "unknown"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Store  string `json:"store"`
+	Check  string `json:"check"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Config names the stores. The log is in LogRedisURL if that is set, and else in NATS.
+type Config struct {
+	RedisURL, LogRedisURL, PostgresURL string
+	NATS                               jetstream.Options
+	// NATSMonitors are the servers' monitoring URLs, the only place that shows whether they sync.
+	NATSMonitors []string
+}
+
+// Examine checks the three stores at the same time.
+func Examine(ctx context.Context, config Config) []Finding {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	log, gate, postgres := &exam{store: "log"}, &exam{store: "gate"}, &exam{store: "postgres"}
+	var running sync.WaitGroup
+	running.Go(func() { gate.gate(ctx, config.RedisURL) })
+	running.Go(func() { postgres.postgres(ctx, config.PostgresURL) })
+	if config.LogRedisURL != "" {
+		log.redisLog(ctx, config.LogRedisURL, config.RedisURL)
+	} else {
+		log.natsLog(ctx, config.NATS, config.NATSMonitors)
+	}
+	running.Wait()
+	return slices.Concat(log.findings, gate.findings, postgres.findings)
+}
+
+// exam collects one store's findings.
+type exam struct {
+	store    string
+	findings []Finding
+}
+
+func (e *exam) note(level Level, check, detail, fix string) {
+	e.findings = append(e.findings, Finding{Store: e.store, Check: check, Level: level, Detail: detail, Fix: fix})
+}
+
+func (e *exam) ok(check, format string, args ...any) {
+	e.note(OK, check, fmt.Sprintf(format, args...), "")
+}
+
+// reached reports false, with a failure, if the store gave an error.
+func (e *exam) reached(err error, flag string) bool {
+	if err != nil {
+		e.note(Fail, "reachable", err.Error(), "Start the server, or set "+flag+" to its address and credentials.")
+	}
+	return err == nil
+}
+
+func (e *exam) version(name, version string, leastMajor, leastMinor int) {
+	var major, minor int
+	switch _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); {
+	case err != nil:
+		e.note(Unknown, "version", name+" answers, and does not tell its version", fmt.Sprintf("Make sure that it is %d.%d or later.", leastMajor, leastMinor))
+	case major < leastMajor || major == leastMajor && minor < leastMinor:
+		e.note(Fail, "version", name+" "+version+" is too old", fmt.Sprintf("Upgrade to %d.%d or later.", leastMajor, leastMinor))
+	default:
+		e.ok("version", "%s %s answers", name, version)
+	}
+}
+
+// tolerableSkew is well within the second that is the shortest pay_within.
+const tolerableSkew = 500 * time.Millisecond
+
+// clock compares a server's time, read between two local times, with ours. Only what the round trip
+// cannot explain counts.
+func (e *exam) clock(server, asked, answered time.Time, level Level, matters string) {
+	skew, direction := server.Sub(answered), "ahead of"
+	if server.Before(asked) {
+		skew, direction = asked.Sub(server), "behind"
+	}
+	if skew <= tolerableSkew {
+		e.ok("clock", "it agrees with this machine's")
+		return
+	}
+	e.note(level, "clock", fmt.Sprintf("it is %s %s this machine's; %s", skew.Round(time.Millisecond), direction, matters), "Run NTP on both machines.")
+}
