@@ -66,7 +66,7 @@ func (f *faults) take() []string {
 
 func findChromium(t *testing.T) string {
 	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
@@ -205,17 +205,29 @@ func (b *browser) click(label string) {
 	})
 }
 
-// save sends the open dialog until it closes. As an operator would, it sends again what a busy
-// server has not confirmed.
+// insist sends a form until done holds. As an operator would, it sends again what a busy server
+// has not confirmed.
+func (b *browser) insist(what string, send func(), done func() bool) {
+	b.t.Helper()
+	send()
+	testkit.Eventually(b.t, what, func() bool {
+		if strings.Contains(strings.ToLower(b.text(".notice")), "not confirmed") {
+			send()
+		}
+		return done()
+	})
+}
+
+func (b *browser) dialogIsClosed() bool { return b.count("dialog") == 0 }
+
 func (b *browser) save(label string) {
 	b.t.Helper()
-	b.click(label)
-	testkit.Eventually(b.t, "the dialog to close", func() bool {
-		if strings.Contains(b.text("dialog"), "Not confirmed") {
-			b.click(label)
-		}
-		return b.count("dialog") == 0
-	})
+	b.insist("the dialog to close", func() { b.click(label) }, b.dialogIsClosed)
+}
+
+func (b *browser) saveInVain(label, refusal string) {
+	b.t.Helper()
+	b.insist("the refusal "+refusal, func() { b.click(label) }, func() bool { return strings.Contains(b.text("dialog .notice"), refusal) })
 }
 
 // fill sets controls by name: name, value, name, value…

@@ -4,6 +4,7 @@ package console_test
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -75,16 +76,9 @@ func (s *shop) wantReason(t *testing.T, voucherID, reason string) {
 	}
 }
 
-// pause does what the console advises until the sale is paused.
 func pause(b *browser, press func()) {
 	b.t.Helper()
-	press()
-	testkit.Eventually(b.t, "the pause", func() bool {
-		if strings.Contains(b.text(".notice"), "The pause is not confirmed") {
-			press()
-		}
-		return b.text(status) == "Paused" && b.count("[aria-busy]") == 0
-	})
+	b.insist("the pause", press, func() bool { return b.text(status) == "Paused" && b.count("[aria-busy]") == 0 })
 }
 
 func (s *shop) signsIn(t *testing.T, b *browser) {
@@ -119,8 +113,7 @@ func (s *shop) createsAVoucher(t *testing.T, b *browser) {
 	b.fill("title", "Dinner for two", "id", "dinner", "stock", "40", "begins_at", "2020-12-25T10:00",
 		"pay_value", "8000", "actual_value", "10000", "currency", "EUR", "pay_within", "soon")
 	b.see("dialog", "Begins ("+viewerZone+")", "2020-12-25 02:00:00 UTC", "€80.00")
-	b.click("Create voucher")
-	b.see("dialog .notice", "pay_within must be")
+	b.saveInVain("Create voucher", "pay_within must be")
 	b.review("create")
 	b.fill("pay_within", "2h")
 	b.save("Create voucher")
@@ -160,7 +153,13 @@ func (s *shop) watchesItSellOut(t *testing.T, b *browser) {
 	b.see(stockLeft, "left 0 of 40")
 	b.see(stores, "In agreement", "Version 43 43 43", "Remaining 0 0 0", "Orders 40 – 40")
 	b.see(`[data-figure="Projector lag"]`, "lag 0 ")
-	b.see(`[aria-label="Refusals"]`, "Sold out 0 3 ")
+	// A retried order may have been refused twice.
+	counted := rig.Retry(func() rig.Reply { return s.api.Do(rig.Request{Path: "/v1/vouchers/dinner/status", Key: rig.AdminKey}) })
+	var refusals map[string]int
+	if rig.Check(t, json.Unmarshal([]byte(counted.Get("refusals")), &refusals)); refusals["sold_out"] < 3 {
+		t.Fatalf("the refusals are %v", refusals)
+	}
+	b.see(`[aria-label="Refusals"]`, fmt.Sprintf("Sold out 0 %d ", refusals["sold_out"]))
 	if !eval[bool](b, `() => window.sawRate`) {
 		t.Error("the orders a second never rose above 0")
 	}
@@ -182,8 +181,7 @@ func (s *shop) pausesAndRestocks(t *testing.T, b *browser) {
 
 	b.click("Restock")
 	b.fill("stock", "39")
-	b.click("Restock")
-	b.see("dialog .notice", "must not be below the 40 units sold")
+	b.saveInVain("Restock", "must not be below the 40 units sold")
 	b.fill("stock", "50", "reason", "ten more tables")
 	b.see("dialog", "leaves 10 to sell")
 	b.review("restock")
@@ -196,6 +194,13 @@ func (s *shop) pausesAndRestocks(t *testing.T, b *browser) {
 	b.see(status, "Open")
 	s.order(t, "dinner", "hopeful", "201")
 	b.see(stockLeft, "9 of 50")
+
+	// As when a first attempt took effect and its answer was lost.
+	b.click("Restock")
+	b.fill("stock", "60")
+	rig.Retry(func() rig.Reply { return s.api.Patch("dinner", `{"stock":60}`) }).Want(t, "200")
+	b.save("Restock")
+	b.see(stockLeft, "19 of 60")
 }
 
 func (s *shop) reschedules(t *testing.T, b *browser) {
@@ -203,8 +208,7 @@ func (s *shop) reschedules(t *testing.T, b *browser) {
 	b.click("Reschedule")
 	b.fill("ends_at", "2099-01-01T07:30")
 	rig.Retry(func() rig.Reply { return s.api.Patch("dinner", `{"subtitle":"Any evening","begins_at":"`+begins+`"}`) }).Want(t, "200")
-	b.click("Reschedule")
-	b.see("dialog .notice", "has changed since you opened")
+	b.saveInVain("Reschedule", "has changed since you opened")
 	if v := s.voucher("dinner"); v.Get("ends_at") != "null" {
 		t.Fatalf("a stale form has made it %s", v)
 	}
@@ -252,7 +256,7 @@ func (s *shop) findsOrders(t *testing.T, b *browser) {
 
 func (s *shop) worksByKeyboard(t *testing.T, b *browser) {
 	b.open("/console/")
-	b.see("table", "Dinner for two", "9 of 50 left")
+	b.see("table", "Dinner for two", "19 of 60 left")
 	b.tabTo("New voucher")
 	b.press(kb.Enter)
 	b.awaitCount("dialog", 1)
@@ -262,7 +266,8 @@ func (s *shop) worksByKeyboard(t *testing.T, b *browser) {
 	b.awaitCount("dialog", 1)
 	b.press(markupTitle)
 	b.tabTo("stock")
-	b.press("5" + kb.Tab + "markup" + kb.Enter)
+	b.press("5" + kb.Tab + "markup")
+	b.insist("the dialog to close", func() { b.press(kb.Enter) }, b.dialogIsClosed)
 	b.see("h1", markupTitle)
 	b.tabTo("Pause sale")
 	pause(b, func() { b.press(kb.Enter) })

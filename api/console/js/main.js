@@ -21,14 +21,14 @@ let sessionLife = new AbortController();
 let pageLife = new AbortController();
 let pageTitle = '';
 
-/** @type {(watched: Health, signal: AbortSignal) => {title: string, section: string, voucherID?: string, content: Child[]}} */
+/** @type {(watched: Health, signal: AbortSignal) => {title: string, section: string, content: Child[]}} */
 function route(watched, signal) {
   const [path = '', search] = location.hash.slice(1).split('?');
   const query = new URLSearchParams(search);
   const [, voucherID, orderID] = /^\/vouchers\/([\w-]+)(?:\/orders\/(\w+))?$/.exec(path) ?? [];
   if (voucherID && orderID) return { title: `Order ${orderID}`, section: 'Orders', content: orderView(voucherID, orderID, signal) };
-  if (voucherID) return { title: voucherID, section: 'Vouchers', voucherID, content: saleView(voucherID, signal) };
-  if (path === '/orders') return { title: 'Orders', section: 'Orders', content: ordersView(query) };
+  if (voucherID) return { title: voucherID, section: 'Vouchers', content: saleView(voucherID, watched, signal) };
+  if (path === '/orders') return { title: 'Orders', section: 'Orders', content: ordersView(query, signal) };
   if (path === '/' || path === '') return { title: 'Vouchers', section: 'Vouchers', content: vouchersView(query, watched, signal) };
   const back = h('a', { href: vouchersLink() }, 'See all vouchers');
   return { title: 'Not found', section: '', content: [h('div', { class: 'card' }, empty('Nothing has this id or address', back))] };
@@ -43,9 +43,9 @@ function showPage() {
   if (!health) return;
   pageLife.abort();
   pageLife = new AbortController();
-  const { title, section, voucherID, content } = route(health, pageLife.signal);
+  const { title, section, content } = route(health, pageLife.signal);
   pageTitle = title;
-  health.leaveOut(voucherID ?? '');
+  health.leaveOut('');
   update(nav, ...Object.entries({ Vouchers: vouchersLink(), Orders: ordersLink() })
     .map(([name, href]) => h('a', { href, 'aria-current': name === section && 'page' }, name)));
   // Emptied first, since update would keep the last page's nodes in place of those with listeners.

@@ -38,7 +38,7 @@ export function openCreateDialog() {
   });
 
   /** @param {HTMLInputElement} control */
-  const amount = (control) => () => (control.value ? money(control.valueAsNumber, controls.currency.value) : 'In minor units, such as cents');
+  const amount = (control) => () => (control.value ? money(control.valueAsNumber, controls.currency.value) : 'Such as 8000 for 80.00');
 
   openDialog({
     title: 'New voucher',
@@ -49,7 +49,7 @@ export function openCreateDialog() {
       pair(field('Id', controls.id, 'Letters, digits, - and _'), field('Limit per buyer', controls.per_user_limit)),
       pair(begins.element, ends.element),
       h('details', {}, h('summary', {}, 'Price, payment and texts'), h('div', { class: 'stack' },
-        pair(field('Price', controls.pay_value, amount(controls.pay_value)), field('Worth', controls.actual_value, amount(controls.actual_value))),
+        pair(field('Price, in minor units', controls.pay_value, amount(controls.pay_value)), field('Worth, in minor units', controls.actual_value, amount(controls.actual_value))),
         pair(field('Currency', controls.currency, 'Such as CNY or EUR'), field('Pay within', controls.pay_within, 'Such as 15m. Empty: orders never expire')),
         pair(field('Subtitle', controls.subtitle), field('Shop id', controls.shop_id)),
         field('Rules', controls.rules))),

@@ -7,15 +7,9 @@ import { form } from './fields.js';
 
 /** @param {import('../lib/http.js').Problem} problem */
 function explain(problem) {
-  switch (problem.code) {
-    case 'version_mismatch':
-      return failure('The voucher has changed since you opened this form', problem, 'Nothing was overwritten. Cancel, look at it as it is now, and try again.');
-    case 'unavailable':
-    case 'unreachable':
-      return failure('Not confirmed', problem, 'It may still take effect. Sending it again is safe.');
-    default:
-      return failure('Not accepted', problem);
-  }
+  if (problem.isPassing) return failure('Not confirmed', problem, 'It may still take effect. Sending it again is safe.');
+  if (problem.code !== 'version_mismatch') return failure('Not accepted', problem);
+  return failure('The voucher has changed since you opened this form', problem, 'Nothing was overwritten. Cancel, look at it as it is now, and try again.');
 }
 
 /** @param {{title: string, action: string, fields: HTMLElement[], submit: () => Promise<void>}} options */

@@ -1,27 +1,50 @@
 // The forms that change a voucher. Each applies only to the terms that it was opened on.
 
-/** @import { Patch, Revision } from '../lib/types.js' */
-import { changeVoucher } from '../lib/api.js';
+/** @import { Patch, Revision, Voucher } from '../lib/types.js' */
+import { changeVoucher, getVoucher } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
+import { problemOf } from '../lib/http.js';
 import { sold, stockSummary } from '../parts/stock.js';
 import { openDialog } from './dialog.js';
 import { field, input, timeField } from './fields.js';
 
 /** @typedef {(revision: Revision, onChanged: (changed: Revision) => void) => void} Edit */
 
+/** @type {(a: string | null, b: string | null) => boolean} */
+const sameTime = (a, b) => (a && Date.parse(a)) === (b && Date.parse(b));
+
+/** @type {(voucher: Voucher, patch: Patch) => boolean} */
+function alreadyHas(voucher, patch) {
+  const wanted = { ...voucher, ...patch };
+  return wanted.stock === voucher.stock && wanted.paused === voucher.paused &&
+    sameTime(wanted.begins_at, voucher.begins_at) && sameTime(wanted.ends_at, voucher.ends_at);
+}
+
+/** @type {(revision: Revision, patch: Patch, reason: string) => Promise<Revision>} */
+async function change({ voucher, etag }, patch, reason) {
+  try {
+    return await changeVoucher(voucher.id, { ...patch, reason }, etag);
+  } catch (error) {
+    // What has changed the terms may be this very edit, sent before and never confirmed.
+    const current = problemOf(error).code === 'version_mismatch' && (await getVoucher(voucher.id));
+    if (current && alreadyHas(current.voucher, patch)) return current;
+    throw error;
+  }
+}
+
 /**
  * @param {Revision} revision
  * @param {(changed: Revision) => void} onChanged
  * @param {{title: string, fields: HTMLElement[], patch: () => Patch}} edit
  */
-function openEdit({ voucher, etag }, onChanged, { title, fields, patch }) {
+function openEdit(revision, onChanged, { title, fields, patch }) {
   const reason = input('reason', { maxlength: '500' });
   openDialog({
     title,
     action: title,
     fields: [...fields, field('Reason', reason, 'Optional. It is kept in the log with the change.')],
-    submit: () => changeVoucher(voucher.id, { ...patch(), reason: reason.value }, etag).then(onChanged),
+    submit: () => change(revision, patch(), reason.value).then(onChanged),
   });
 }
 

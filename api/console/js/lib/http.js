@@ -17,6 +17,11 @@ export class Problem extends Error {
     this.requestID = requestID;
   }
 
+  /** The same call may succeed later, and a command may have taken effect. */
+  get isPassing() {
+    return this.code === 'unavailable' || this.code === 'unreachable';
+  }
+
   get refusesKey() {
     return this.code === 'unauthenticated' || this.code === 'forbidden';
   }

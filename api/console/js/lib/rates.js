@@ -4,17 +4,14 @@ export class Rates {
   #last = new Map();
 
   /**
-   * Returns null unless this reading and the last are known and in order: Redis may forget a count.
+   * Returns null for an unknown total, the first, and one that has fallen: Redis may forget a count.
    * @param {string} name
    * @param {number | undefined} total
    */
   next(name, total) {
     const last = this.#last.get(name);
     const atMs = performance.now();
-    if (total === undefined) {
-      this.#last.delete(name);
-      return null;
-    }
+    if (total === undefined) return null;
     this.#last.set(name, { total, atMs });
     return last && total >= last.total ? ((total - last.total) * 1000) / (atMs - last.atMs) : null;
   }

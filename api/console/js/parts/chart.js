@@ -5,7 +5,7 @@ import { count, localTime, rate, utcTime } from '../lib/format.js';
 
 const keptSeconds = 600;
 const leastSeconds = 30;
-const height = 250;
+const height = 270;
 
 const compact = new Intl.NumberFormat(undefined, { notation: 'compact', maximumSignificantDigits: 3 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
@@ -21,7 +21,7 @@ function options(width) {
   const grid = { stroke: colour('--line'), width: 1 };
   const axis = { stroke: colour('--muted'), font: `12px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
   /** @type {uPlot.Axis} */
-  const valueAxis = { ...axis, size: 44, values: (_plot, splits) => splits.map((split) => compact.format(split)) };
+  const valueAxis = { ...axis, size: 40, values: (_plot, splits) => splits.map((split) => compact.format(split)) };
   return {
     width,
     height,
@@ -32,7 +32,7 @@ function options(width) {
       rate: { range: fromZero },
     },
     axes: [
-      { ...axis, size: 30, space: 90, grid: { show: false }, values: (_plot, splits) => splits.map((split) => clock.format(split * 1000)) },
+      { ...axis, size: 34, gap: 12, space: 80, grid: { show: false }, values: (_plot, splits) => splits.map((split) => clock.format(split * 1000)) },
       { ...valueAxis, scale: 'stock', stroke: colour('--accent'), grid },
       { ...valueAxis, scale: 'rate', stroke: colour('--rate'), side: 1, grid: { show: false } },
     ],

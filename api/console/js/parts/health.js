@@ -75,7 +75,7 @@ export class Health {
   }
 
   /**
-   * A sale's page has a fresher report than the last pass, and raises its own alarm.
+   * While a sale's page has a fresher report than the last pass, it raises its own alarm.
    * @param {string} voucherID
    */
   leaveOut(voucherID) {

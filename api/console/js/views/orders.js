@@ -7,6 +7,7 @@ import { h, update } from '../lib/dom.js';
 import { words } from '../lib/format.js';
 import { problemOf } from '../lib/http.js';
 import { go, orderLink, ordersLink, saleLink } from '../lib/links.js';
+import { poll } from '../lib/poll.js';
 import { badge, moment, pager, table, userText } from '../parts/basics.js';
 import { empty, failure, loading } from '../parts/states.js';
 
@@ -38,8 +39,8 @@ function downloadForm(filters, outcome) {
   return form('actions', download, h('button', {}, 'Download CSV'));
 }
 
-/** @param {URLSearchParams} query */
-export function ordersView(query) {
+/** @type {(query: URLSearchParams, signal: AbortSignal) => import('../lib/dom.js').Child[]} */
+export function ordersView(query, signal) {
   /** @param {string} name */
   const given = (name) => query.get(name) ?? '';
   const filters = { voucher_id: given('voucher_id'), user_id: given('user_id'), status: given('status') };
@@ -66,11 +67,22 @@ export function ordersView(query) {
       : table('records', ['Order', 'Voucher', 'Buyer', 'Status', 'Ordered'], items.map(row)),
     pager(cursor && ordersLink(filters), next !== null && ordersLink({ ...filters, cursor: next })));
 
-  const found = orderID ? findOrder(orderID).then((one) => ({ items: [one], next: null })) : listOrders({ ...filters, cursor, limit: '50' });
-  found.then(show, (error) => {
-    const problem = problemOf(error);
-    if (problem.code === 'order_not_found') show({ items: [], next: null });
-    else update(results, failure('The search failed', problem, 'A voucher id together with an order id opens that order even without Postgres.'));
+  // Results hold still once they are there, so only an outage is waited out.
+  const answered = new AbortController();
+  poll({
+    signal: AbortSignal.any([signal, answered.signal]),
+    everyMs: 2000,
+    read: async () => (orderID ? { items: [await findOrder(orderID)], next: null } : listOrders({ ...filters, cursor, limit: '50' })),
+    onValue(page) {
+      answered.abort();
+      show(page);
+    },
+    onProblem(problem) {
+      if (!problem.isPassing) answered.abort();
+      if (problem.code === 'order_not_found') show({ items: [], next: null });
+      else if (!problem.isPassing) update(results, failure('That search cannot be run', problem));
+      else update(results, failure('The search has no answer', problem, 'A voucher id with an order id opens that order even without Postgres. Trying again…'));
+    },
   });
 
   return [

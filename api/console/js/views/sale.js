@@ -3,6 +3,7 @@
 
 /** @import { Problem } from '../lib/http.js' */
 /** @import { Revision, SaleStatus } from '../lib/types.js' */
+/** @import { Health } from '../parts/health.js' */
 import { saleControls } from '../forms/controls.js';
 import { getSaleStatus, getVoucher } from '../lib/api.js';
 import { h, update } from '../lib/dom.js';
@@ -34,8 +35,8 @@ function headlineFigures(revision, report, perSecond) {
     figure('Projector lag', count(report && projectorLag(report)), 'events not yet in Postgres'));
 }
 
-/** @type {(id: string, signal: AbortSignal) => HTMLElement[]} */
-export function saleView(id, signal) {
+/** @type {(id: string, health: Health, signal: AbortSignal) => HTMLElement[]} */
+export function saleView(id, health, signal) {
   /** @type {Revision | null} */
   let revision = null;
   /** @type {Problem | null} */
@@ -106,8 +107,9 @@ export function saleView(id, signal) {
   /** @param {SaleStatus | null} read */
   function showReport(read) {
     report = read;
+    health.leaveOut(read ? id : '');
     perSecond = rates.next('orders', read?.redis.state === 'present' ? read.redis.orders : undefined);
-    chart.add(read?.log.state === 'present' ? read.log.remaining : null, perSecond);
+    chart.add(read?.log.state === 'present' && read.verdict !== 'halted' ? read.log.remaining : null, perSecond);
     render();
   }
 
