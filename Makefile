@@ -3,7 +3,7 @@ DATA ?= .data
 PACKAGES ?= ./...
 
 # What the tests run besides Go. scripts/require.sh knows how to install each.
-TEST_PROGRAMS := cc redis-server postgres nginx curl node chromium
+TEST_PROGRAMS := cc redis-server postgres nginx curl node chromium promtool
 
 # Every package starts servers of its own, so more at once only starve each other.
 TEST_FLAGS := -race -p 2 -timeout 20m
@@ -14,10 +14,13 @@ SEEDS ?= 0
 FIRST ?= 1
 PARALLEL ?= 4
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
 GOLANGCI_LINT_VERSION := 2.12.2
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test chaos lint check-compose
+.PHONY: help build run test chaos bench dist lint check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +39,13 @@ chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=
 	@scripts/require.sh redis-server postgres
 	go test -C e2e/chaos -count=1 -timeout 0 -parallel $(PARALLEL) -run TestPromiseHoldsUnderFaults $(ARGS) \
 		-args -target $(TARGET) -seeds $(SEEDS) -first $(FIRST)
+
+bench: ## Measure against the classic designs, and rewrite the figures in docs/performance.md
+	@scripts/require.sh redis-server postgres wrk
+	go test -C bench -run '^$$' -bench . -benchtime 1x -timeout 0 -args -update $(ARGS)
+
+dist: ## Build static release archives in dist/ (narrow: PLATFORMS=linux/amd64)
+	@scripts/dist.sh "$(VERSION)" "$(DIST)" $(PLATFORMS)
 
 lint: ## Run go vet, golangci-lint with the import rules, and the console's linter
 	go vet $(PACKAGES)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

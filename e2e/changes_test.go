@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 func (s shop) patchIf(id, etag, body string) rig.Reply {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

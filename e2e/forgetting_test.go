@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 func flushForgetsNobody(t *testing.T, p pair) {

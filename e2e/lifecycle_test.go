@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

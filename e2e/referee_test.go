@@ -13,7 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 const documentPath = "../api/openapi.yaml"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 // item has the fields of a voucher, an order or an event that the lists are checked by.

@@ -14,7 +14,9 @@ packages_table() {
 		node          nodejs        nodejs             node
 		npm           npm           nodejs-npm         node
 		postgres      postgresql    postgresql-server  postgresql@17
+		promtool      prometheus    prometheus         prometheus
 		redis-server  redis-server  redis              redis
+		wrk           wrk           wrk                wrk
 	EOF
 }
 

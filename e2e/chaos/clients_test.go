@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/pause"
+	"voucherd/internal/rig"
 )
 
 const shopperCount = 12

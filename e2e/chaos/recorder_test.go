@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 // recorder sends operations, and keeps each with its answer.

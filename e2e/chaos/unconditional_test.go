@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 // The product has no switch for this, so the condition is blanked on its way to the log's server.

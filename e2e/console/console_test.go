@@ -14,8 +14,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 )
 
 func TestCase11GarbageIsReportedAndSkipped(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 // The queries name their columns, so that a migration may add others.

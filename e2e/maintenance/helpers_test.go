@@ -15,8 +15,8 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/pause"
+	"voucherd/internal/rig"
 )
 
 const loadPause = 20 * time.Millisecond

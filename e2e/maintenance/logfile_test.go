@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 )
 
 func TestASaleMovesToTheOtherBroker(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/eventstore"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 func TestCase9TheConsumerIsDeleted(t *testing.T) {

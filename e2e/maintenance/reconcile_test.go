@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 )
 
 func TestReconcileFindsAndRepairsEdits(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"voucherd/e2e/internal/rig"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

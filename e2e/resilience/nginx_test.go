@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

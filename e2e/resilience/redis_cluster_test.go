@@ -11,9 +11,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
 	"voucherd/internal/lock"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

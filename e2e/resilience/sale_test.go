@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"voucherd/domain"
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/pause"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/e2e/internal/rig"
 	"voucherd/internal/devstack"
+	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
 )
 

@@ -1,0 +1,73 @@
+// Package bench measures voucherd against the ceiling and the classic designs, all in one run, and
+// writes docs/performance.md's tables and chart. Run it with `make bench`.
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"voucherd/internal/testkit"
+)
+
+var (
+	runTime = flag.Duration("run-time", 10*time.Second, "how long wrk runs")
+	rounds  = flag.Int("rounds", 3, "the runs of which the median is taken")
+	update  = flag.Bool("update", false, "rewrite the tables and the chart in docs/")
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+// figures holds each measurement's value in every round.
+type figures map[string][]float64
+
+func (f figures) add(b *testing.B, subject, unit string, value float64) {
+	f[subject+" "+unit] = append(f[subject+" "+unit], value)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(value, unit)
+}
+
+func (f figures) median(subject, unit string) float64 {
+	values := slices.Sorted(slices.Values(f[subject+" "+unit]))
+	if len(values) == 0 {
+		return 0
+	}
+	return values[len(values)/2]
+}
+
+// The units.
+const (
+	answered, stored, p99  = "answers/s", "stored/s", "p99-ms"
+	acked, lost            = "acknowledged", "lost"
+	eventsPerSecond        = "events/s"
+	megabytes, bytesEach   = "peak-MB", "bytes/order"
+	millis, failedVerdicts = "ms", "failed"
+)
+
+// Every run gets fresh stores, and the rounds are interleaved, so that a slow spell of the machine
+// falls on all alike.
+func BenchmarkSale(b *testing.B) {
+	f := figures{}
+	tools := prepare(b)
+	for round := range *rounds {
+		for _, s := range scenarios(tools) {
+			b.Run(fmt.Sprint(s.name, "/", round+1), func(b *testing.B) { s.run(b, f, s.name) })
+		}
+	}
+	for _, d := range designs {
+		for _, fault := range []string{killService, restartRedis} {
+			b.Run("loss/"+d.name+"/"+fault, func(b *testing.B) { measureLoss(b, f, tools, d.name, fault) })
+		}
+	}
+	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
+	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
+	if b.Failed() {
+		return
+	}
+	fmt.Println(tables(f))
+	if *update {
+		publish(b, f)
+	}
+}

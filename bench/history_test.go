@@ -1,0 +1,71 @@
+package bench
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/redisconn"
+	"voucherd/internal/rig"
+)
+
+// measureHistory takes a voucher that has so many orders through replay, reload and more selling.
+func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
+	d := newDeployment(b, rig.JetStream)
+	file := filepath.Join(d.Dir, "log.jsonl")
+	writeLines(b, file, orders+2, func(n int) string { return exportLine(n, orders) })
+	d.MustRun(0, "log", "import", file)
+
+	for range runs {
+		replay := rig.Command(b, d.Dir, slices.Concat([]string{"replay"}, d.Flags())...)
+		started := time.Now()
+		rig.Check(b, replay.Start())
+		peak := watchMemory(replay.Process.Pid)
+		rig.Check(b, replay.Wait())
+		f.add(b, name, "replay-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
+		f.add(b, name, "replay-"+megabytes, peak())
+	}
+
+	gate := d.Redis(d.RedisURL)
+	usedBytes := func() float64 {
+		info, err := redisconn.Info(b.Context(), gate, "memory")
+		rig.Check(b, err)
+		used, err := strconv.ParseFloat(info["used_memory"], 64)
+		rig.Check(b, err)
+		return used
+	}
+	i := d.Serve()
+	for range runs {
+		d.FlushGate()
+		before, started := usedBytes(), time.Now()
+		rig.Retry(func() rig.Reply { return i.Voucher("v1") }).Want(b, "200")
+		f.add(b, name, "reload-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
+		f.add(b, name, bytesEach, (usedBytes()-before)/float64(orders))
+	}
+	for range runs {
+		f.add(b, name, answered, wrk(b, load{url: i.URL}).accepted())
+	}
+}
+
+// exportLine is line n of the export of a sale that sold 20,000 a second, in batches of 500.
+func exportLine(n, orders int) string {
+	const start, firstID = domain.Time(1767225600_000000), domain.ID(542_000_000_000_000_000)
+	event := domain.Event{
+		VoucherID: "v1", Version: int64(n + 1), Remaining: domain.Count(plentiful - n),
+		At: start + domain.Time(n/500*25_001), CommandID: firstID + domain.ID(n),
+	}
+	switch n {
+	case 0:
+		event.Type, event.Terms = domain.VoucherCreated, &domain.Terms{Kind: domain.Flash, Title: "t", Stock: plentiful, PerUserLimit: 1}
+	case orders + 1:
+		return fmt.Sprintf(`{"end":true,"events":%d}`, n)
+	default:
+		event.Type, event.OrderID, event.UserID = domain.VoucherOrdered, event.CommandID, fmt.Sprint("earlier-", n)
+	}
+	return string(eventstore.Encode(&event))
+}

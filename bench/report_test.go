@@ -1,0 +1,127 @@
+package bench
+
+import (
+	"fmt"
+	"html"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/mem"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"voucherd/internal/rig"
+)
+
+var sprintf = message.NewPrinter(language.English).Sprintf
+
+func tables(f figures) string {
+	var out strings.Builder
+	line := func(format string, args ...any) { out.WriteString(sprintf(format+"\n", args...)) }
+	top, selling := f.median(ceiling, answered), f.median(onJetStream, answered)
+	line("%s Each run lasted %s, and each rate is the median of %d.\n", hardware(), *runTime, *rounds)
+	line("| Design | Accepted a second | Of the ceiling | Stored a second | p99 | Lost to `kill -9` | Lost to a Redis restart |")
+	line("|---|--:|--:|--:|--:|--:|--:|")
+	line("| The ceiling: a fixed reply | %.0f | 1.00 | | %.0f ms | | |", top, f.median(ceiling, p99))
+	for _, d := range designs {
+		loss := func(fault string) string {
+			return sprintf("%.0f of %.0f", f.median(d.name+" "+fault, lost), f.median(d.name+" "+fault, acked))
+		}
+		line("| %s | %.0f | %.2f | %.0f | %.0f ms | %s | %s |", d.label, f.median(d.name, answered), f.median(d.name, answered)/top,
+			f.median(d.name, stored), f.median(d.name, p99), loss(killService), loss(restartRedis))
+	}
+
+	line("\n| What | Target | Measured | | From |\n|---|---|--:|---|---|")
+	row := func(what, target, measured string, met bool, from string) {
+		line("| %s | %s | %s | %s | %s |", what, target, measured, map[bool]string{true: "met", false: "**missed**"}[met], from)
+	}
+	ratio := func(what string, value, base, least float64, of string) {
+		row(what, sprintf("%v %s", least, of), sprintf("%.2f", value/base), value/base >= least, sprintf("%.0f and %.0f a second", value, base))
+	}
+	below := func(what string, value, most float64, unit string) {
+		row(what, sprintf("under %.0f %s", most, unit), sprintf("%.0f", value), value < most, "")
+	}
+	const replay, reload, replayMemory = "replay-" + eventsPerSecond, "reload-" + eventsPerSecond, "replay-" + megabytes
+	ratio("Accepted orders on one voucher", selling, top, 0.35, "of the ceiling")
+	ratio("The same, counted in Postgres", f.median(onJetStream, stored), top, 0.33, "of the ceiling")
+	ratio("The same, counted in Postgres", f.median(onJetStream, stored), f.median(luaAndStream, stored), 10, "times Lua with a Redis Stream")
+	ratio("Sold-out answers", f.median("sold-out", answered), top, 0.7, "of the ceiling")
+	ratio("Two instances on one voucher", f.median("two-instances", answered), selling, 0.8, "of one instance")
+	ratio("100 vouchers at once", f.median("hundred-vouchers", answered), selling, 0.6, "of one voucher")
+	ratio("Buyers with HS256 tokens", f.median("tokens", answered), selling, 0.8, "of the service key's rate")
+	order, publish, script := f.median("lone-order", "order-"+millis), f.median("lone-order", "publish-"+millis), f.median("lone-order", "script-"+millis)
+	row("A lone order on an idle system", "at most 3 times a synced publish and a script call", sprintf("%.2f", order/(publish+script)),
+		order <= 3*(publish+script), sprintf("%.2f ms; %.2f and %.2f ms", order, publish, script))
+	ratio("Replay of 100,000 events", f.median("hundred-thousand", replay), selling, 3, "times the selling rate")
+	ratio("Replay of 1,000,000 events", f.median("million", replay), selling, 3, "times the selling rate")
+	below("Memory of the replay of 100,000", f.median("hundred-thousand", replayMemory), 200, "MB")
+	below("Memory of the replay of 1,000,000", f.median("million", replayMemory), 200, "MB")
+	exact := f.median("crowd", failedVerdicts) == 0
+	row("10,000 units, 500,000 buyers", "an exact result", map[bool]string{true: "exact", false: "wrong"}[exact], exact, "`voucherd loadtest`")
+	below("Memory of voucherd in that sale", f.median("crowd", megabytes), 200, "MB")
+	ratio("Selling after 1,000,000 orders", f.median("million", answered), f.median("hundred-thousand", answered), 0.8, "of the rate after 100,000")
+	below("Redis at 1,000,000 orders", f.median("million", bytesEach), 300, "bytes an order")
+	ratio("Reload of 1,000,000 orders", f.median("million", reload), selling, 5, "times the selling rate")
+
+	if ceilings := f[ceiling+" "+answered]; len(ceilings) > 0 {
+		line("\nThe ceiling itself ranged from %.0f to %.0f between the rounds.", slices.Min(ceilings), slices.Max(ceilings))
+	}
+	return out.String()
+}
+
+func hardware() string {
+	model, gibibytes := "unknown", 0.0
+	if processors, err := cpu.Info(); err == nil && len(processors) > 0 {
+		model = processors[0].ModelName
+	}
+	if memory, err := mem.VirtualMemory(); err == nil {
+		gibibytes = float64(memory.Total) / (1 << 30)
+	}
+	return fmt.Sprintf("Measured on %d cores (%s) and %.0f GiB, shared by wrk, the service and all stores; %s on %s/%s.",
+		runtime.NumCPU(), model, gibibytes, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// chart draws accepted and stored orders a second, as a pair of bars for each design.
+func chart(f figures) string {
+	const left, width, top, step = 240.0, 440.0, 56, 38
+	var widest float64
+	for _, d := range designs {
+		widest = max(widest, f.median(d.name, answered), f.median(d.name, stored))
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 %d" font-family="sans-serif" font-size="13" fill="#1f2933" role="img">
+<title>Orders a second, accepted and stored in Postgres, for each design</title>
+<rect width="100%%" height="100%%" fill="#fff"/>
+<text x="16" y="28" font-size="15" font-weight="bold">Orders a second</text>
+<rect x="240" y="17" width="12" height="12" fill="#a9c4ea"/><text x="258" y="28">accepted</text>
+<rect x="340" y="17" width="12" height="12" fill="#1d5bb4"/><text x="358" y="28">stored in Postgres</text>
+`, top+step*len(designs))
+	for n, d := range designs {
+		y := top + n*step
+		fmt.Fprintf(&out, `<text x="%.0f" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+13, html.EscapeString(d.label))
+		for bar, unit := range []string{answered, stored} {
+			value := f.median(d.name, unit)
+			length := max(1, width*value/widest)
+			fmt.Fprintf(&out, `<rect x="%.0f" y="%d" width="%.1f" height="13" fill="%s"/><text x="%.0f" y="%d" font-size="11">%s</text>`+"\n",
+				left, y-5+14*bar, length, []string{"#a9c4ea", "#1d5bb4"}[bar], left+length+6, y+6+14*bar, sprintf("%.0f", value))
+		}
+	}
+	return out.String() + "</svg>\n"
+}
+
+var generated = regexp.MustCompile(`(?s)(<!-- make bench writes from here -->\n).*(<!-- to here -->)`)
+
+func publish(b *testing.B, f figures) {
+	const page = "../docs/performance.md"
+	text, err := os.ReadFile(page)
+	if rig.Check(b, err); !generated.Match(text) {
+		b.Fatalf("%s lacks the comments between which the tables go", page)
+	}
+	rig.Check(b, os.WriteFile(page, generated.ReplaceAll(text, []byte("${1}"+tables(f)+"${2}")), 0o644))
+	rig.Check(b, os.WriteFile("../docs/performance.svg", []byte(chart(f)), 0o644))
+}

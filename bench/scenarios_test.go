@@ -1,0 +1,169 @@
+package bench
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
+
+	"voucherd/internal/rig"
+)
+
+const (
+	ceiling          = "ceiling"
+	onJetStream      = "voucherd-jetstream"
+	onRedisStreams   = "voucherd-redis"
+	luaAndStream     = "stream"
+	plentiful        = 100_000_000
+	connections      = 1000
+	tokensPerRunTime = 50_000 // a second; more than are ever accepted
+)
+
+// designs are the rows of the comparison.
+var designs = []struct{ name, label string }{
+	{onJetStream, "voucherd, JetStream"},
+	{onRedisStreams, "voucherd, Redis Streams"},
+	{"for-update", "SELECT … FOR UPDATE"},
+	{"by-version", "Optimistic, by version"},
+	{"by-stock", "Optimistic, by stock > 0"},
+	{"redis-lock", "Redis lock around the transaction"},
+	{"memory", "Lua, in-memory queue"},
+	{"list", "Lua, Redis List"},
+	{"pubsub", "Lua, Pub/Sub"},
+	{luaAndStream, "Lua, Redis Stream"},
+}
+
+type scenario struct {
+	name string
+	run  func(b *testing.B, f figures, name string)
+}
+
+func scenarios(t tools) []scenario {
+	oneService := func(b *testing.B, f figures, name string) { measureDesign(b, f, name, startService(b, t, name)) }
+	all := []scenario{
+		{ceiling, oneService},
+		{onJetStream, oneService},
+		{"sold-out", measureSoldOut},
+		{"two-instances", measureTwoInstances},
+		{"hundred-vouchers", func(b *testing.B, f figures, name string) {
+			_, i := startVoucherd(b, rig.JetStream, 100, plentiful)
+			f.add(b, name, answered, wrk(b, load{url: i.URL, vouchers: 100}).accepted())
+		}},
+		{"tokens", func(b *testing.B, f figures, name string) {
+			_, i := startVoucherd(b, rig.JetStream, 1, plentiful)
+			f.add(b, name, answered, wrk(b, load{url: i.URL, tokens: t.tokens}).accepted())
+		}},
+		{"lone-order", measureLoneOrder},
+		{"hundred-thousand", func(b *testing.B, f figures, name string) { measureHistory(b, f, name, 100_000, 1) }},
+	}
+	for _, d := range designs[1:] {
+		all = append(all, scenario{d.name, oneService})
+	}
+	return all
+}
+
+// tools are the files that all runs share.
+type tools struct{ baseline, tokens string }
+
+func prepare(b *testing.B) tools {
+	dir := b.TempDir()
+	t := tools{baseline: filepath.Join(dir, "baseline"), tokens: filepath.Join(dir, "tokens")}
+	if output, err := exec.Command("go", "build", "-o", t.baseline, "./baseline").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	writeLines(b, t.tokens, int(runTime.Seconds()*tokensPerRunTime), func(n int) string { return rig.Token(b, fmt.Sprint("buyer-", n)) })
+	return t
+}
+
+func writeLines(b *testing.B, path string, count int, line func(n int) string) {
+	file, err := os.Create(path)
+	rig.Check(b, err)
+	out := bufio.NewWriter(file)
+	for n := range count {
+		fmt.Fprintln(out, line(n))
+	}
+	rig.Check(b, out.Flush())
+	rig.Check(b, file.Close())
+}
+
+func measureDesign(b *testing.B, f figures, name string, s *service) {
+	result := wrk(b, load{url: s.url})
+	if name != ceiling {
+		f.add(b, name, stored, float64(s.rows(b))/time.Since(result.started).Seconds())
+	}
+	f.add(b, name, answered, result.accepted())
+	f.add(b, name, p99, result.p99.Seconds()*1000)
+}
+
+func measureSoldOut(b *testing.B, f figures, name string) {
+	_, i := startVoucherd(b, rig.JetStream, 1, 1)
+	i.Order("v1", "the winner").Want(b, "201")
+	result := wrk(b, load{url: i.URL})
+	var counted map[string]int64
+	status := i.Do(rig.Request{Path: "/v1/vouchers/v1/status", Key: rig.AdminKey})
+	if rig.Check(b, json.Unmarshal([]byte(status.Get("refusals")), &counted)); counted["sold_out"] < result.refusals || result.refusals != result.requests {
+		b.Fatalf("of %d answers %d were refusals, and the gate counts %v", result.requests, result.refusals, counted)
+	}
+	f.add(b, name, answered, float64(result.refusals)/result.took.Seconds())
+}
+
+func measureTwoInstances(b *testing.B, f figures, name string) {
+	d, first := startVoucherd(b, rig.JetStream, 1, plentiful)
+	var rates [2]float64
+	var running sync.WaitGroup
+	for n, i := range []*rig.Instance{first, d.Serve()} {
+		running.Go(func() { rates[n] = wrk(b, load{url: i.URL, connections: connections / 2}).accepted() })
+	}
+	running.Wait()
+	f.add(b, name, answered, rates[0]+rates[1])
+}
+
+// measureLoneOrder takes the three in turn, each after the same pause.
+func measureLoneOrder(b *testing.B, f figures, name string) {
+	const samples, idle = 40, 60 * time.Millisecond
+	d, i := startVoucherd(b, rig.JetStream, 1, plentiful)
+	js, gate, script := d.JetStream(), d.Redis(d.RedisURL), redis.NewScript(`return redis.call('INCR', KEYS[1])`)
+	_, err := js.CreateStream(b.Context(), natsjs.StreamConfig{Name: "REFERENCE", Subjects: []string{"reference"}})
+	rig.Check(b, err)
+	timings := map[string][]float64{}
+	timed := func(what string, call func()) {
+		time.Sleep(idle)
+		started := time.Now()
+		call()
+		timings[what] = append(timings[what], time.Since(started).Seconds()*1000)
+	}
+	for n := range samples {
+		timed("order", func() { i.Order("v1", fmt.Sprint(n)).Want(b, "201") })
+		timed("publish", func() {
+			_, err := js.Publish(b.Context(), "reference", make([]byte, 200))
+			rig.Check(b, err)
+		})
+		timed("script", func() { rig.Check(b, script.Run(b.Context(), gate, []string{"reference"}).Err()) })
+	}
+	for what, values := range timings {
+		slices.Sort(values)
+		f.add(b, name, what+"-"+millis, values[len(values)/2])
+	}
+}
+
+// measureCrowd is the sale that voucherd is made for, judged by its own loadtest.
+func measureCrowd(b *testing.B, f figures) {
+	_, i := startVoucherd(b, rig.JetStream, 0, 0)
+	peak := watchMemory(i.PID())
+	result := rig.Run(b, "", "loadtest", "--url", i.URL, "--stock", "10000", "--users", "500000", "--connections", fmt.Sprint(connections),
+		"--admin-key", rig.AdminKey, "--service-key", rig.ServiceKey)
+	if result.Exit != 0 {
+		b.Log(result)
+	}
+	f.add(b, "crowd", failedVerdicts, float64(result.Exit))
+	f.add(b, "crowd", megabytes, peak())
+}

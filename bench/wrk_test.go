@@ -1,0 +1,44 @@
+package bench
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"voucherd/internal/rig"
+)
+
+type load struct {
+	url, tokens           string
+	connections, vouchers int
+}
+
+type wrkResult struct {
+	started            time.Time
+	took, p99          time.Duration
+	requests, refusals int64
+}
+
+func (r wrkResult) accepted() float64 { return float64(r.requests-r.refusals) / r.took.Seconds() }
+
+func wrk(b *testing.B, l load) wrkResult {
+	args := []string{
+		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", runTime.Seconds()), "--timeout", "30s",
+		"-s", "orders.lua", l.url, "--", rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey,
+	}
+	if l.tokens != "" {
+		args = append(args, l.tokens)
+	}
+	result := wrkResult{started: time.Now()}
+	output, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()
+	_, line, _ := strings.Cut(string(output), "result ")
+	if _, scanErr := fmt.Sscan(line, &result.took, &result.requests, &result.refusals, &result.p99); err != nil || scanErr != nil {
+		b.Errorf("wrk: %v\n%s", err, output)
+	}
+	result.took, result.p99 = result.took*time.Microsecond, result.p99*time.Microsecond
+	return result
+}

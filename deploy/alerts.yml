@@ -1,0 +1,91 @@
+# Prometheus rules for voucherd. docs/runbook.md says what to do on each alert.
+#
+# Gauges about the whole deployment are the same on every instance, hence max.
+groups:
+  - name: voucherd
+    rules:
+      - alert: VoucherdHalted
+        expr: max(voucherd_halted_vouchers) > 0 or sum(increase(voucherd_halts_total[2m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: A voucher is halted, because its log has lost events or has one that does not follow.
+
+      - alert: VoucherdCannotSell
+        expr: min by (store) (voucherd_store_up{store=~"gate|log"}) == 0
+        for: 30s
+        labels: {severity: page}
+        annotations:
+          summary: An instance cannot use the {{ $labels.store }}, and answers 503.
+
+      - alert: VoucherdAbsent
+        expr: absent(voucherd_store_up)
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: No instance is being scraped.
+
+      - alert: VoucherdErrors
+        expr: >
+          sum(rate(voucherd_answers_total{operation!="probe", outcome=~"unavailable|internal"}[1m]))
+          / sum(rate(voucherd_answers_total{operation!="probe"}[1m])) > 0.05
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: More than 5% of the answers are 503 or 500.
+
+      - alert: VoucherdDrift
+        expr: max(voucherd_drifting_vouchers) > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: Redis or Postgres disagrees with the log.
+
+      - alert: VoucherdSlowAppends
+        expr: histogram_quantile(0.99, sum by (le) (rate(voucherd_append_duration_seconds_bucket[1m]))) > 0.5
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: The log takes over half a second for an append.
+
+      - alert: VoucherdOutboxStuck
+        expr: max(voucherd_outbox_age_seconds) > 30
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: Events have waited in an outbox for over 30 seconds.
+
+      - alert: VoucherdReloading
+        expr: sum(increase(voucherd_gate_reloads_total[5m])) > 20
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: Gates keep being reloaded, so Redis keeps forgetting.
+
+      - alert: VoucherdPostgresDown
+        expr: min(voucherd_store_up{store="postgres"}) == 0
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: Postgres is down. Selling goes on; lists and expiry do not.
+
+      - alert: VoucherdProjectorBehind
+        expr: >
+          max(voucherd_projector_lag_records) > 50000
+          or max(voucherd_projector_lag_records) > 0 and sum(rate(voucherd_projected_records_total[1m])) == 0
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: The projector is far behind the log, or stands still.
+
+      - alert: VoucherdForeignMessages
+        expr: sum(increase(voucherd_foreign_messages_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: Something other than voucherd publishes into the log.
+
+      - alert: VoucherdNotReconciling
+        expr: time() - max(voucherd_last_reconcile_timestamp_seconds) > 300
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: No reconcile pass has ended for five minutes, so drift would go unseen.
