@@ -24,7 +24,8 @@ type Snapshot struct {
 }
 
 // Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
-// same moment; one with the time of a step that it has not taken comes with version 0.
+// same moment; one that cannot be read, or has the time of a step that it has not taken, comes with
+// version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	if visit != nil { // It must not be called after the return.
 		return s.snapshot(ctx, voucherID, visit)
@@ -62,10 +63,7 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		}
 		return visitOrders(ctx, tx, voucherID, visit)
 	})
-	if isUnmigrated(err) {
-		err = nil
-	}
-	return snapshot, err
+	return snapshot, s.unlessUnmigrated(ctx, err)
 }
 
 func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
@@ -83,10 +81,11 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(
 			orderRow
 			StrayTime bool `db:"stray_time"`
 		}
-		if err := rows.StructScan(&row); err != nil {
+		err := rows.StructScan(&row)
+		if err != nil && row.ID == 0 { // The id is scanned first, so any other value can be the row's fault.
 			return err
 		}
-		if row.StrayTime {
+		if err != nil || row.StrayTime {
 			row.Version = 0
 		}
 		visit(row.order())
@@ -114,8 +113,5 @@ func (s *Store) StalledIDs(ctx context.Context) ([]string, error) {
 
 func (s *Store) selectIDs(ctx context.Context, query string) ([]string, error) {
 	ids, err := selectAll(ctx, s.db, func(id *string) string { return *id }, query)
-	if isUnmigrated(err) {
-		err = nil
-	}
-	return ids, err
+	return ids, s.unlessUnmigrated(ctx, err)
 }

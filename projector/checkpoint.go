@@ -3,6 +3,7 @@ package projector
 import (
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ type checkpoint struct {
 	Digest   string `db:"digest"`
 }
 
+// noCheckpoint stands in for a row that has been deleted.
+var noCheckpoint = checkpoint{Position: "0"}
+
 var errCheckpointMoved = errors.New("the checkpoint has been moved by a replay or another projector")
 
 // checkpointAt takes the zero Record for the start of the log.
@@ -36,6 +40,9 @@ func (c checkpoint) position() eventstore.Position {
 
 func readCheckpoint(ctx context.Context, db sqlx.QueryerContext) (stored checkpoint, err error) {
 	err = sqlx.GetContext(ctx, db, &stored, `SELECT log, position, digest FROM voucherd.checkpoint`)
+	if errors.Is(err, sql.ErrNoRows) {
+		return noCheckpoint, nil
+	}
 	return stored, err
 }
 
@@ -45,7 +52,15 @@ func lockCheckpoint(ctx context.Context, tx *sqlx.Tx) (current checkpoint, err e
 	if err := execAll(ctx, tx, "SET LOCAL idle_in_transaction_session_timeout = '10s'"); err != nil {
 		return current, err
 	}
-	err = tx.GetContext(ctx, &current, `SELECT log, position, digest FROM voucherd.checkpoint FOR UPDATE`)
+	const lock = `SELECT log, position, digest FROM voucherd.checkpoint FOR UPDATE`
+	if err = tx.GetContext(ctx, &current, lock); !errors.Is(err, sql.ErrNoRows) {
+		return current, err
+	}
+	_, err = tx.NamedExecContext(ctx, `INSERT INTO voucherd.checkpoint (log, position, digest)
+		VALUES (:log, :position, :digest) ON CONFLICT DO NOTHING`, noCheckpoint)
+	if err == nil {
+		err = tx.GetContext(ctx, &current, lock)
+	}
 	return current, err
 }
 
@@ -91,7 +106,7 @@ func (s *Store) resume(ctx context.Context, log eventstore.Log) (checkpoint, []S
 		}
 	}
 
-	marks, err := s.marks(ctx, "id NOT IN (SELECT voucher_id FROM voucherd.stalled)")
+	marks, err := readMarks(ctx, s.db, liveSchema, "id NOT IN (SELECT voucher_id FROM voucherd.stalled)")
 	if err != nil {
 		return stored, nil, err
 	}
@@ -109,9 +124,9 @@ func (s *Store) resume(ctx context.Context, log eventstore.Log) (checkpoint, []S
 	return found, stalls, err
 }
 
-func (s *Store) marks(ctx context.Context, condition string) (map[string]domain.Mark, error) {
+func readMarks(ctx context.Context, db sqlx.QueryerContext, schema, condition string) (map[string]domain.Mark, error) {
 	var rows []markRow
-	err := s.db.SelectContext(ctx, &rows, `SELECT id, version, command_id FROM voucherd.vouchers WHERE `+condition)
+	err := sqlx.SelectContext(ctx, db, &rows, "SELECT id, version, command_id FROM "+schema+".vouchers WHERE "+condition)
 	marks := make(map[string]domain.Mark, len(rows))
 	for i := range rows {
 		marks[rows[i].ID] = rows[i].mark()

@@ -46,6 +46,24 @@ func (s *Store) SchemaVersion(ctx context.Context) (have, want int64, err error)
 	return have, sources[len(sources)-1].Version, err
 }
 
+// unlessUnmigrated drops the error of a database that has no tables yet, and keeps that of one
+// which lacks only some.
+func (s *Store) unlessUnmigrated(ctx context.Context, failure error) error {
+	if !isUnmigrated(failure) {
+		return failure
+	}
+	// With all of them there, a migration has ended since the failure.
+	allOrNone, err := promptly(ctx, func() (answer bool, err error) {
+		err = s.db.GetContext(ctx, &answer, `SELECT count(*) IN (0, 4) FROM pg_tables
+			WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'stalled', 'checkpoint')`)
+		return answer, err
+	})
+	if err != nil || allOrNone {
+		return err
+	}
+	return failure
+}
+
 // Migrate creates or updates the schema. Instances may call it at the same time.
 func (s *Store) Migrate(ctx context.Context) error {
 	have, want, err := s.SchemaVersion(ctx)

@@ -100,8 +100,5 @@ func (s *Store) Mark(ctx context.Context, voucherID string) (domain.Mark, error)
 	if len(marks) > 0 {
 		return marks[0], nil
 	}
-	if isUnmigrated(err) {
-		err = nil
-	}
-	return domain.Mark{}, err
+	return domain.Mark{}, s.unlessUnmigrated(ctx, err)
 }

@@ -10,8 +10,17 @@ import (
 )
 
 // RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
-// projector waits. The caller has made sure that the log holds the voucher's mark, or may lack it.
+// projector waits. If the log does not lead to the voucher's mark it changes nothing.
 func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherID string) error {
+	return s.rebuild(ctx, log, voucherID, false)
+}
+
+// AcceptLog is RebuildVoucher that forgets the events which the log lacks at its end.
+func (s *Store) AcceptLog(ctx context.Context, log eventstore.Log, voucherID string) error {
+	return s.rebuild(ctx, log, voucherID, true)
+}
+
+func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID string, acceptLoss bool) error {
 	if err := s.Migrate(ctx); err != nil {
 		return err
 	}
@@ -20,17 +29,30 @@ func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherI
 			return err
 		}
 		id := pq.QuoteLiteral(voucherID)
-		err := execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id,
+		marks, err := readMarks(ctx, tx, liveSchema, "id = "+id)
+		if err != nil {
+			return err
+		}
+		missing := markSet{}
+		missing.add(marks)
+		err = execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id,
 			"DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
 		if err != nil {
 			return err
 		}
-		return readBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
+		err = readBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
+			for i := range records {
+				missing.strike(&records[i])
+			}
 			stalls, err := apply(ctx, tx, liveSchema, records)
 			if len(stalls) > 0 {
 				return stalls[0].Cause
 			}
 			return err
 		})
+		if err == nil && len(missing) > 0 && !acceptLoss {
+			return &LostError{VoucherIDs: []string{voucherID}}
+		}
+		return err
 	})
 }

@@ -33,7 +33,7 @@ type Replay struct {
 	OnProgress func(records int64)
 }
 
-// LostError is a replay's refusal to overwrite what may be the last trace of acknowledged orders.
+// LostError is a refusal to overwrite what may be the last trace of acknowledged orders.
 type LostError struct{ VoucherIDs []string }
 
 func (e *LostError) Error() string {
@@ -88,7 +88,7 @@ type replayer struct {
 
 func (r *replayer) run(ctx context.Context) error {
 	if r.Into == "" { // The witnesses are read before the log.
-		marks, err := r.store.marks(ctx, "true")
+		marks, err := readMarks(ctx, r.store.db, liveSchema, "true")
 		if err != nil {
 			return err
 		}
@@ -171,6 +171,36 @@ func (r *replayer) checkMarks(ctx context.Context) error {
 	return &LostError{VoucherIDs: slices.Sorted(maps.Keys(lost))}
 }
 
+// checkReached refuses a shadow that has stopped short of a witness. The log can hold a mark and
+// still not lead to it, as when an event before it has been deleted.
+func (r *replayer) checkReached(ctx context.Context, tx *sqlx.Tx) error {
+	live, err := readMarks(ctx, tx, liveSchema, "true")
+	if err != nil {
+		return err
+	}
+	shadow, err := readMarks(ctx, tx, shadowSchema, "true")
+	if err != nil {
+		return err
+	}
+	witnessed, short := markSet{}, map[string]bool{}
+	witnessed.add(live)
+	witnessed.add(r.GateMarks)
+	for mark := range witnessed {
+		if reached := shadow[mark.voucherID]; reached.Version <= mark.Version && reached != mark.Mark {
+			short[mark.voucherID] = true
+		}
+	}
+	for _, stall := range r.stalls {
+		if short[stall.VoucherID] && !errors.Is(stall.Cause, domain.ErrBroken) {
+			return fmt.Errorf("nothing was overwritten, since voucher %s would lose rows: %w", stall.VoucherID, stall.Cause)
+		}
+	}
+	if len(short) > 0 {
+		return &LostError{VoucherIDs: slices.Sorted(maps.Keys(short))}
+	}
+	return nil
+}
+
 // switchOver holds the projector back while the shadow catches up, so no reader sees time go back.
 func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 	if r.Into != "" {
@@ -187,6 +217,9 @@ func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 	}
 	if status, err := r.Log.Status(ctx); err != nil || status.Identity != r.identity {
 		return cmp.Or(err, errors.New("the log was replaced during the replay"))
+	}
+	if err := r.checkReached(ctx, tx); err != nil {
+		return err
 	}
 	if err := storeCheckpoint(ctx, tx, checkpointAt(r.identity, &r.last)); err != nil {
 		return err

@@ -14,6 +14,9 @@ type (
 	count     domain.Count
 )
 
+// infinite comes only from an edit. It equals no event's time, so its row is found to differ.
+const infinite timestamp = -1
+
 func (t timestamp) Value() (driver.Value, error) {
 	if t == 0 {
 		return nil, nil
@@ -27,6 +30,8 @@ func (t *timestamp) Scan(source any) error {
 		*t = 0
 	case time.Time:
 		*t = timestamp(domain.TimeOf(value))
+	case []byte: // The driver passes infinity and -infinity on as text.
+		*t = infinite
 	default:
 		return fmt.Errorf("%v is not a time", source)
 	}

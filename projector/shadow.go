@@ -27,6 +27,22 @@ const (
 
 var projectedTables = []string{"vouchers", "orders", "stalled"}
 
+// projectedColumns lists, as table.column, the columns that a replay fills.
+func projectedColumns() (names pq.StringArray) {
+	for table, columns := range map[string]string{
+		"vouchers": `id kind shop_id title subtitle rules pay_value actual_value currency stock per_user_limit begins_at
+			ends_at pay_within paused remaining unpaid paid redeemed orders terms_version version command_id updated_at`,
+		"orders": `id voucher_id user_id status version created_at pay_by paid_at cancelled_at expired_at redeemed_at
+			refunded_at payment_reference closing_reference`,
+		"stalled": `voucher_id reason`,
+	} {
+		for column := range strings.FieldsSeq(columns) {
+			names = append(names, table+"."+column)
+		}
+	}
+	return names
+}
+
 // tablesOf is SQL for the oids of the projected tables in the schema $1.
 const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'stalled')`
@@ -65,7 +81,18 @@ func checkTarget(ctx context.Context, tx *sqlx.Tx, target string) error {
 		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (`+tablesOf+`)
 			AND (v.relkind <> 'v' OR k.contype = 'f' OR NOT t.tgisinternal
 				OR d.classid IN ('pg_policy'::regclass, 'pg_publication_rel'::regclass, 'pg_proc'::regclass))
-		ORDER BY 1`, target)
+		UNION
+		SELECT format('row level security on %s.%I', relnamespace::regnamespace, relname) FROM pg_class
+		WHERE oid IN (`+tablesOf+`) AND (relrowsecurity OR relforcerowsecurity)
+		UNION
+		SELECT format('column %I of %s.%I', a.attname, c.relnamespace::regnamespace, c.relname)
+		FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
+		WHERE c.oid IN (`+tablesOf+`) AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+			AND c.relname || '.' || a.attname <> ALL ($2::text[])
+			-- A schema beside the live one has got the live tables' columns from an earlier replay.
+			AND ($1 = 'voucherd' OR NOT EXISTS (
+				SELECT FROM pg_attribute WHERE attrelid = to_regclass('voucherd.' || c.relname) AND attname = a.attname))
+		ORDER BY 1`, target, projectedColumns())
 	if err == nil && len(blockers) > 0 {
 		err = fmt.Errorf("a replay replaces the tables of %s, which would destroy: %s; drop these first, or use `voucherd reconcile --deep --repair`, which mends rows in place",
 			target, strings.Join(blockers, ", "))

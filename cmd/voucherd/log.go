@@ -78,7 +78,7 @@ func (c *exportCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 		fmt.Fprintf(report, "Exported %d events of %d vouchers in %s.\n", summary.Events, summary.Vouchers, took)
 	}
 	if err == nil && len(summary.Faults) > 0 {
-		err = errors.Join(append(summary.Faults, errors.New("the export is whole, and an import will refuse it until these events are removed"))...)
+		err = errors.Join(append(summary.Faults, errors.New("the export has all that the log has, and an import will refuse it; `voucherd reconcile` says what to do"))...)
 	}
 	return err
 }

@@ -90,7 +90,10 @@ func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
 				}
 				halted := reconcile(d, 1, name, "--accept-log")
 				equal(t, "verdict", halted.Verdict, "halted")
-				mentions(t, halted.Findings[0].Detail, "log position "+position+" must be removed")
+				mentions(t, halted.Findings[0].Detail, "log position "+position+" ", "must be removed")
+				if name == "gap" {
+					mentions(t, halted.Findings[0].Detail, "either the log has lost versions 3 to 7")
+				}
 
 				removeMessage(d, position)
 				order(api, name, "bob").Want(t, "halted")

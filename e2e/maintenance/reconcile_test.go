@@ -20,6 +20,8 @@ func TestReconcileFindsAndRepairsEdits(t *testing.T) {
 		{name: "deleted-voucher", sql: `DELETE FROM voucherd.vouchers WHERE id = $VOUCHER`, store: "postgres", detail: "3 order rows"},
 		{name: "deleted-orders", sql: `DELETE FROM voucherd.orders WHERE voucher_id = $VOUCHER AND id <> $ORDER`, store: "postgres", detail: "1 order rows"},
 		{name: "edited-buyer", sql: `UPDATE voucherd.orders SET user_id = 'eve' WHERE id = $ORDER`, store: "postgres", detail: "different (1)", deep: true},
+		{name: "infinite-order", sql: `UPDATE voucherd.orders SET created_at = 'infinity' WHERE id = $ORDER`, store: "postgres", detail: "different (1)", deep: true},
+		{name: "infinite-end", sql: `UPDATE voucherd.vouchers SET ends_at = 'infinity' WHERE id = $VOUCHER`, store: "postgres", detail: "terms differ"},
 		{name: "edited-closing", sql: `UPDATE voucherd.orders SET refunded_at = now() WHERE id = $ORDER`, store: "postgres", detail: "different (1)", deep: true},
 	}
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
@@ -74,7 +76,9 @@ func TestReconcileTellsLagAndFailureFromDrift(t *testing.T) {
 		equal(t, "versions", [3]int{lag.Log.Version, lag.Redis.Version, lag.Postgres.Version}, [3]int{3, 3, 1})
 
 		mentions(t, d.MustRun(2, "reconcile", "--voucher", "nothing").Stderr, "no store has a voucher nothing")
-		execute(t, d.DB(), `ALTER TABLE voucherd.orders RENAME status TO state`)
+		execute(t, d.DB(), `ALTER TABLE voucherd.orders RENAME TO purchases`)
+		equal(t, "verdict without a table", reconcile(d, 2, "sale").Verdict, "unchecked")
+		execute(t, d.DB(), `ALTER TABLE voucherd.purchases RENAME TO orders; ALTER TABLE voucherd.orders RENAME status TO state`)
 		equal(t, "verdict", reconcile(d, 2, "sale").Verdict, "unchecked")
 		rig.Check(t, d.Gate.Kill())
 		mentions(t, d.MustRun(2, "reconcile").Stderr, "--redis")

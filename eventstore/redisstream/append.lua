@@ -24,6 +24,7 @@ while at <= #ARGV do
     result[#result + 1] = redis.call('XADD', EVENTS, '*', 'event', ARGV[at + 1 + i])
   end
   redis.call('XADD', index, result[#result], 'first', result[#result - count + 1], 'count', count)
+  redis.call('HINCRBY', META, index, 1)
   at = at + 2 + count
 end
 redis.call('HSET', META, 'indexed', result[#result])

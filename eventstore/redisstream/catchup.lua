@@ -7,8 +7,13 @@
 
 if (redis.call('HGET', META, 'indexed') or '0-0') == ARGV[1] then
   for i = 1, #KEYS - 2 do
+    local index = KEYS[i + 2]
+    redis.call('HSETNX', META, index, redis.call('XLEN', index))
     -- An index that has this run already refuses the id, which is as good.
-    redis.pcall('XADD', KEYS[i + 2], ARGV[3 * i + 1], 'first', ARGV[3 * i], 'count', ARGV[3 * i + 2])
+    local added = redis.pcall('XADD', index, ARGV[3 * i + 1], 'first', ARGV[3 * i], 'count', ARGV[3 * i + 2])
+    if type(added) == 'string' then
+      redis.call('HINCRBY', META, index, 1)
+    end
   end
   redis.call('HSET', META, 'indexed', ARGV[2])
 end

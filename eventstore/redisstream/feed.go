@@ -71,7 +71,7 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 			return nil, err
 		}
 		if err != nil {
-			break // The next call finds a gap, and the one after it this error.
+			return records, nil //nolint:nilerr // The next call finds a gap, and the one after it this error.
 		}
 		records, f.last = append(records, record), record.Position
 	}

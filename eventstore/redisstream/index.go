@@ -12,7 +12,6 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
-	"voucherd/internal/redisconn"
 )
 
 var (
@@ -135,15 +134,14 @@ func (l *log) Vouchers(ctx context.Context) ([]string, error) {
 	if _, err := l.Head(ctx, "-"); err != nil { // Any call brings the indexes up to date.
 		return nil, err
 	}
-	node, err := redisconn.Node(ctx, l.client, eventsKey)
-	if err != nil {
-		return nil, err
-	}
 	var ids []string
-	keys := node.Scan(ctx, 0, indexPrefix+"*", 1000).Iterator()
-	for keys.Next(ctx) {
-		ids = append(ids, strings.TrimPrefix(keys.Val(), indexPrefix))
+	// The meta hash also names an index that has been deleted.
+	fields := l.client.HScan(ctx, metaKey, 0, indexPrefix+"*", 1000).Iterator()
+	for fieldOrValue := range fields.Vals(ctx) {
+		if id, isIndex := strings.CutPrefix(fieldOrValue, indexPrefix); isIndex {
+			ids = append(ids, id)
+		}
 	}
 	slices.Sort(ids)
-	return slices.Compact(ids), keys.Err()
+	return slices.Compact(ids), fields.Err()
 }

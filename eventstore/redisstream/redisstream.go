@@ -2,8 +2,8 @@
 // field "event" of each entry.
 //
 // The stream alone is the truth. Beside it, an index for each voucher says where that voucher's
-// messages are; it catches up with whatever else is added to the stream. An acknowledgement means
-// "on disk" only when the server runs with appendfsync always.
+// messages are; it catches up with whatever else is added to the stream, and is made again if
+// it is deleted. An acknowledgement means "on disk" only when the server runs with appendfsync always.
 package redisstream
 
 import (
@@ -104,13 +104,14 @@ func (l *log) Close() error { return l.client.Close() }
 
 func (l *log) Status(ctx context.Context) (eventstore.Status, error) {
 	pipe := l.client.Pipeline()
-	meta := pipe.HGetAll(ctx, metaKey)
+	meta := pipe.HMGet(ctx, metaKey, "identity", "importing")
 	length := pipe.XLen(ctx, eventsKey)
 	last := pipe.XRevRangeN(ctx, eventsKey, "+", "-", 1)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return eventstore.Status{}, err
 	}
-	status := eventstore.Status{Identity: meta.Val()["identity"], Records: length.Val(), Importing: meta.Val()["importing"] != ""}
+	identity, _ := meta.Val()[0].(string)
+	status := eventstore.Status{Identity: identity, Records: length.Val(), Importing: meta.Val()[1] != nil}
 	if status.Identity == "" {
 		return status, errMissing
 	}

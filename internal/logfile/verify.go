@@ -22,6 +22,7 @@ func Verify(ctx context.Context, log eventstore.Log, observer Observer) (Summary
 	done := records
 	for _, id := range slices.Sorted(maps.Keys(sound)) {
 		var sale domain.Sale
+		faultsBefore := len(summary.Faults)
 		for record, err := range log.Read(ctx, id, eventstore.Position{}) {
 			if err != nil {
 				return summary, err
@@ -39,6 +40,10 @@ func Verify(ctx context.Context, log eventstore.Log, observer Observer) (Summary
 				summary.Faults = append(summary.Faults, fmt.Errorf("log position %s: %w", record.Position, fault))
 				break
 			}
+		}
+		if len(summary.Faults) == faultsBefore && sale.Version < sound[id].Version {
+			summary.Faults = append(summary.Faults, fmt.Errorf("voucher %s ends at version %d when read alone, and at version %d in the whole log",
+				id, sale.Version, sound[id].Version))
 		}
 	}
 	return summary, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -144,7 +145,37 @@ type Fold struct {
 	Lacks []domain.Mark
 	// Broken names the event at which the fold had to stop.
 	Broken error
-	mark   redisscripts.Mark
+	// Gap is set if that event skips versions.
+	Gap  *Gap
+	mark redisscripts.Mark
+}
+
+// Gap is a run of versions that the log skips.
+type Gap struct {
+	// Witnessed says that the gate or Postgres has seen the first committed. Then the log has lost
+	// it. Otherwise the event after the gap may as well be forged.
+	Witnessed bool
+}
+
+// stopAt notes the record that does not follow, for the given reason.
+func (f *Fold) stopAt(record *eventstore.Record, why error, witnessed []domain.Mark) {
+	due := f.Sale.Version + 1
+	if record.Event.Version <= due {
+		f.Broken = fmt.Errorf("the event at log position %s must be removed: %w", record.Position, why)
+		return
+	}
+	f.Gap = &Gap{Witnessed: slices.ContainsFunc(witnessed, func(mark domain.Mark) bool { return mark.Version >= due })}
+	last := record.Event.Version - 1
+	versions := fmt.Sprintf("versions %d to %d", due, last)
+	if last == due {
+		versions = fmt.Sprintf("version %d", due)
+	}
+	if f.Gap.Witnessed {
+		f.Broken = fmt.Errorf("the log has lost %s and must be restored", versions)
+	} else {
+		f.Broken = fmt.Errorf("either the log has lost %s and must be restored, or the event at log position %s is forged and must be removed",
+			versions, record.Position)
+	}
 }
 
 // Fault says why the voucher must halt, or is empty.
@@ -193,7 +224,7 @@ func (l *Loader) fold(ctx context.Context, voucherID string, witnessed []domain.
 			continue
 		}
 		if err := fold.Sale.Apply(&record.Event); err != nil {
-			fold.Broken = fmt.Errorf("the event at log position %s must be removed: %w", record.Position, err)
+			fold.stopAt(&record, err, witnessed)
 			break
 		}
 		fold.mark.Position = record.Position

@@ -27,7 +27,8 @@ type Depth int
 const (
 	// Glance compares counts and changes nothing. It reads a few events, however long the log.
 	Glance Depth = iota
-	// Counts is Glance, but folds the log when it seems at fault, and then halts the voucher.
+	// Counts is Glance, and checks that each event follows from the one before. If the log seems
+	// at fault it goes on as Deep, which halts the voucher.
 	Counts
 	// Deep compares every order.
 	Deep

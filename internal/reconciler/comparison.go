@@ -45,6 +45,11 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 			return nil, err
 		}
 	}
+	if depth == Counts && !c.suspect {
+		if c.suspect, err = c.historyBreaks(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case depth == Deep:
 		err = c.compareOrders(ctx)
@@ -85,6 +90,26 @@ func (c *comparison) lastEvent(ctx context.Context, known int64) (eventstore.Rec
 		}
 	}
 	return last, nil
+}
+
+// historyBreaks folds the log without its orders, as far as it goes at the time of the call.
+func (c *comparison) historyBreaks(ctx context.Context) (bool, error) {
+	head, err := c.Reconciler.Log.Head(ctx, c.VoucherID)
+	if err != nil {
+		return false, err
+	}
+	var history domain.History
+	follows := true
+	for record, err := range c.Reconciler.Log.Read(ctx, c.VoucherID, eventstore.Position{}) {
+		if err != nil {
+			return false, err
+		}
+		follows = !record.IsEvent() || history.Holds(&record.Event) || history.Apply(&record.Event) == nil
+		if !follows || !record.Position.Before(head.Position) {
+			break
+		}
+	}
+	return !follows, nil
 }
 
 // compareAt checks a store's voucher against the log's events at its version and at its terms'.

@@ -71,8 +71,8 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	}
 	// The fold has the last word on the log.
 	c.Findings = slices.DeleteFunc(c.Findings, func(f Finding) bool { return f.Store == inLog })
-	if fault := fold.Fault(); fault != "" {
-		return c.halt(ctx, fault, fold.Sale, fold.Broken != nil)
+	if fold.Fault() != "" {
+		return c.halt(ctx, fold)
 	}
 	if (gateVoucherDiffers || strayEntries) && !c.faults(inGate) {
 		c.find(inGate, "its counts, buyers or idempotency keys differ from the log's")

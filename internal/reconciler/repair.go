@@ -25,13 +25,17 @@ type RepairOptions struct {
 func (r *Reconciler) Repair(ctx context.Context, voucherID string, options RepairOptions) (report *Report, err error) {
 	err = r.Locks.Do(ctx, "repair:"+voucherID, func(ctx context.Context) error {
 		before, err := r.Check(ctx, voucherID, max(options.Depth, Counts))
-		if report = before; err != nil || before == nil || before.Agrees() || before.broken || before.lost && !options.AcceptLog {
+		if report = before; err != nil || before == nil || before.Agrees() {
 			return err
+		}
+		accepted := before.damage == lostEnd && options.AcceptLog
+		if before.damage != undamaged && !accepted {
+			return nil
 		}
 		if before.Postgres.State == unreachable {
 			return nil // It may be the only witness of a loss.
 		}
-		if before.lost {
+		if accepted {
 			err = r.acceptLoss(ctx, before, options.SaveDir)
 		} else {
 			err = r.mend(ctx, before)
@@ -75,6 +79,11 @@ func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, dir string)
 					return err
 				}
 			}
+			for i := range report.lostTerms {
+				if err := encoder.Encode(&report.lostTerms[i]); err != nil {
+					return err
+				}
+			}
 			return nil
 		})
 	}
@@ -82,7 +91,7 @@ func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, dir string)
 		return fmt.Errorf("save the lost orders, without which nothing is dropped: %w", err)
 	}
 	report.SavedTo = path
-	err = r.Postgres.RebuildVoucher(ctx, r.Log, report.VoucherID)
+	err = r.Postgres.AcceptLog(ctx, r.Log, report.VoucherID)
 	if err == nil {
 		err = r.Loader.AcceptLog(ctx, report.VoucherID)
 	}

@@ -56,9 +56,21 @@ type Report struct {
 	Repaired []Finding `json:"repaired,omitempty"`
 	SavedTo  string    `json:"saved_to,omitempty"`
 
-	// lost says that the log lacks acknowledged events, broken that it has one that does not follow.
-	lost, broken bool
+	damage    damage
+	lostTerms []lostTerms
 }
+
+// damage is what is wrong with a voucher's log.
+type damage int
+
+const (
+	undamaged damage = iota
+	// lostEnd leaves a valid history, so it alone can be accepted.
+	lostEnd
+	lostMiddle
+	unexplainedGap
+	brokenEvent
+)
 
 // Side is a voucher as one store has it.
 type Side struct {
@@ -111,11 +123,19 @@ func (r *Report) faults(store string) bool {
 // conclude sets the verdict and the advice. postgresErr is why Postgres could not be read.
 func (r *Report) conclude(postgresErr error) {
 	command := "`voucherd reconcile --voucher " + r.VoucherID
+	const removal = "with `nats stream rmm VOUCHERS POSITION` or `XDEL {voucherd}:events POSITION`"
 	switch {
-	case r.broken:
+	case r.damage == brokenEvent:
+		r.Verdict, r.Advice = Halted, "Remove that message "+removal+", then run "+command+" --repair`."
+	case r.damage == unexplainedGap:
 		r.Verdict = Halted
-		r.Advice = "Remove that message with `nats stream rmm VOUCHERS POSITION` or `XDEL {voucherd}:events POSITION`, then run " + command + " --repair`."
-	case r.lost:
+		r.Advice = "Restore a copy of the log that has the missing versions. Only if you know that message to be forged, remove it " +
+			removal + ". Then run " + command + " --repair`. --accept-log cannot close a gap."
+	case r.damage == lostMiddle:
+		r.Verdict = Halted
+		r.Advice = "Restore a copy of the log that has the missing versions, and run " + command + " --repair`. " +
+			"--accept-log cannot close a gap: the events after it are acknowledged, and build on the lost ones."
+	case r.damage == lostEnd:
 		r.Verdict = Halted
 		r.Advice = "Restore a newer copy of the log and run " + command + " --repair`, or give up what it lacks with " + command + " --accept-log`."
 	case r.Gate.State == string(Halted):

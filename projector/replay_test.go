@@ -1,0 +1,50 @@
+package projector
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+func TestRebuildingDestroysNothing(t *testing.T) {
+	t.Parallel()
+	records, _ := randomSales(t, 400)
+	log, store := newLog(t), newStore(t)
+	appendEvents(t, log, records[:200])
+	applyBatch(t, store, records[:200])
+	want := allRows(t, store)
+
+	t.Run("row level security and added columns", func(t *testing.T) {
+		store.db.MustExec(`ALTER TABLE voucherd.orders ENABLE ROW LEVEL SECURITY, ADD note text`)
+		_, err := store.Replay(t.Context(), Replay{Log: log})
+		if err == nil || !strings.Contains(err.Error(), "destroy: column note of voucherd.orders, row level security on voucherd.orders;") {
+			t.Errorf("got %v", err)
+		}
+		for range 2 {
+			_, err = store.Replay(t.Context(), Replay{Log: log, Into: "beside"})
+			must(t, err)
+		}
+		store.db.MustExec(`ALTER TABLE voucherd.orders DISABLE ROW LEVEL SECURITY, DROP note`)
+	})
+	t.Run("no checkpoint", func(t *testing.T) {
+		store.db.MustExec(`TRUNCATE voucherd.checkpoint`)
+		_, err := store.Snapshot(t.Context(), "a", nil)
+		must(t, err)
+		_, err = store.Replay(t.Context(), Replay{Log: log})
+		must(t, err)
+		wantRows(t, "after the replay", allRows(t, store), want)
+		at, err := readCheckpoint(t.Context(), store.db)
+		if must(t, err); at.position().IsZero() {
+			t.Error("the checkpoint was not stored")
+		}
+	})
+	t.Run("rows ahead of the log", func(t *testing.T) {
+		applyBatch(t, store, records[200:])
+		ahead := allRows(t, store)
+		err := store.RebuildVoucher(t.Context(), log, "a")
+		if _, lost := errors.AsType[*LostError](err); !lost {
+			t.Errorf("got %v", err)
+		}
+		wantRows(t, "after the refusal", allRows(t, store), ahead)
+	})
+}
