@@ -76,7 +76,9 @@ func (c *call) idempotencyKey() (string, error) {
 	}
 	key := given[0]
 	if len(key) >= 2 && strings.HasPrefix(key, `"`) && strings.HasSuffix(key, `"`) {
-		key = key[1 : len(key)-1]
+		if key = key[1 : len(key)-1]; key == "" {
+			return "", invalid("Idempotency-Key must not be empty; leave the header out to do without")
+		}
 	}
 	return key, domain.CheckToken("Idempotency-Key", key)
 }

@@ -112,6 +112,9 @@ func TestNginxRepeatsOnlyWhatIsSafeAndCachesBriefly(t *testing.T) {
 	if live := front.Do(rig.Request{Path: "/v1/vouchers/sale", Key: rig.AdminKey}); live.Get("remaining") != remaining {
 		t.Errorf("the operator read %s, want %s left", live, remaining)
 	}
-	testkit.Eventually(t, "the cached voucher to expire", func() bool { return front.Voucher(s.id).Get("remaining") == remaining })
+	testkit.Eventually(t, "a browser that revalidates to see the new stock", func() bool {
+		polled := front.Do(rig.Request{Path: "/v1/vouchers/sale", Header: map[string]string{"If-None-Match": `"1"`}})
+		return polled.Get("remaining") == remaining && polled.Header.Get("ETag") == `"1"`
+	})
 	front.Do(rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: strings.Repeat(" ", 65<<10)}).Want(t, "too_large")
 }
