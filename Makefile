@@ -5,8 +5,8 @@ PACKAGES ?= ./...
 # What the tests run besides Go. scripts/require.sh knows how to install each.
 TEST_PROGRAMS := cc redis-server postgres nginx curl node chromium promtool
 
-# Every package starts servers of its own, so more at once only starve each other.
-TEST_FLAGS := -race -p 2 -timeout 20m
+# Every package starts servers of its own, so two at once only starve each other.
+TEST_FLAGS := -race -p 1 -timeout 30m
 
 # The fault suite. SEEDS=0 means 50 on each broker and 10 on the cluster.
 TARGET ?= all

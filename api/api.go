@@ -140,7 +140,7 @@ func (s *server) route(router chi.Router) {
 
 // notFound forgives a slash at the end of a path.
 func (s *server) notFound(router chi.Router) http.HandlerFunc {
-	refuse := s.handle("other", anyone, func(c *call) error {
+	refuse := s.handle("other", anyone, func(*call) error {
 		return &problem{code: codeNotFound, detail: "there is no such route; /openapi.yaml lists them"}
 	})
 	return func(w http.ResponseWriter, r *http.Request) {

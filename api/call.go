@@ -43,10 +43,7 @@ func (s *server) handle(operation string, least role, handler func(*call) error)
 		}
 		took := time.Since(started)
 		s.Metrics.Observe(operation, outcome, took)
-		if event := s.logEvent(operation, p); event != nil {
-			event.Str("request_id", c.id).Str("method", r.Method).Str("path", r.URL.Path).
-				Str("outcome", outcome).Dur("took", took).Msg("answered")
-		}
+		s.logAnswer(c, operation, p, took)
 	}
 }
 
@@ -68,19 +65,23 @@ func (s *server) run(c *call, least role, handler func(*call) error) (err error)
 	return handler(c)
 }
 
-// logEvent keeps a crowd's answers to the debug level. It returns nil for what is not logged.
-func (s *server) logEvent(operation string, p *problem) *zerolog.Event {
+// logAnswer keeps a crowd's answers to the debug level. p is nil for a success.
+func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
+	logger, level := &s.noisy, zerolog.InfoLevel
 	switch {
 	case p == nil && (operation == "create_voucher" || operation == "change_voucher"):
-		return s.noisy.Info()
 	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
-		return s.Logger.Debug()
+		logger, level = &s.Logger, zerolog.DebugLevel
 	case p.code == codeInternal:
-		return s.Logger.Error().Err(p.cause)
+		logger, level = &s.Logger, zerolog.ErrorLevel
 	case p.code == codeUnavailable || p.code == codeHalted:
-		return s.noisy.Warn().Err(p.cause).Str("detail", p.detail)
-	default:
-		return s.noisy.Info().Str("detail", p.detail)
+		level = zerolog.WarnLevel
+	}
+	event := logger.WithLevel(level).Str("request_id", c.id).Str("method", c.r.Method).Str("path", c.r.URL.Path).Dur("took", took)
+	if p == nil {
+		event.Str("outcome", "ok").Msg("answered")
+	} else {
+		event.Str("outcome", p.code).Str("detail", p.detail).Err(p.cause).Msg("answered")
 	}
 }
 
@@ -90,11 +91,16 @@ var jsonType, noStore = []string{"application/json"}, []string{"no-store"}
 func (c *call) send(status int, body []byte) {
 	header := c.w.Header()
 	header["Content-Type"] = jsonType
-	if header["Cache-Control"] == nil {
-		header["Cache-Control"] = noStore
-	}
+	c.forbidCaching(header)
 	c.w.WriteHeader(status)
 	_, _ = c.w.Write(append(body, '\n')) // A client that has gone needs no answer.
+}
+
+// forbidCaching leaves alone what a handler has said, and the answer to a POST, which no cache keeps.
+func (c *call) forbidCaching(header http.Header) {
+	if c.r.Method != http.MethodPost && header["Cache-Control"] == nil {
+		header["Cache-Control"] = noStore
+	}
 }
 
 func sendJSON[T any](c *call, status int, value T) error {

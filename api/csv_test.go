@@ -5,7 +5,7 @@ import "testing"
 func TestTextCell(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "", "alice": "alice", "张三": "张三", "user42": "user42", "a-b@shop.example": "a-b@shop.example",
-		"=1+1": "'=1+1", "+86138": "'+86138", "-1": "'-1", "@x": "'@x", " =1": "' =1", "＝1": "'＝1", "'quoted": "''quoted", "a;=1": "a;'=1",
+		"=1+1": "'=1+1", "+86138": "'+86138", "-1": "'-1", "@x": "'@x", "  =1": "'  =1", "＝1": "'＝1", "'quoted": "''quoted", "a;=1": "a;'=1",
 		"007": `="007"`, "1e5": `="1e5"`, "3/4": `="3/4"`, "MAR1": `="MAR1"`, "true": `="true"`, `1"&2`: `="1""&2"`,
 	} {
 		if got := textCell(text); got != want {

@@ -50,7 +50,7 @@ func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error)
 	if err != nil {
 		return nil, invalid("the query string is malformed: %.100v", err)
 	}
-	known := append(filters, "limit", "cursor")
+	known := slices.Concat(filters, []string{"limit", "cursor"})
 	l := &listing{kind: kind, filters: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(known, name) {

@@ -124,7 +124,8 @@ var problemType = []string{"application/problem+json"}
 // write does without reflection, since most of a crowd gets a problem.
 func (p *problem) write(c *call) {
 	status, header := statusOf[p.code], c.w.Header()
-	header["Content-Type"], header["Cache-Control"] = problemType, noStore
+	header["Content-Type"] = problemType
+	c.forbidCaching(header)
 	switch status {
 	case http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")

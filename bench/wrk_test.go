@@ -36,9 +36,10 @@ func wrk(b *testing.B, l load) wrkResult {
 	result := wrkResult{started: time.Now()}
 	output, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()
 	_, line, _ := strings.Cut(string(output), "result ")
-	if _, scanErr := fmt.Sscan(line, &result.took, &result.requests, &result.refusals, &result.p99); err != nil || scanErr != nil {
+	var tookMicros, p99Micros int64
+	if _, scanErr := fmt.Sscan(line, &tookMicros, &result.requests, &result.refusals, &p99Micros); err != nil || scanErr != nil {
 		b.Errorf("wrk: %v\n%s", err, output)
 	}
-	result.took, result.p99 = result.took*time.Microsecond, result.p99*time.Microsecond
+	result.took, result.p99 = time.Duration(tookMicros)*time.Microsecond, time.Duration(p99Micros)*time.Microsecond
 	return result
 }

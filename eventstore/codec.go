@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/mailru/easyjson/jlexer"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"voucherd/domain"
 	"voucherd/internal/jsontext"
@@ -65,7 +66,7 @@ func DecodeTerms(data []byte) (*domain.Terms, error) {
 // ErrNewerFormat the event's VoucherID is set if it could be read.
 func Decode(data []byte) (domain.Event, error) {
 	// The lexer forgives some faults, and the bytes are passed on to readers that do not.
-	if !json.Valid(data) {
+	if !fastjson.Valid(data) {
 		return domain.Event{}, errors.New("not an event: it is not JSON")
 	}
 	event := domain.Event{Remaining: domain.Unlimited}

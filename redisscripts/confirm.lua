@@ -6,7 +6,7 @@
 -- Result  1, or 0 if the mark has moved or the outbox does not start with these chunks
 
 -- Enough for the instances that wait. One that misses its receipt runs its commands again.
-local RECEIPT_BYTES = 4096
+local RECEIPT_BYTES = 1024
 
 local state, mark, receipts = unpack(redis.call('HMGET', GATE, 'state', 'mark', 'receipts'))
 if state ~= 'live' or mark ~= ARGV[1] then

@@ -3,6 +3,7 @@ package redisscripts
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ type Call struct {
 	VoucherID string
 	// Commands are at most [eventstore.MaxBatch]. View is not among them: set WantTerms.
 	Commands []Command
-	// Caller names the holder of the append lease, which lasts for Lease.
+	// Caller names the holder of the append lease, which lasts for Lease. Zero asks for none.
 	Caller    string
 	Lease     time.Duration
 	Rate      Rate
@@ -68,6 +69,11 @@ type Round struct {
 // number, a receipt cannot be given to another chunk by a Redis that went back in time.
 func (r *Round) Committed(receipt string) bool {
 	return strings.Contains(" "+r.receipts, " "+receipt+" ")
+}
+
+// InOutbox says whether the chunk of an earlier call is among those that this round has to append.
+func (r *Round) InOutbox(receipt string) bool {
+	return slices.ContainsFunc(r.Outbox, func(chunk Chunk) bool { return chunk.receipt() == receipt })
 }
 
 // Decide runs a batch. After an error the commands may or may not have been decided.

@@ -1,8 +1,9 @@
 -- Decides a batch of commands, and puts their events into the outbox as one chunk.
 --
 -- KEYS    1-5 as in gate.lua, 6-7 as in rate.lua, 8 a hash that counts refusals
--- ARGV    the caller's name for the append lease, the lease in milliseconds, the rate limit (0 for
---         none), its window in milliseconds, 1 to return the terms; then five for each command:
+-- ARGV    the caller's name for the append lease, the lease in milliseconds (0 to do without), the
+--         rate limit (0 for none), its window in milliseconds, 1 to return the terms; then five for
+--         each command:
 --           create                  command id, '', terms, ''
 --           change                  command id, terms version, terms, reason
 --           place                   order id, 'again' if it has been charged, user, idempotency key
@@ -14,6 +15,7 @@
 
 local FIRST, WIDTH = 6, 5
 local MAX_APPEND, MAX_OUTBOX = 1000, 10000
+local CHANGED_BY_ORDERS = { 'version', 'taken_version', 'at', 'remaining', 'sold', 'orders', 'buyers', 'keys', 'chunks' }
 
 gate = read_gate()
 if not gate then
@@ -81,14 +83,14 @@ end
 
 -- Redis checks its memory limit at a script's first write only, so that write must be one that
 -- it can refuse.
-local receipt = ''
-if #events > 0 then
-  redis.call('RPUSH', OUTBOX, table.concat(events, '\n'))
+local receipt, own_chunk = '', #events > 0 and table.concat(events, '\n')
+if own_chunk then
+  redis.call('RPUSH', OUTBOX, own_chunk)
   gate.at, gate.chunks = now, gate.chunks + 1
   -- Version, time and command of the chunk's last event: no other chunk has these.
   receipt = table.concat({ string.match(events[#events], '^%a+\t(%d+)\t[^\t]*\t(%d+)\t(%d+)') }, ':')
   local fields = { 'terms_digest', gate.terms_digest }
-  for _, name in ipairs(NUMBERS) do
+  for _, name in ipairs(gate.terms_version > gate.version - #events and NUMBERS or CHANGED_BY_ORDERS) do
     fields[#fields + 1] = name
     fields[#fields + 1] = digits(gate[name])
   end
@@ -116,11 +118,12 @@ local result = {
 -- A lease that ends further ahead than any can was taken under another server's clock.
 local lease = tonumber(ARGV[2]) * 1000
 local lease_is_free = gate.lease_until <= time or gate.lease_until > time + 2 * lease or gate.lease_owner == ARGV[1]
-if gate.chunks > 0 and lease_is_free then
+if gate.chunks > 0 and lease > 0 and lease_is_free then
   redis.call('HSET', GATE, 'lease_owner', ARGV[1], 'lease_until', digits(time + lease))
+  local following = gate.chunks == 1 and own_chunk or redis.call('LINDEX', OUTBOX, 0)
   for i = 0, gate.chunks - 1 do
-    local chunk = redis.call('LINDEX', OUTBOX, i)
-    local following = redis.call('LINDEX', OUTBOX, i + 1)
+    local chunk = following
+    following = i + 1 < gate.chunks and redis.call('LINDEX', OUTBOX, i + 1)
     local ends_at = following and tonumber(string.match(following, '^%a+\t(%d+)') or 0) - 1 or gate.version
     if i > 0 and ends_at - gate.mark_version > MAX_APPEND then
       break

@@ -78,8 +78,8 @@ func (g *Gate) Vouchers(ctx context.Context) ([]string, error) {
 	var ids []string
 	for i := 0; err == nil && i < len(nodes); i++ {
 		keys := nodes[i].Scan(ctx, 0, key("*", "gate"), 1000).Iterator()
-		for keys.Next(ctx) {
-			ids = append(ids, strings.TrimSuffix(strings.TrimPrefix(keys.Val(), keyPrefix), "}:gate"))
+		for name := range keys.Vals(ctx) {
+			ids = append(ids, strings.TrimSuffix(strings.TrimPrefix(name, keyPrefix), "}:gate"))
 		}
 		err = keys.Err()
 	}

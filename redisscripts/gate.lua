@@ -32,11 +32,11 @@ end
 
 -- Returns nil for a missing gate. A field that is missing or malformed sets `damaged`.
 local function read_gate()
-  if redis.call('EXISTS', GATE) == 0 then
-    return nil
-  end
   local gate = {}
   local texts = redis.pcall('HMGET', GATE, unpack(TEXTS)) or {}
+  if not texts[1] and redis.call('EXISTS', GATE) == 0 then
+    return nil
+  end
   for i, name in ipairs(TEXTS) do
     gate[name] = texts[i] or ''
   end

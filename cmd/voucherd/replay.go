@@ -65,6 +65,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 		return err
 	}
 
+	defer raiseHeapFloor()()
 	var records int64
 	bar := newProgress("replay")
 	stalls, err := s.postgres.Replay(ctx, projector.Replay{

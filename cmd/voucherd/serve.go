@@ -62,6 +62,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	if err := cmp.Or(c.checkKeys(), c.complete()); err != nil {
 		return err
 	}
+	defer raiseHeapFloor()()
 	s, err := c.open(ctx, opening{createLog: true, patience: startPatience, logger: logger})
 	if err != nil {
 		return err
@@ -207,7 +208,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		ErrorLog:          stdlog.New(logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Second}), "", 0),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(unwatchedListener{listener}) }()
 	select {
 	case err := <-failed:
 		return err

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,7 +50,7 @@ func blocksOf(t *testing.T, path string) map[string][]string {
 func paste(t *testing.T, dir string, env []string, block string, wants ...string) string {
 	t.Helper()
 	shell := exec.CommandContext(t.Context(), "sh", "-e", "-c", block)
-	shell.Dir, shell.Env = dir, append(rig.Command(t, dir).Env, env...)
+	shell.Dir, shell.Env = dir, slices.Concat(rig.Command(t, dir).Env, env)
 	terminal, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 60, Cols: 200})
 	rig.Check(t, err)
 	defer terminal.Close()

@@ -59,7 +59,7 @@ func New() *Set {
 			Name: "request_duration_seconds", Help: "Time to answer an HTTP request.", Buckets: seconds,
 		}, []string{"operation"}),
 
-		Queued: gauge("queued_commands", "Commands that wait for an answer."),
+		Queued: gauge("queued_commands", "Commands that wait for a call to the gate."),
 		BatchSize: f.NewHistogram(prometheus.HistogramOpts{
 			Name: "batch_commands", Help: "Commands in one call to the gate.", Buckets: prometheus.ExponentialBuckets(1, 2, 11),
 		}),

@@ -22,25 +22,20 @@ type appendRequest struct {
 	after     eventstore.Position
 	entries   []eventstore.Entry
 
+	// last is the last entry's position.
 	last eventstore.Position
 	err  error
 	done chan struct{}
 }
 
-// append returns the last entry's position. Each voucher's worker has one call open at most.
-func (a *appender) append(ctx context.Context, voucherID string, after eventstore.Position, entries []eventstore.Entry) (eventstore.Position, error) {
+// submit starts an append. Each voucher's worker has one open at most.
+func (a *appender) submit(ctx context.Context, voucherID string, after eventstore.Position, entries []eventstore.Entry) *appendRequest {
 	r := &appendRequest{voucherID: voucherID, after: after, entries: entries, done: make(chan struct{})}
 	select {
 	case a.pending <- r:
 	case <-ctx.Done():
-		return eventstore.Position{}, ctx.Err()
 	}
-	select {
-	case <-r.done:
-		return r.last, r.err
-	case <-ctx.Done():
-		return eventstore.Position{}, ctx.Err()
-	}
+	return r
 }
 
 func (a *appender) run(ctx context.Context) {

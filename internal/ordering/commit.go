@@ -30,7 +30,7 @@ func (q *queue) commit(ctx context.Context, k *knowledge) error {
 			entries = append(entries, eventstore.NewEntry(&chunk.Events[i]))
 		}
 	}
-	last, err := q.appender.append(ctx, q.voucherID, k.mark.Tail, entries)
+	last, err := q.awaitAppend(ctx, q.appender.submit(ctx, q.voucherID, k.mark.Tail, entries))
 	if errors.Is(err, eventstore.ErrConflict) {
 		q.Metrics.Conflicts.Inc()
 		return orNotCommitted(q.resolve(ctx, k.mark))

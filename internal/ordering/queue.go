@@ -35,6 +35,10 @@ type queue struct {
 	ready   []*request
 	waiting []chunkWaiters
 
+	answers answers
+	// appended says that the last call ended in an append by this worker.
+	appended bool
+
 	warm bool
 	// turn is where a cold queue holds a turn, if it does.
 	turn         chan struct{}
@@ -61,8 +65,13 @@ func (q *queue) run(ctx context.Context) {
 	for q.awaitWork(ctx) {
 		q.takeTurn(q.gateTurns)
 		q.collect()
+		q.appended = false
 		moved, err := q.step(ctx)
 		q.endTurn()
+		if err != nil || !q.appended {
+			q.answers.releaseHeld()
+		}
+		q.answers.release()
 		switch {
 		case err != nil:
 			q.noteTrouble(err)
@@ -74,7 +83,7 @@ func (q *queue) run(ctx context.Context) {
 		}
 		q.trouble.Store(nil)
 		retry = firstRetry
-		if len(q.waiting) > 0 || !moved && len(q.ready) > 0 {
+		if !q.appended && (len(q.waiting) > 0 || !moved && len(q.ready) > 0) {
 			pause.For(ctx, poll)
 			poll = min(poll*3/2, longestPoll)
 		}
@@ -119,21 +128,34 @@ func (q *queue) retire() {
 // collect fills the next call from the inbox, and drops the requests that nobody waits for.
 func (q *queue) collect() {
 	now := time.Now()
-	expired := func(r *request) bool { return now.After(r.deadline) }
-	q.ready = slices.DeleteFunc(q.ready, expired)
+	q.ready = slices.DeleteFunc(q.ready, func(r *request) bool { return now.After(r.deadline) })
 	q.waiting = slices.DeleteFunc(q.waiting, func(w chunkWaiters) bool { return now.Sub(w.calledAt) > answerWithin })
 
+	q.ready = append(q.ready, q.takeFromInbox(eventstore.MaxBatch-len(q.ready))...)
+}
+
+// takeFromInbox returns up to limit requests that somebody still waits for.
+func (q *queue) takeFromInbox(limit int) (requests []*request) {
+	now := time.Now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	requests = make([]*request, 0, max(0, min(limit, len(q.inbox))))
 	taken := 0
-	for ; taken < len(q.inbox) && len(q.ready) < eventstore.MaxBatch; taken++ {
-		if !expired(q.inbox[taken]) {
-			q.ready = append(q.ready, q.inbox[taken])
+	for ; taken < len(q.inbox) && len(requests) < limit; taken++ {
+		if r := q.inbox[taken]; !now.After(r.deadline) {
+			requests = append(requests, r)
 		}
 	}
 	q.inbox = slices.Delete(q.inbox, 0, taken)
-	q.Metrics.Queued.Set(float64(q.queued))
 	q.queued -= taken
+	q.Metrics.Queued.Set(float64(q.queued))
+	return requests
+}
+
+func (q *queue) inboxLength() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.inbox)
 }
 
 // takeTurn gives up the turn that a cold queue holds, and waits for one of these.

@@ -29,6 +29,8 @@ type request struct {
 	answer domain.Answer
 	err    error
 	done   chan struct{}
+	// late is closed just after the deadline.
+	late <-chan struct{}
 }
 
 func newRequest(command domain.Command, deadline time.Time) *request {
@@ -36,28 +38,25 @@ func newRequest(command domain.Command, deadline time.Time) *request {
 }
 
 func (r *request) wait(q *queue) (domain.Answer, error) {
-	timer := time.NewTimer(time.Until(r.deadline))
-	defer timer.Stop()
 	select {
 	case <-r.done:
 		if r.err != nil {
 			return domain.Answer{}, r.err
 		}
 		return r.answer, nil
-	case <-timer.C:
+	case <-r.late:
 		return domain.Answer{}, q.timeoutError()
 	}
 }
 
-// finish hands over the stored answer, given a version that the log is known to have.
+// conclude makes the stored answer final, given a version that the log is known to have.
 //
 // A refusal says that the command has no effect, now or later. An event that the gate proposed and
 // then forgot can still be appended by whoever holds it, until its version is taken.
-func (r *request) finish(committed int64) {
+func (r *request) conclude(committed int64) {
 	if r.answer.Outcome.Refused() && (r.unanswered || r.proposed > committed) {
 		r.err = errInDoubt
 	}
-	close(r.done)
 }
 
 func (r *request) fail(err error) {
@@ -92,4 +91,22 @@ func (r *request) toleratesAge(outboxIsEmpty bool) bool {
 	default:
 		return false
 	}
+}
+
+// alarm lets the requests of one moment share a timer.
+type alarm struct {
+	rings time.Time
+	bell  chan struct{}
+}
+
+const alarmSlack = 20 * time.Millisecond
+
+// at returns a channel that is closed within alarmSlack after the deadline.
+func (a *alarm) at(deadline time.Time) <-chan struct{} {
+	if early := a.rings.Sub(deadline); early < 0 || early > alarmSlack {
+		bell := make(chan struct{})
+		a.rings, a.bell = deadline.Add(alarmSlack*9/10), bell
+		time.AfterFunc(time.Until(a.rings), func() { close(bell) })
+	}
+	return a.bell
 }

@@ -76,6 +76,7 @@ type Service struct {
 	cold   int
 	// queued counts the requests in all inboxes.
 	queued int
+	alarm  alarm
 }
 
 // Start checks the gate and the log once, and returns a Service that runs until Close.
@@ -175,6 +176,7 @@ func (s *Service) submit(voucherID string, r *request) (*queue, error) {
 		s.cold++
 		s.workers.Go(func() { q.run(s.life) })
 	}
+	r.late = s.alarm.at(r.deadline)
 	q.inbox = append(q.inbox, r)
 	if s.queued++; len(q.inbox) == 1 {
 		select {

@@ -44,9 +44,10 @@ func (q *queue) settle(ctx context.Context, batch []*request, round *redisscript
 		} else if err != nil {
 			return false, err
 		}
-		// Deferred, so that the answers do not wait for it.
 		defer q.confirm(ctx, k)
+		q.releaseAppended(k)
 	}
+	defer q.handOver() // Before the confirm, which the answers need not wait for.
 	if len(batch) == 0 && !q.warm && round.Version == 0 {
 		return true, q.checkUnknown(ctx, k)
 	}
@@ -56,7 +57,7 @@ func (q *queue) settle(ctx context.Context, batch []*request, round *redisscript
 	err := q.compareWithLog(ctx, unproven, k)
 	for _, r := range unproven {
 		if k.current {
-			k.finish(r)
+			q.finish(r, k)
 		} else {
 			again = append(again, r)
 		}
@@ -74,7 +75,7 @@ func (q *queue) releaseWaiting(round *redisscripts.Round) bool {
 		case round.Committed(w.receipt):
 			q.noteFresh(w.calledAt, round.Mark.Tail)
 			for _, r := range w.requests {
-				r.finish(round.Mark.Version)
+				q.answers.add(r, round.Mark.Version)
 			}
 		case w.version <= round.Mark.Version || w.version > round.Version:
 			q.ready = append(q.ready, w.requests...)
@@ -84,6 +85,20 @@ func (q *queue) releaseWaiting(round *redisscripts.Round) bool {
 		return true
 	})
 	return len(q.waiting) < before
+}
+
+// releaseAppended answers the requests of earlier calls whose chunks this worker has just appended.
+func (q *queue) releaseAppended(k *knowledge) {
+	q.appended = true
+	q.waiting = slices.DeleteFunc(q.waiting, func(w chunkWaiters) bool {
+		if !k.round.InOutbox(w.receipt) {
+			return false
+		}
+		for _, r := range w.requests {
+			q.answers.add(r, k.mark.Version)
+		}
+		return true
+	})
 }
 
 // storeAnswers reports false if the round has none for the batch's commands.
@@ -121,10 +136,10 @@ func (q *queue) answerProven(batch []*request, k *knowledge) (again, unproven []
 		checked := !r.checkedAt.IsZero()
 		switch {
 		case committed && (k.current || recent && k.mark.Version > 0 && r.toleratesAge(outboxIsEmpty)):
-			k.finish(r)
+			q.finish(r, k)
 		case committed && checked && !k.mark.Tail.Before(r.floor):
 			q.noteFresh(r.checkedAt, k.mark.Tail)
-			k.finish(r)
+			q.finish(r, k)
 		case k.round.Receipt != "" && !r.isAboutVoucher():
 			waiters = append(waiters, r)
 		case !committed, checked && !outboxIsEmpty:
@@ -189,11 +204,11 @@ func (q *queue) noteFresh(at time.Time, tail eventstore.Position) {
 	}
 }
 
-func (k *knowledge) finish(r *request) {
+func (q *queue) finish(r *request, k *knowledge) {
 	if r.isAboutVoucher() {
 		if r.answer.Voucher = k.voucher; k.voucher.Version == 0 {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
 		}
 	}
-	r.finish(k.mark.Version)
+	q.answers.add(r, k.mark.Version)
 }

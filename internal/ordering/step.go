@@ -33,15 +33,12 @@ func (q *queue) step(ctx context.Context) (moved bool, err error) {
 		return false, inGate(err)
 	}
 	calledAt := time.Now()
-	round, err := q.decide(ctx, batch)
+	round, err := q.decide(ctx, batch, appendLease)
 	switch {
 	case errors.Is(err, redisscripts.ErrDamaged):
 		q.Logger.Warn().Err(err).Str("voucher", q.voucherID).Msg("reloading the gate")
 		return false, errors.Join(q.invalidate(ctx), inGate(err))
 	case err != nil:
-		for _, r := range batch {
-			r.charged, r.unanswered = true, r.mayWrite()
-		}
 		return false, inGate(err)
 	case round.State == redisscripts.Halted:
 		q.warmUp()
@@ -81,9 +78,9 @@ func (q *queue) nextBatch(ctx context.Context) ([]*request, error) {
 	return batch, q.ids.assign(ctx, batch)
 }
 
-func (q *queue) decide(ctx context.Context, batch []*request) (*redisscripts.Round, error) {
+func (q *queue) decide(ctx context.Context, batch []*request, lease time.Duration) (*redisscripts.Round, error) {
 	call := redisscripts.Call{
-		VoucherID: q.voucherID, Caller: q.name, Lease: appendLease, Rate: q.Rate,
+		VoucherID: q.voucherID, Caller: q.name, Lease: lease, Rate: q.Rate,
 		Commands: make([]redisscripts.Command, 0, len(batch)),
 	}
 	for _, r := range batch {
@@ -97,7 +94,13 @@ func (q *queue) decide(ctx context.Context, batch []*request) (*redisscripts.Rou
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	return q.Gate.Decide(ctx, &call)
+	round, err := q.Gate.Decide(ctx, &call)
+	if err != nil && !errors.Is(err, redisscripts.ErrDamaged) {
+		for _, r := range batch {
+			r.charged, r.unanswered = true, r.mayWrite()
+		}
+	}
+	return round, err
 }
 
 // restore deals with a gate that is missing or stale.
@@ -130,7 +133,7 @@ func (q *queue) denyVoucher() {
 			creates = append(creates, r)
 		} else {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
-			r.finish(0)
+			q.answers.add(r, 0)
 		}
 	}
 	q.ready = creates

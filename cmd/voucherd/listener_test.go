@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+
+	"github.com/rs/zerolog"
+)
+
+func TestPuttingOffTheIdleReadLosesNoByte(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(err)
+	entered, leave := make(chan struct{}), make(chan struct{})
+	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.URL.Path == "/slow" {
+			close(entered)
+			<-leave
+		}
+		_, _ = io.WriteString(w, r.URL.Path+string(body))
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- serveHTTP(ctx, listener, echo, zerolog.Nop()) }()
+
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	check(err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "POST /slow HTTP/1.1\r\nHost: x\r\n\r\n")
+	check(err)
+	<-entered
+	// The next requests arrive while the first is being handled, one of them with a body of one byte.
+	_, err = io.WriteString(conn, "POST /next HTTP/1.1\r\nHost: x\r\nContent-Length: 1\r\n\r\n!GET /last HTTP/1.1\r\nHost: x\r\n\r\n")
+	check(err)
+	close(leave)
+	replies := bufio.NewReader(conn)
+	for _, want := range []string{"/slow", "/next!", "/last"} {
+		reply, err := http.ReadResponse(replies, nil)
+		check(err)
+		body, err := io.ReadAll(reply.Body)
+		if check(err); string(body) != want {
+			t.Fatalf("got %q, want %q", body, want)
+		}
+		check(reply.Body.Close())
+	}
+	stop()
+	check(<-served)
+}

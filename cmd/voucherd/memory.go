@@ -1,0 +1,19 @@
+package main
+
+import (
+	"os"
+	"runtime"
+)
+
+// heapFloor is address space that is never touched. The collector counts it as live, and so runs a
+// third as often while the real heap is small. A higher GOGC would also multiply a reload's heap.
+const heapFloor = 48 << 20
+
+// raiseHeapFloor holds until its result is called. It defers to an operator's own settings.
+func raiseHeapFloor() (release func()) {
+	var floor []byte
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		floor = make([]byte, heapFloor)
+	}
+	return func() { runtime.KeepAlive(floor) }
+}
