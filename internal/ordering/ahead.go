@@ -16,10 +16,12 @@ const (
 	aheadWithin = 100 * time.Millisecond
 )
 
-// awaitAppend uses the wait to decide the commands of the next append.
+// awaitAppend uses the wait to decide the commands of the next append. A gate that hangs just then
+// delays this append's answers by one timeout.
 func (q *queue) awaitAppend(ctx context.Context, r *appendRequest) (eventstore.Position, error) {
+	q.answers.releaseAll()
 	var ticks <-chan time.Time
-	if q.answers.releaseHeld(); len(r.entries) >= aheadFrom && time.Until(q.watchedUntil) > time.Minute {
+	if len(r.entries) >= aheadFrom && time.Until(q.watchedUntil) > time.Minute {
 		ticker := time.NewTicker(aheadEvery)
 		defer ticker.Stop()
 		ticks = ticker.C
@@ -31,12 +33,14 @@ func (q *queue) awaitAppend(ctx context.Context, r *appendRequest) (eventstore.P
 		case <-ctx.Done():
 			return eventstore.Position{}, ctx.Err()
 		case <-ticks:
-			if room < aheadFrom || time.Since(started) > aheadWithin {
-				ticks = nil
-			} else if q.inboxLength() >= aheadFrom {
+			if q.inboxLength() >= aheadFrom {
 				batch := q.takeFromInbox(room)
 				room -= len(batch)
-				q.ready = append(q.ready, q.decideAhead(ctx, batch)...)
+				left := q.decideAhead(ctx, batch)
+				q.ready = append(q.ready, left...)
+			}
+			if room < aheadFrom || time.Since(started) > aheadWithin {
+				ticks = nil
 			}
 		}
 	}

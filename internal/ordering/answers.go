@@ -8,7 +8,7 @@ import (
 const (
 	// holdFrom is the least number of answers, and of commands behind them, for which holding pays.
 	holdFrom = 64
-	// holdAtMost keeps a gate that hangs from holding up answers that are proven.
+	// holdAtMost bounds the holding, should the next call to the gate hang.
 	holdAtMost = 30 * time.Millisecond
 )
 
@@ -47,6 +47,11 @@ func (a *answers) releaseHeld() {
 		a.held()
 		a.held = nil
 	}
+}
+
+func (a *answers) releaseAll() {
+	a.releaseHeld()
+	a.release()
 }
 
 func wake(requests []*request) {

@@ -26,7 +26,7 @@ func (s *Service) RunExpiry(ctx context.Context, source OverdueSource) {
 	// A pass that was long is followed by a long pause, in which the projector can catch up.
 	for took := time.Duration(0); pause.For(ctx, max(expiryInterval, min(took, 5*time.Second))); {
 		started := time.Now()
-		if _, err := s.Locks.Try(ctx, "expiry", func(ctx context.Context) error { return s.ExpireOverdue(ctx, source) }); err != nil {
+		if _, err := s.Locks.Try(ctx, "expiry", func(ctx context.Context) error { return s.expireOverdue(ctx, source) }); err != nil {
 			s.Logger.Debug().Err(err).Msg("could not expire overdue orders")
 			started = time.Now()
 		}
@@ -34,8 +34,8 @@ func (s *Service) RunExpiry(ctx context.Context, source OverdueSource) {
 	}
 }
 
-// ExpireOverdue makes one pass over the orders that are overdue now.
-func (s *Service) ExpireOverdue(ctx context.Context, source OverdueSource) error {
+// expireOverdue makes one pass over the orders that are overdue now.
+func (s *Service) expireOverdue(ctx context.Context, source OverdueSource) error {
 	now := domain.TimeOf(time.Now())
 	troubled := map[string]bool{}
 	for after := (domain.Order{}); ; {

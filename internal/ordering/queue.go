@@ -69,9 +69,8 @@ func (q *queue) run(ctx context.Context) {
 		moved, err := q.step(ctx)
 		q.endTurn()
 		if err != nil || !q.appended {
-			q.answers.releaseHeld()
+			q.answers.releaseAll()
 		}
-		q.answers.release()
 		switch {
 		case err != nil:
 			q.noteTrouble(err)

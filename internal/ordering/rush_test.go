@@ -10,10 +10,11 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/testkit"
 	"voucherd/redisscripts"
 )
 
-// rush is a crowd large enough for commands to be decided ahead, and for answers to be held.
+// rush is a crowd of buyers, and what they were told.
 type rush struct {
 	*stores
 	buying sync.WaitGroup
@@ -72,13 +73,73 @@ func TestARushSurvivesAGateThatKeepsGoingBack(t *testing.T) {
 	}
 	for worker := range buyers {
 		r.buying.Go(func() {
-			for n := 0; r.buy(instances[min(worker%8, 1)], fmt.Sprint(worker, "-", n)) == domain.Done; n++ {
-				time.Sleep(time.Duration(worker*n%40) * time.Millisecond) // So that some arrive during each append.
+			for n := 0; r.buy(instances[min(worker%4, 1)], fmt.Sprint(worker, "-", n)) == domain.Done; {
+				n++
 			}
 		})
 	}
 	r.wantLogToHoldTheWinners(stock)
 	if instances[0].reloads.Load()+instances[1].reloads.Load() == 0 {
 		t.Fatal("the gate was never reloaded")
+	}
+}
+
+// stop makes the next call through a trap wait, before it is sent, until resume is called.
+func stop(t *testing.T, at *trap) (reached func(), resume func()) {
+	var waiting atomic.Bool
+	resumed := make(chan struct{})
+	at.set(func(send func() error) error {
+		waiting.Store(true)
+		select {
+		case <-resumed:
+		case <-t.Context().Done():
+		}
+		return send()
+	})
+	return func() { testkit.Eventually(t, "the call", waiting.Load) }, func() { close(resumed) }
+}
+
+func TestCommandsDecidedDuringAnAppendAreAnsweredOnlyFromTheLog(t *testing.T) {
+	const crowd = 150
+	for name, meanwhile := range map[string]func(r *rush, rewind func()){
+		"undisturbed":      func(*rush, func()) {},
+		"the gate forgets": func(r *rush, _ func()) { r.gateRedis.FlushAll(r.t.Context()) },
+		"their versions go to somebody else": func(r *rush, rewind func()) {
+			rewind()
+			r.buy(r.other, "somebody else")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := &rush{stores: newStores(t, 1000), told: map[domain.ID]string{}}
+			i, rewind := r.start(redisscripts.Rate{}), r.snapshot(r.gateRedis)
+			arrive := func(wave string) {
+				for n := range crowd {
+					r.buying.Go(func() { r.buy(i, fmt.Sprint(wave, n)) })
+				}
+				testkit.Eventually(t, "the wave to queue", func() bool { return i.Queued() >= crowd })
+			}
+			// A lone order's append gathers the first wave, and that wave's call gathers the second.
+			loneAppend, resumeLone := stop(t, &i.nextAppend)
+			r.buying.Go(func() { r.buy(i, "lone") })
+			loneAppend()
+			arrive("first")
+			firstCall, resumeCall := stop(t, &i.nextOrder)
+			firstAppend, resumeAppend := stop(t, &i.nextAppend)
+			resumeLone()
+			firstCall()
+			arrive("second")
+			resumeCall()
+			firstAppend()
+			testkit.Eventually(t, "the second wave to be decided ahead", func() bool {
+				gate, err := i.Gate.Inspect(t.Context(), voucherID)
+				return err == nil && gate.Version == 2+2*crowd
+			})
+			meanwhile(r, rewind)
+			resumeAppend()
+			r.buying.Wait()
+			if r.wantLogToHoldTheWinners(len(r.told)); len(r.told) < 1+2*crowd {
+				t.Fatalf("only %d buyers have won", len(r.told))
+			}
+		})
 	}
 }

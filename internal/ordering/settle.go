@@ -160,6 +160,7 @@ func (q *queue) compareWithLog(ctx context.Context, requests []*request, k *know
 	if len(requests) == 0 {
 		return nil
 	}
+	q.answers.releaseAll() // What is proven does not wait for the log.
 	if q.takeTurn(q.logTurns); allExpired(requests) {
 		return nil
 	}
