@@ -5,6 +5,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -29,21 +30,22 @@ func (f figures) add(b *testing.B, subject, unit string, value float64) {
 	b.ReportMetric(value, unit)
 }
 
+// median is NaN for what was left out or has failed.
 func (f figures) median(subject, unit string) float64 {
 	values := slices.Sorted(slices.Values(f[subject+" "+unit]))
 	if len(values) == 0 {
-		return 0
+		return math.NaN()
 	}
 	return values[len(values)/2]
 }
 
 // The units.
 const (
-	answered, stored, p99  = "answers/s", "stored/s", "p99-ms"
-	acked, lost            = "acknowledged", "lost"
-	eventsPerSecond        = "events/s"
-	megabytes, bytesEach   = "peak-MB", "bytes/order"
-	millis, failedVerdicts = "ms", "failed"
+	answered, stored, p99 = "answers/s", "stored/s", "p99-ms"
+	acked, lost           = "acknowledged", "lost"
+	eventsPerSecond       = "events/s"
+	megabytes, bytesEach  = "peak-MB", "bytes/order"
+	millis, exitStatus    = "ms", "exit-status"
 )
 
 // Every run gets fresh stores, and the rounds are interleaved, so that a slow spell of the machine
@@ -63,9 +65,6 @@ func BenchmarkSale(b *testing.B) {
 	}
 	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
-	if b.Failed() {
-		return
-	}
 	fmt.Println(tables(f))
 	if *update {
 		publish(b, f)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"os"
@@ -38,6 +39,10 @@ func tables(f figures) string {
 
 	line("\n| What | Target | Measured | | From |\n|---|---|--:|---|---|")
 	row := func(what, target, measured string, met bool, from string) {
+		if strings.Contains(measured, "NaN") {
+			line("| %s | %s | | not measured | |", what, target)
+			return
+		}
 		line("| %s | %s | %s | %s | %s |", what, target, measured, map[bool]string{true: "met", false: "**missed**"}[met], from)
 	}
 	ratio := func(what string, value, base, least float64, of string) {
@@ -61,8 +66,8 @@ func tables(f figures) string {
 	ratio("Replay of 1,000,000 events", f.median("million", replay), selling, 3, "times the selling rate")
 	below("Memory of the replay of 100,000", f.median("hundred-thousand", replayMemory), 200, "MB")
 	below("Memory of the replay of 1,000,000", f.median("million", replayMemory), 200, "MB")
-	exact := f.median("crowd", failedVerdicts) == 0
-	row("10,000 units, 500,000 buyers", "an exact result", map[bool]string{true: "exact", false: "wrong"}[exact], exact, "`voucherd loadtest`")
+	exit := f.median("crowd", exitStatus)
+	row("10,000 units, 500,000 buyers", "an exact result", cmp.Or(map[float64]string{0: "exact", 1: "wrong"}[exit], "NaN"), exit == 0, "`voucherd loadtest`")
 	below("Memory of voucherd in that sale", f.median("crowd", megabytes), 200, "MB")
 	ratio("Selling after 1,000,000 orders", f.median("million", answered), f.median("hundred-thousand", answered), 0.8, "of the rate after 100,000")
 	below("Redis at 1,000,000 orders", f.median("million", bytesEach), 300, "bytes an order")

@@ -96,9 +96,12 @@ func writeLines(b *testing.B, path string, count int, line func(n int) string) {
 }
 
 func measureDesign(b *testing.B, f figures, name string, s *service) {
-	result := wrk(b, load{url: s.url})
 	if name != ceiling {
-		f.add(b, name, stored, float64(s.rows(b))/time.Since(result.started).Seconds())
+		rig.Check(b, s.db.Ping()) // So that the count does not wait for a connection.
+	}
+	result := wrk(b, load{url: s.url})
+	if took := time.Since(result.started); name != ceiling {
+		f.add(b, name, stored, float64(s.rows(b))/took.Seconds())
 	}
 	f.add(b, name, answered, result.accepted())
 	f.add(b, name, p99, result.p99.Seconds()*1000)
@@ -164,6 +167,6 @@ func measureCrowd(b *testing.B, f figures) {
 	if result.Exit != 0 {
 		b.Log(result)
 	}
-	f.add(b, "crowd", failedVerdicts, float64(result.Exit))
+	f.add(b, "crowd", exitStatus, float64(result.Exit))
 	f.add(b, "crowd", megabytes, peak())
 }

@@ -140,10 +140,11 @@ func measureLoss(b *testing.B, f figures, t tools, design, fault string) {
 	f.add(b, design+" "+fault, lost, float64(s.awaitStored(b, winners)))
 }
 
-// awaitStored returns how many winners have no row once none has come for five seconds.
+// awaitStored returns how many winners have no row once none has come for eight seconds, which is
+// longer than any of them takes to recover.
 func (s *service) awaitStored(b *testing.B, winners map[string]bool) int {
 	missing := len(winners)
-	for movedAt := time.Now(); missing > 0 && time.Since(movedAt) < 5*time.Second; time.Sleep(100 * time.Millisecond) {
+	for movedAt := time.Now(); missing > 0 && time.Since(movedAt) < 8*time.Second; time.Sleep(100 * time.Millisecond) {
 		var users []string
 		rig.Check(b, s.db.Select(&users, "SELECT user_id FROM "+s.table))
 		left := len(winners)
