@@ -13,9 +13,9 @@ const (
 	Refunded  Status = "refunded"
 )
 
-// HoldsUnit says whether an order in this status takes a unit of the stock and one of its
+// holdsUnit says whether an order in this status takes a unit of the stock and one of its
 // buyer's slots.
-func (s Status) HoldsUnit() bool { return s == Unpaid || s == Paid || s == Redeemed }
+func (s Status) holdsUnit() bool { return s == Unpaid || s == Paid || s == Redeemed }
 
 // Order is one buyer's claim on one unit.
 type Order struct {

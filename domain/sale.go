@@ -96,7 +96,7 @@ func (s *Sale) place(e *Event) {
 func (s *Sale) step(e *Event) {
 	order := s.ByID[e.OrderID]
 	order.Apply(e)
-	if order.Status.HoldsUnit() || s.PerUserLimit == Unlimited {
+	if order.Status.holdsUnit() || s.PerUserLimit == Unlimited {
 		return
 	}
 	buyer := s.Buyers[e.UserID]

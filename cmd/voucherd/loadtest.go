@@ -32,7 +32,7 @@ type loadtestCommand struct {
 }
 
 func (*loadtestCommand) Help() string {
-	return `It creates a voucher named rehearsal-…, which stays in the log for good, sells it and pauses it. It exits with 0 if nothing was oversold, doubled or lost, 1 if something was, and 2 if it could not tell.
+	return `It creates a voucher named rehearsal-…, which stays in the log for good, sells it and pauses it. It exits with 0 if every buyer was answered and nothing was oversold, doubled or lost, 1 if not, and 2 if it could not tell.
 
 Example:
 

@@ -8,9 +8,9 @@ import (
 	"runtime"
 )
 
-// ErrNotInstalled is wrapped by an error that names a missing server and the
+// errNotInstalled is wrapped by an error that names a missing server and the
 // command that installs it.
-var ErrNotInstalled = errors.New("not installed")
+var errNotInstalled = errors.New("not installed")
 
 // packageNames are what each package manager calls a program.
 type packageNames struct{ apt, dnf, brew string }
@@ -21,7 +21,7 @@ var (
 )
 
 func notInstalled(program string, packages packageNames) error {
-	return fmt.Errorf("%s is %w; install it with `%s`", program, ErrNotInstalled, packages.installCommand())
+	return fmt.Errorf("%s is %w; install it with `%s`", program, errNotInstalled, packages.installCommand())
 }
 
 func (p packageNames) installCommand() string {

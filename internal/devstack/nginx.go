@@ -21,7 +21,7 @@ func StartNginx(ctx context.Context, dir string, port int, first, second string)
 	if err != nil {
 		// Debian keeps it off an ordinary user's PATH.
 		if program, err = exec.LookPath("/usr/sbin/nginx"); err != nil {
-			return nil, fmt.Errorf("nginx is %w; install it with `scripts/require.sh nginx`", ErrNotInstalled)
+			return nil, fmt.Errorf("nginx is %w; install it with `scripts/require.sh nginx`", errNotInstalled)
 		}
 	}
 	addr := loopbackAddr(port)

@@ -18,7 +18,7 @@ import (
 
 func (s *Stack) startPostgres(ctx context.Context) error {
 	postgres, err := FindPostgres(ctx)
-	if errors.Is(err, ErrNotInstalled) {
+	if errors.Is(err, errNotInstalled) {
 		postgres, err = fetchPostgres(ctx, s.logger)
 	}
 	if err != nil {

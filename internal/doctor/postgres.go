@@ -38,7 +38,9 @@ func (e *exam) postgres(ctx context.Context, url string) {
 	default:
 		e.ok("migrations", "the schema has the current version, %d", have)
 	}
-	if stalled, err := store.StalledIDs(ctx); err == nil && len(stalled) > 0 {
+	if stalled, err := store.StalledIDs(ctx); err != nil {
+		e.note(Unknown, "vouchers", err.Error(), "Run `voucherd reconcile`.")
+	} else if len(stalled) > 0 {
 		e.note(Fail, "vouchers", "the projector has stalled on "+strings.Join(stalled, ", "), "Run `voucherd reconcile`.")
 	}
 	e.clock(server.Clock, asked, answered, Warn, "it only times the projector's lease")

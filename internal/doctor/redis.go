@@ -84,6 +84,8 @@ func (e *exam) lastPass(ctx context.Context, gate *redisscripts.Gate) {
 		e.note(Unknown, "vouchers", "no reconcile pass is on record, so drift and halts are not known", "Run `voucherd reconcile`.")
 	case pass.Halted+pass.Drifting > 0:
 		e.note(Fail, "vouchers", fmt.Sprintf("the reconcile pass of %s found %d halted and %d drifting", pass.At, pass.Halted, pass.Drifting), "Run `voucherd reconcile`.")
+	case time.Since(pass.At.UTC()) > 5*time.Minute:
+		e.note(Warn, "vouchers", "the last reconcile pass was at "+pass.At.String(), "Run an instance with the role reconciler, or `voucherd reconcile`.")
 	default:
 		e.ok("vouchers", "the reconcile pass of %s ago found nothing wrong", time.Since(pass.At.UTC()).Round(time.Second))
 	}

@@ -54,7 +54,7 @@ func (p *Periodic) Run(ctx context.Context) {
 			if err != nil || last != nil && time.Since(last.At.UTC()).Abs() < p.Every/2 {
 				return err
 			}
-			return p.RunPass(ctx, last)
+			return p.runPass(ctx, last)
 		})
 		if err != nil && ctx.Err() == nil {
 			p.Logger.Warn().Err(err).Msg("a reconcile pass failed")
@@ -72,8 +72,8 @@ func (r *Reconciler) LastPass(ctx context.Context) (*Pass, error) {
 	return &pass, nil
 }
 
-// RunPass looks at the vouchers that were written to lately, those in trouble, and a few others.
-func (p *Periodic) RunPass(ctx context.Context, last *Pass) error {
+// runPass looks at the vouchers that were written to lately, those in trouble, and a few others.
+func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	started := time.Now()
 	pass := &Pass{At: domain.TimeOf(started), Troubles: []*Report{}}
 	ids, err := p.Gate.Watched(ctx)

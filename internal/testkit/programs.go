@@ -45,8 +45,8 @@ func NATSCLI(t testing.TB) string {
 	return path
 }
 
-// NATSServerBinary returns the path of nats-server, at the version in go.mod.
-func NATSServerBinary(t testing.TB) string {
+// natsServerPath returns the path of nats-server, at the version in go.mod.
+func natsServerPath(t testing.TB) string {
 	t.Helper()
 	path, err := natsServerBinary()
 	check(t, err)

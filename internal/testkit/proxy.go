@@ -32,7 +32,6 @@ type faults struct {
 	loseReplies   bool
 	loseNextReply *replyTrap
 	onRequest     func([]byte)
-	onReply       func([]byte)
 }
 
 // replyTrap springs once, however many connections match at the same moment.
@@ -98,9 +97,6 @@ func (p *Proxy) LoseNextReply(match func(request []byte) bool) {
 // OnRequest runs hook before each request is forwarded; nil removes it. A hook
 // that blocks holds up its own connection only, so several may run at once.
 func (p *Proxy) OnRequest(hook func(request []byte)) { p.set(func(f *faults) { f.onRequest = hook }) }
-
-// OnReply is OnRequest for the other direction. It does not see lost replies.
-func (p *Proxy) OnReply(hook func(reply []byte)) { p.set(func(f *faults) { f.onReply = hook }) }
 
 func (p *Proxy) set(change func(*faults)) {
 	p.mu.Lock()
@@ -190,9 +186,6 @@ func (p *Proxy) forwardReplies(l *link) {
 		f := p.currentFaults()
 		if f.loseReplies {
 			return true
-		}
-		if f.onReply != nil {
-			f.onReply(bytes.Clone(reply))
 		}
 		_, err := l.client.Write(reply)
 		return err == nil

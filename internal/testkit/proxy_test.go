@@ -109,7 +109,7 @@ func TestProxyLosesOneMatchingReply(t *testing.T) {
 	expect(t, "its repeat", dialCounter(t, proxy.Addr()).add(10), "21")
 }
 
-func TestProxyHooksRunBeforeForwarding(t *testing.T) {
+func TestProxyHookRunsBeforeForwarding(t *testing.T) {
 	t.Parallel()
 	proxy, proxied, direct := proxiedCounter(t)
 	seen, proceed := make(chan string, 1), make(chan struct{})
@@ -121,13 +121,10 @@ func TestProxyHooksRunBeforeForwarding(t *testing.T) {
 		}
 	}
 	proxy.OnRequest(hold)
-	proxy.OnReply(hold)
 
 	proxied.send(1)
 	expect(t, "the request hook", <-seen, "INCRBY n 1")
 	expect(t, "the count while the request is held", direct.add(0), "0")
 	proceed <- struct{}{}
-	expect(t, "the reply hook", <-seen, ":1")
-	proxy.Cut()
-	expect(t, "a reply that was held until the cut", proxied.receive(), "closed")
+	expect(t, "the reply", proxied.receive(), "1")
 }

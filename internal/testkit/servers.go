@@ -45,7 +45,7 @@ func NATS(t testing.TB, settings ...string) *devstack.EmbeddedNATS {
 // NATSProcess is NATS in a child process, which can be killed and frozen.
 func NATSProcess(t testing.TB, settings ...string) *devstack.Server {
 	t.Helper()
-	server, err := devstack.StartNATSProcess(t.Context(), NATSServerBinary(t), Config(t, settings...))
+	server, err := devstack.StartNATSProcess(t.Context(), natsServerPath(t), Config(t, settings...))
 	check(t, err)
 	return KillAtEnd(t, server)
 }
