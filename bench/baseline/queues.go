@@ -28,6 +28,8 @@ func queued(ctx context.Context, kind string, client *redis.Client, s *shop) (de
 			time.Sleep(retryAfter)
 		}
 	}
+	// A consumer that waited in the handlers' pool would hardly get a turn.
+	consumer := redis.NewClient(&redis.Options{Addr: client.Options().Addr})
 	inMemory := make(chan string, memoryQueue)
 	switch kind {
 	case "memory":
@@ -37,11 +39,11 @@ func queued(ctx context.Context, kind string, client *redis.Client, s *shop) (de
 			}
 		}()
 	case "list":
-		go keepTrying(func() error { return consumeList(ctx, client, store) })
+		go keepTrying(func() error { return consumeList(ctx, consumer, store) })
 	case "stream":
-		go keepTrying(func() error { return consumeStream(ctx, client, store) })
+		go keepTrying(func() error { return consumeStream(ctx, consumer, store) })
 	case "pubsub":
-		subscription := client.Subscribe(ctx, queueKey)
+		subscription := consumer.Subscribe(ctx, queueKey)
 		if _, err := subscription.Receive(ctx); err != nil {
 			return nil, err
 		}
