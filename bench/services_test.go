@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -60,23 +61,35 @@ func startService(b *testing.B, t tools, design string) *service {
 		return s
 	}
 
-	address := fmt.Sprint("127.0.0.1:", testkit.FreePort(b))
-	s, args := &service{url: "http://" + address, table: "orders"}, []string{"-design", design, "-listen", address}
+	s, args := &service{table: "orders"}, []string{"-design", design}
 	if design != ceiling {
 		stores := &rig.Deployment{T: b, Gate: testkit.Redis(b), PostgresURL: startPostgres(b).URL()}
 		s.db, s.redis = stores.DB(), []*devstack.Server{stores.Gate}
 		args = append(args, "-postgres", stores.PostgresURL, "-redis", stores.Gate.Addr())
 	}
-	var running *exec.Cmd
+	var running []*exec.Cmd
+	run := func(address string, more ...string) {
+		command := exec.Command(t.baseline, slices.Concat(args, more, []string{"-listen", address})...)
+		rig.Check(b, command.Start())
+		running = append(running, command)
+		client := rig.NewClient(b, "http://"+address)
+		testkit.Eventually(b, design+" to serve", func() bool { return client.Do(rig.Request{}).Err == nil })
+	}
+	freeAddress := func() string { return fmt.Sprint("127.0.0.1:", testkit.FreePort(b)) }
+	address := freeAddress()
+	s.url = "http://" + address
 	s.kill = func() {
-		_ = running.Process.Kill()
-		_ = running.Wait()
+		for _, command := range running {
+			_ = command.Process.Kill()
+			_ = command.Wait()
+		}
+		running = nil
 	}
 	s.start = func() {
-		running = exec.Command(t.baseline, args...)
-		rig.Check(b, running.Start())
-		client := rig.NewClient(b, s.url)
-		testkit.Eventually(b, design+" to serve", func() bool { return client.Do(rig.Request{}).Err == nil })
+		if design == "list" || design == "pubsub" || design == luaAndStream {
+			run(freeAddress(), "-consume")
+		}
+		run(address)
 	}
 	b.Cleanup(s.kill)
 	s.start()

@@ -28,11 +28,12 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "where to serve")
 	postgresURL := flag.String("postgres", "", "the database")
 	redisAddr := flag.String("redis", "", "the Redis server")
+	consume := flag.Bool("consume", false, "also store the orders that are queued in Redis")
 	flag.Parse()
 
 	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusCreated) })
 	if *name != "ceiling" {
-		order, err := open(context.Background(), *name, *postgresURL, *redisAddr)
+		order, err := open(context.Background(), *name, *postgresURL, *redisAddr, *consume)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -61,7 +62,7 @@ func (order design) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func open(ctx context.Context, name, postgresURL, redisAddr string) (design, error) {
+func open(ctx context.Context, name, postgresURL, redisAddr string, consume bool) (design, error) {
 	db, err := sql.Open("postgres", postgresURL)
 	if err != nil {
 		return nil, err
@@ -73,6 +74,11 @@ func open(ctx context.Context, name, postgresURL, redisAddr string) (design, err
 		return nil, err
 	}
 	client := redis.NewClient(&redis.Options{Addr: redisAddr, PoolSize: 64})
+	if consume {
+		if err := startConsumer(ctx, name, client, s); err != nil {
+			return nil, err
+		}
+	}
 	switch name {
 	case "for-update":
 		return s.forUpdate, nil

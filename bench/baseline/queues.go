@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,49 +24,59 @@ func queued(ctx context.Context, kind string, client *redis.Client, s *shop) (de
 	if err := client.SetNX(ctx, "stock", stock, 0).Err(); err != nil {
 		return nil, err
 	}
-	store := func(userID string) {
-		for _, err := s.byStock(ctx, userID); err != nil; _, err = s.byStock(ctx, userID) {
-			time.Sleep(retryAfter)
-		}
-	}
-	// A consumer that waited in the handlers' pool would hardly get a turn.
-	consumer := redis.NewClient(&redis.Options{Addr: client.Options().Addr})
-	inMemory := make(chan string, memoryQueue)
-	switch kind {
-	case "memory":
+	var inMemory chan string
+	if kind == "memory" {
+		inMemory = make(chan string, memoryQueue)
 		go func() {
 			for userID := range inMemory {
-				store(userID)
-			}
-		}()
-	case "list":
-		go keepTrying(func() error { return consumeList(ctx, consumer, store) })
-	case "stream":
-		go keepTrying(func() error { return consumeStream(ctx, consumer, store) })
-	case "pubsub":
-		subscription := consumer.Subscribe(ctx, queueKey)
-		if _, err := subscription.Receive(ctx); err != nil {
-			return nil, err
-		}
-		go func() {
-			for message := range subscription.Channel(redis.WithChannelSize(memoryQueue)) {
-				store(message.Payload)
+				s.store(ctx, userID)
 			}
 		}()
 	}
-
 	precheck := redis.NewScript(precheckSource)
 	return func(ctx context.Context, userID string) (bool, error) {
 		won, err := precheck.Run(ctx, client, []string{"stock", "buyers", queueKey}, userID, kind).Bool()
-		if won && kind == "memory" {
+		if won && inMemory != nil {
 			inMemory <- userID
 		}
 		return won, err
 	}, nil
 }
 
-func keepTrying(consume func() error) {
-	for consume() != nil {
+// startConsumer empties a queue in Redis. It belongs in a process of its own: among a thousand
+// handlers, a goroutine that makes one call after another hardly gets a turn.
+func startConsumer(ctx context.Context, kind string, client *redis.Client, s *shop) error {
+	store := func(userID string) { s.store(ctx, userID) }
+	switch kind {
+	case "list":
+		go keepTrying(func() error { return consumeList(ctx, client, store) })
+	case "stream":
+		go keepTrying(func() error { return consumeStream(ctx, client, store) })
+	case "pubsub":
+		subscription := client.Subscribe(ctx, queueKey)
+		if _, err := subscription.Receive(ctx); err != nil {
+			return err
+		}
+		go func() {
+			for message := range subscription.Channel(redis.WithChannelSize(memoryQueue)) {
+				store(message.Payload)
+			}
+		}()
+	default:
+		return fmt.Errorf("the design %q has no consumer of its own", kind)
+	}
+	return nil
+}
+
+func (s *shop) store(ctx context.Context, userID string) {
+	keepTrying(func() error {
+		_, err := s.byStock(ctx, userID)
+		return err
+	})
+}
+
+func keepTrying(work func() error) {
+	for work() != nil {
 		time.Sleep(retryAfter)
 	}
 }
