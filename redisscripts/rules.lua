@@ -72,8 +72,9 @@ end
 -- Takes the next version for an event, after the counts have changed.
 local function emit(kind, command_id, order_id, user, pay_by, note, terms)
   gate.version = gate.version + 1
-  local version = tostring(gate.version)
-  events[#events + 1] = kind .. '\t' .. version .. '\t' .. gate.remaining .. '\t' .. now_text .. '\t' .. command_id
+  -- Joining a number to a string would format it as a float, which costs several times as much.
+  local version, remaining = string.format('%d', gate.version), string.format('%d', gate.remaining)
+  events[#events + 1] = kind .. '\t' .. version .. '\t' .. remaining .. '\t' .. now_text .. '\t' .. command_id
     .. '\t' .. order_id .. '\t' .. user .. '\t' .. pay_by .. '\t' .. note .. '\t' .. terms
   return version
 end

@@ -2,57 +2,65 @@ package main
 
 import (
 	"net"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
-// unwatchedListener spares each request a system call. While a handler runs, net/http reads one
-// byte without a deadline to notice a client that leaves. No handler here needs to know: commands
-// run whether or not their client waits, and every look-up has a time limit.
-type unwatchedListener struct{ net.Listener }
+// leanListener spares each request two costs of net/http:
+//
+//   - While a handler runs, it reads one byte without a deadline to notice a client that leaves. No
+//     handler here needs to know: commands run whether or not their client waits, and every look-up
+//     has a time limit.
+//   - It moves the read deadline five times a request, and most requests need one read.
+type leanListener struct{ net.Listener }
 
-func (l unwatchedListener) Accept() (net.Conn, error) {
+func (l leanListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if tcp, ok := conn.(*net.TCPConn); ok {
-		return &unwatchedConn{TCPConn: tcp, resume: make(chan struct{}, 1)}, nil
+		return &leanConn{TCPConn: tcp}, nil
 	}
 	return conn, err
 }
 
-// unwatchedConn puts that read off until it has a deadline, which is how net/http calls it off.
-// Every other read has one, since the server has all its timeouts set.
-type unwatchedConn struct {
+// leanConn passes its read deadline on only while somebody reads.
+type leanConn struct {
 	*net.TCPConn
-	unbounded atomic.Bool
-	resume    chan struct{}
+	mu       sync.Mutex
+	deadline time.Time
+	reading  bool
 }
 
-func (c *unwatchedConn) Read(p []byte) (int, error) {
-	for len(p) == 1 && c.unbounded.Load() {
-		<-c.resume
+func (c *leanConn) SetReadDeadline(deadline time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.deadline = deadline; !c.reading {
+		return nil
 	}
-	return c.TCPConn.Read(p)
-}
-
-func (c *unwatchedConn) SetReadDeadline(deadline time.Time) error {
-	if deadline.IsZero() {
-		c.unbounded.Store(true)
-		return c.TCPConn.SetReadDeadline(deadline)
-	}
-	defer c.resumeRead()
 	return c.TCPConn.SetReadDeadline(deadline)
 }
 
-func (c *unwatchedConn) Close() error {
-	defer c.resumeRead()
-	return c.TCPConn.Close()
+func (c *leanConn) Read(p []byte) (int, error) {
+	if wanted, err := c.beginRead(len(p)); !wanted || err != nil {
+		return 0, err
+	}
+	defer c.endRead()
+	return c.TCPConn.Read(p)
 }
 
-func (c *unwatchedConn) resumeRead() {
-	if c.unbounded.Swap(false) {
-		select {
-		case c.resume <- struct{}{}:
-		default:
-		}
+// beginRead turns down the read that watches the client. Every other read has a deadline, since
+// the server has all its timeouts set.
+func (c *leanConn) beginRead(size int) (wanted bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if size == 1 && c.deadline.IsZero() {
+		return false, nil
 	}
+	c.reading = true
+	return true, c.TCPConn.SetReadDeadline(c.deadline)
+}
+
+func (c *leanConn) endRead() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reading = false
 }

@@ -3,15 +3,18 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 )
 
-func TestPuttingOffTheIdleReadLosesNoByte(t *testing.T) {
+func TestSkippingTheWatchingReadLosesNoByte(t *testing.T) {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -55,4 +58,40 @@ func TestPuttingOffTheIdleReadLosesNoByte(t *testing.T) {
 	}
 	stop()
 	check(<-served)
+}
+
+func TestAReadDeadlineHoldsWhetherSetBeforeOrDuringTheRead(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	conn, err := leanListener{listener}.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	// A read that misses its deadline then ends with another error.
+	defer time.AfterFunc(time.Minute, func() { _ = client.Close() }).Stop()
+
+	buffer, expire := make([]byte, 8), func() { _ = conn.SetReadDeadline(time.Unix(1, 0)) }
+	expire()
+	if _, err := conn.Read(buffer); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("set before the read: got %v", err)
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(time.Hour))
+	time.AfterFunc(50*time.Millisecond, expire)
+	if _, err := conn.Read(buffer); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("set during the read: got %v", err)
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(time.Hour))
+	_, _ = io.WriteString(client, "late")
+	if n, err := conn.Read(buffer); err != nil || string(buffer[:n]) != "late" {
+		t.Fatalf("after the deadline was put off: got %q, %v", buffer[:n], err)
+	}
 }

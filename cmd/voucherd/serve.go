@@ -208,7 +208,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		ErrorLog:          stdlog.New(logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Second}), "", 0),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(unwatchedListener{listener}) }()
+	go func() { failed <- server.Serve(leanListener{listener}) }()
 	select {
 	case err := <-failed:
 		return err
