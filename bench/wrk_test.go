@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +34,8 @@ func wrk(b *testing.B, l load) wrkResult {
 	if l.tokens != "" {
 		args = append(args, l.tokens)
 	}
+	// Or the kernel writes out the set-up's files in mid-run, and every sync waits behind them.
+	syscall.Sync()
 	result := wrkResult{started: time.Now()}
 	output, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()
 	_, line, _ := strings.Cut(string(output), "result ")
