@@ -6,16 +6,11 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 )
-
-type consoleMetrics struct{ Metrics }
-
-func (consoleMetrics) Observe(string, string, time.Duration) {}
 
 func askConsole(t *testing.T, config Config, path, ifNoneMatch string) *httptest.ResponseRecorder {
 	t.Helper()
-	config.Metrics, config.Auth.AdminKey = consoleMetrics{}, "key"
+	config.Metrics, config.Auth.AdminKey = noMetrics{}, "key"
 	handler, err := NewHandler(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)

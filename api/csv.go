@@ -54,6 +54,9 @@ func (s *server) exportOrders(c *call, query domain.OrderQuery, limit int) error
 	header.Set("Content-Type", "text/csv; charset=utf-8")
 	header.Set("Content-Disposition", `attachment; filename="orders.csv"`)
 	header["Cache-Control"] = noStore
+	if c.r.Method == http.MethodHead { // Its writes never fail, so nothing would stop the reading.
+		return nil
+	}
 	_, _ = io.WriteString(c.w, "\uFEFF") // Without it, Excel reads the file in a legacy encoding.
 	out := csv.NewWriter(c.w)
 	out.UseCRLF = true

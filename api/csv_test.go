@@ -1,6 +1,13 @@
 package api
 
-import "testing"
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"voucherd/domain"
+)
 
 func TestTextCell(t *testing.T) {
 	for text, want := range map[string]string{
@@ -21,6 +28,35 @@ func TestWantsCSV(t *testing.T) {
 	} {
 		if got := wantsCSV(accept); got != want {
 			t.Errorf("%q: got %t", accept, got)
+		}
+	}
+}
+
+// threePages has two full pages of orders, and an empty one.
+type threePages struct {
+	Reports
+	read int
+}
+
+func (p *threePages) Orders(_ context.Context, query domain.OrderQuery) ([]domain.Order, error) {
+	if p.read++; p.read == 3 {
+		return nil, nil
+	}
+	return make([]domain.Order, query.Limit), nil
+}
+
+func TestHeadOfAnExportReadsOnePage(t *testing.T) {
+	for method, want := range map[string]int{http.MethodGet: 3, http.MethodHead: 1} {
+		pages := &threePages{}
+		handler, err := NewHandler(t.Context(), Config{Reports: pages, Metrics: noMetrics{}, Auth: Auth{AdminKey: "key"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		request, reply := httptest.NewRequest(method, "/v1/orders", nil), httptest.NewRecorder()
+		request.Header = http.Header{"Accept": {"text/csv"}, "Authorization": {"Bearer key"}}
+		handler.ServeHTTP(reply, request)
+		if kind := reply.Header().Get("Content-Type"); pages.read != want || kind != "text/csv; charset=utf-8" {
+			t.Errorf("%s read %d pages, want %d; its type is %q", method, pages.read, want, kind)
 		}
 	}
 }
