@@ -21,8 +21,9 @@ local NUMBERS = {
 }
 local TEXTS = { 'state', 'reason', 'mark', 'terms_digest', 'lease_owner', 'receipts' }
 
+-- Formatting a float costs several times as much, but %d has only 32 bits on some builds.
 local function digits(number)
-  return string.format('%.0f', number)
+  return string.format(number < 2147483648 and '%d' or '%.0f', number)
 end
 
 local function clock()

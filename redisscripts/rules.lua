@@ -72,8 +72,7 @@ end
 -- Takes the next version for an event, after the counts have changed.
 local function emit(kind, command_id, order_id, user, pay_by, note, terms)
   gate.version = gate.version + 1
-  -- Joining a number to a string would format it as a float, which costs several times as much.
-  local version, remaining = string.format('%d', gate.version), string.format('%d', gate.remaining)
+  local version, remaining = digits(gate.version), digits(gate.remaining)
   events[#events + 1] = kind .. '\t' .. version .. '\t' .. remaining .. '\t' .. now_text .. '\t' .. command_id
     .. '\t' .. order_id .. '\t' .. user .. '\t' .. pay_by .. '\t' .. note .. '\t' .. terms
   return version
