@@ -79,7 +79,8 @@ func startService(b *testing.B, t tools, design string) *service {
 	address := freeAddress()
 	s.url = "http://" + address
 	s.kill = func() {
-		for _, command := range running {
+		// The consumer last, so that no order is taken while it alone is gone.
+		for _, command := range slices.Backward(running) {
 			_ = command.Process.Kill()
 			_ = command.Wait()
 		}
