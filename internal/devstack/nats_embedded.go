@@ -38,9 +38,6 @@ func StartNATS(ctx context.Context, config Config, logger zerolog.Logger) (*Embe
 // URL is what a client of this server connects to.
 func (n *EmbeddedNATS) URL() string { return "nats://" + n.addr }
 
-// Addr is the server's host:port.
-func (n *EmbeddedNATS) Addr() string { return n.addr }
-
 // Stop shuts the server down and waits for that. It may be called again.
 func (n *EmbeddedNATS) Stop() {
 	n.server.Shutdown()
