@@ -10,14 +10,9 @@ import (
 
 func askConsole(t *testing.T, config Config, path, ifNoneMatch string) *httptest.ResponseRecorder {
 	t.Helper()
-	config.Metrics, config.Auth.AdminKey = noMetrics{}, "key"
-	handler, err := NewHandler(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
 	request, reply := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 	request.Header.Set("If-None-Match", ifNoneMatch)
-	handler.ServeHTTP(reply, request)
+	newTestHandler(t, config).ServeHTTP(reply, request)
 	return reply
 }
 

@@ -48,13 +48,9 @@ func (p *threePages) Orders(_ context.Context, query domain.OrderQuery) ([]domai
 func TestHeadOfAnExportReadsOnePage(t *testing.T) {
 	for method, want := range map[string]int{http.MethodGet: 3, http.MethodHead: 1} {
 		pages := &threePages{}
-		handler, err := NewHandler(t.Context(), Config{Reports: pages, Metrics: noMetrics{}, Auth: Auth{AdminKey: "key"}})
-		if err != nil {
-			t.Fatal(err)
-		}
 		request, reply := httptest.NewRequest(method, "/v1/orders", nil), httptest.NewRecorder()
-		request.Header = http.Header{"Accept": {"text/csv"}, "Authorization": {"Bearer key"}}
-		handler.ServeHTTP(reply, request)
+		request.Header = http.Header{"Accept": {"text/csv"}, "Authorization": {"Bearer admin"}}
+		newTestHandler(t, Config{Reports: pages}).ServeHTTP(reply, request)
 		if kind := reply.Header().Get("Content-Type"); pages.read != want || kind != "text/csv; charset=utf-8" {
 			t.Errorf("%s read %d pages, want %d; its type is %q", method, pages.read, want, kind)
 		}

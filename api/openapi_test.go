@@ -45,9 +45,10 @@ type noMetrics struct{ Metrics }
 
 func (noMetrics) Observe(string, string, time.Duration) {}
 
-func newTestHandler(t *testing.T, sales Sales) http.Handler {
+func newTestHandler(t *testing.T, config Config) http.Handler {
 	t.Helper()
-	handler, err := NewHandler(t.Context(), Config{Sales: sales, Metrics: noMetrics{}, Logger: zerolog.Nop(), Auth: Auth{AdminKey: "admin"}})
+	config.Metrics, config.Logger, config.Auth.AdminKey = noMetrics{}, zerolog.Nop(), "admin"
+	handler, err := NewHandler(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +62,7 @@ func TestDocumentListsExactlyTheRoutes(t *testing.T) {
 			documented[method+" "+path] = true
 		}
 	}
-	err := chi.Walk(newTestHandler(t, nil).(chi.Routes), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	err := chi.Walk(newTestHandler(t, Config{}).(chi.Routes), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		isPage := path == "/" || strings.HasPrefix(path, "/console")
 		if method != http.MethodHead && !isPage && !documented[method+" "+path] {
 			t.Errorf("%s %s is not documented", method, path)
@@ -111,7 +112,7 @@ func TestFailuresMatchTheDocument(t *testing.T) {
 		{codeUnavailable, failingSales{err: domain.Errorf(domain.ErrUnavailable, "it is down")}},
 	} {
 		request, reply := httptest.NewRequest(http.MethodGet, "/v1/vouchers/xmas", nil), httptest.NewRecorder()
-		newTestHandler(t, test.sales).ServeHTTP(reply, request)
+		newTestHandler(t, Config{Sales: test.sales}).ServeHTTP(reply, request)
 		body := reply.Body.String()
 		if !strings.Contains(body, `"code":"`+test.code+`"`) || strings.Contains(body, "secret") || strings.Contains(body, "goroutine") {
 			t.Errorf("want %s without its cause, got %s", test.code, body)
