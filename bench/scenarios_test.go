@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -121,13 +120,8 @@ func measureSoldOut(b *testing.B, f figures, name string) {
 
 func measureTwoInstances(b *testing.B, f figures, name string) {
 	d, first := startVoucherd(b, rig.JetStream, 1, plentiful)
-	var rates [2]float64
-	var running sync.WaitGroup
-	for n, i := range []*rig.Instance{first, d.Serve()} {
-		running.Go(func() { rates[n] = wrk(b, load{url: i.URL, connections: connections / 2}).accepted() })
-	}
-	running.Wait()
-	f.add(b, name, answered, rates[0]+rates[1])
+	results := wrkTogether(b, load{url: first.URL, connections: connections / 2}, load{url: d.Serve().URL, connections: connections / 2})
+	f.add(b, name, answered, results[0].accepted()+results[1].accepted())
 }
 
 // measureLoneOrder takes the three in turn, each after the same pause.

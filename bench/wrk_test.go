@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,7 +27,22 @@ type wrkResult struct {
 
 func (r wrkResult) accepted() float64 { return float64(r.requests-r.refusals) / r.took.Seconds() }
 
-func wrk(b *testing.B, l load) wrkResult {
+func wrk(b *testing.B, l load) wrkResult { return wrkTogether(b, l)[0] }
+
+// wrkTogether runs a wrk for each load, all from the same moment.
+func wrkTogether(b *testing.B, loads ...load) []wrkResult {
+	// Or the kernel writes out the set-up's files in mid-run, and every sync waits behind them.
+	syscall.Sync()
+	results := make([]wrkResult, len(loads))
+	var running sync.WaitGroup
+	for n, l := range loads {
+		running.Go(func() { results[n] = l.run(b) })
+	}
+	running.Wait()
+	return results
+}
+
+func (l load) run(b *testing.B) wrkResult {
 	args := []string{
 		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", runTime.Seconds()), "--timeout", "30s",
 		"-s", "orders.lua", l.url, "--", rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey,
@@ -34,8 +50,6 @@ func wrk(b *testing.B, l load) wrkResult {
 	if l.tokens != "" {
 		args = append(args, l.tokens)
 	}
-	// Or the kernel writes out the set-up's files in mid-run, and every sync waits behind them.
-	syscall.Sync()
 	result := wrkResult{started: time.Now()}
 	output, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()
 	_, line, _ := strings.Cut(string(output), "result ")
