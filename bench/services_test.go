@@ -75,8 +75,7 @@ func startService(b *testing.B, t tools, design string) *service {
 		client := rig.NewClient(b, "http://"+address)
 		testkit.Eventually(b, design+" to serve", func() bool { return client.Do(rig.Request{}).Err == nil })
 	}
-	freeAddress := func() string { return fmt.Sprint("127.0.0.1:", testkit.FreePort(b)) }
-	address := freeAddress()
+	address := testkit.FreeAddress(b)
 	s.url = "http://" + address
 	s.kill = func() {
 		// The consumer last, so that no order is taken while it alone is gone.
@@ -88,7 +87,7 @@ func startService(b *testing.B, t tools, design string) *service {
 	}
 	s.start = func() {
 		if design == "list" || design == "pubsub" || design == luaAndStream {
-			run(freeAddress(), "-consume")
+			run(testkit.FreeAddress(b), "-consume")
 		}
 		run(address)
 	}

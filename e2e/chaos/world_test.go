@@ -95,7 +95,7 @@ func newWorld(t *testing.T, target string, detour func(address string) string) *
 func startCluster(t *testing.T) (nodes []*server) {
 	addresses := make([]string, 3)
 	for i := range addresses {
-		addresses[i] = fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
+		addresses[i] = testkit.FreeAddress(t)
 	}
 	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
 	for i, address := range addresses {

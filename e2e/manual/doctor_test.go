@@ -33,7 +33,7 @@ func examine(t *testing.T, d *rig.Deployment, exit int, flags []string, wants ..
 
 func TestDoctorOnJetStream(t *testing.T) {
 	t.Parallel()
-	monitor := fmt.Sprint("127.0.0.1:", testkit.FreePort(t))
+	monitor := testkit.FreeAddress(t)
 	d := &rig.Deployment{
 		T: t, Broker: rig.JetStream, LogURL: testkit.NATS(t, "http: "+monitor).URL(),
 		RedisURL: testkit.Redis(t).URL(), PostgresURL: testkit.Database(t),

@@ -4,7 +4,6 @@ package manual
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -74,7 +73,7 @@ func wantAll(t *testing.T, output string, wants ...string) {
 
 // startDev runs `dev` from the given binary until the test ends, and returns its address.
 func startDev(t *testing.T, binary, dir string, flags ...string) string {
-	address := fmt.Sprint("127.0.0.1:", testkit.FreePort(t))
+	address := testkit.FreeAddress(t)
 	dev := rig.Command(t, dir, append([]string{"dev", "--listen", address}, flags...)...)
 	var output bytes.Buffer
 	dev.Path, dev.Stdout, dev.Stderr = binary, &output, &output

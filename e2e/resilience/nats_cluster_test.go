@@ -19,7 +19,7 @@ func startNATSCluster(t *testing.T) (map[string]*devstack.Server, string) {
 	t.Helper()
 	var listens, routes, urls []string
 	for range 3 {
-		listen := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
+		listen := testkit.FreeAddress(t)
 		listens, routes = append(listens, listen), append(routes, `"nats://`+listen+`"`)
 	}
 	nodes := map[string]*devstack.Server{}

@@ -91,8 +91,8 @@ func TestDeployedSettingsAreInForce(t *testing.T) {
 		}
 	}
 
-	embedded := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
-	child := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(t))
+	embedded := testkit.FreeAddress(t)
+	child := testkit.FreeAddress(t)
 	testkit.NATS(t, "http: "+embedded)
 	testkit.NATSProcess(t, "http: "+child)
 	for _, monitor := range []string{embedded, child} {

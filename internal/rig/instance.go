@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -37,7 +36,7 @@ func (d *Deployment) Serve(flags ...string) *Instance {
 // Prepare is Serve without the start.
 func (d *Deployment) Prepare(flags ...string) *Instance {
 	d.T.Helper()
-	address := fmt.Sprintf("127.0.0.1:%d", testkit.FreePort(d.T))
+	address := testkit.FreeAddress(d.T)
 	i := &Instance{Client: NewClient(d.T, "http://"+address), deployment: d, logPath: filepath.Join(d.T.TempDir(), "voucherd.log")}
 	i.args = slices.Concat([]string{"serve", "--listen", address, "--admin-key", AdminKey, "--service-key", ServiceKey, "--jwt-secret", JWTSecret}, d.Flags(), flags)
 	d.T.Cleanup(func() {

@@ -28,6 +28,12 @@ func FreePort(t testing.TB) int {
 	return port
 }
 
+// FreeAddress is a FreePort as host:port.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	return fmt.Sprint("127.0.0.1:", FreePort(t))
+}
+
 // reservePort holds the UDP port of the same number as a lock: it is seen by
 // every process and user, and a crash releases it.
 func reservePort() (int, io.Closer, error) {
