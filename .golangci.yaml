@@ -74,7 +74,7 @@ linters:
             - "!${config-path}/eventstore/jetstream/**" # the adapter
             - "!${config-path}/internal/devstack/**" # embeds the server
             - "!${config-path}/bench/**" # measures the stores directly
-            - "!${config-path}/internal/rig/**" # looks behind the API, and does damage
+            - "!${config-path}/internal/testkit/rig/**" # looks behind the API, and does damage
           deny:
             - {pkg: github.com/nats-io, desc: reach the log through eventstore}
 
@@ -86,7 +86,7 @@ linters:
             - "!${config-path}/internal/devstack/**" # waits for the server to answer
             - "!${config-path}/internal/testkit/**" # makes a database for each test
             - "!${config-path}/bench/**" # measures the stores directly
-            - "!${config-path}/internal/rig/**" # looks behind the API, and does damage
+            - "!${config-path}/internal/testkit/rig/**" # looks behind the API, and does damage
           deny:
             - {pkg: github.com/jmoiron/sqlx, desc: &through-projector reach Postgres through projector}
             - {pkg: github.com/lib/pq, desc: *through-projector}
@@ -101,7 +101,7 @@ linters:
             - "!${config-path}/internal/redisconn/**" # turns a URL into a client for those three
             - "!${config-path}/internal/devstack/**" # starts the servers
             - "!${config-path}/bench/**" # measures the stores directly
-            - "!${config-path}/internal/rig/**" # looks behind the API, and does damage
+            - "!${config-path}/internal/testkit/rig/**" # looks behind the API, and does damage
           deny:
             - {pkg: github.com/redis/go-redis, desc: reach the gate through redisscripts and the log through eventstore}
 
@@ -110,7 +110,7 @@ linters:
             - $all
             - "!$test"
             - "!${config-path}/bench/**" # runs on the tests' servers
-            - "!${config-path}/internal/rig/**" # runs the binary for the tests
+            - "!${config-path}/internal/testkit/rig/**" # runs the binary for the tests
             - "!${config-path}/eventstore/internal/conformance/**" # a test suite that the adapters share
           deny:
             - {pkg: voucherd/internal/testkit, desc: it would link package testing into the product}

@@ -11,7 +11,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/redisconn"
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // measureHistory takes a voucher that has so many orders through replay, reload and more selling.

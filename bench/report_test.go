@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 var sprintf = message.NewPrinter(language.English).Sprintf

@@ -14,7 +14,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/redis/go-redis/v9"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // startPostgres has Postgres's own defaults, where the tests' server trades safety for speed.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 type load struct {

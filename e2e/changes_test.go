@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func (s shop) patchIf(id, etag, body string) rig.Reply {

@@ -9,8 +9,8 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // A copy without a message id is what the broker lets through once its dedupe window has passed.

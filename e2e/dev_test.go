@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // devRun is one `voucherd dev`, known only by what it has printed.

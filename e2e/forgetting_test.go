@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func flushForgetsNobody(t *testing.T, p pair) {

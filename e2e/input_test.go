@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestOneInstance(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"voucherd/domain"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func lastUnitExpires(t *testing.T, p pair) {

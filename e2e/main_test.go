@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"voucherd/domain"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // paste runs a line in a shell on a terminal, and returns what the terminal shows.

@@ -9,8 +9,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/routers"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // The referee checks the replies of all tests. This one also checks requests, and calls every operation.

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func (s shop) awaitLog(t *testing.T, parts ...string) {

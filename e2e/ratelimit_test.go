@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"testing"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestRateLimit(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 const documentPath = "../api/openapi.yaml"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // item has the fields of a voucher, an order or an event that the lists are checked by.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // pair is two instances of one deployment. Scenarios share it, each with vouchers of its own.

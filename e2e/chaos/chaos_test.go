@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // The defaults are the short run of `make test`.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"voucherd/internal/pause"
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 const shopperCount = 12

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // recorder sends operations, and keeps each with its answer.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // The product has no switch for this, so the condition is blanked on its way to the log's server.

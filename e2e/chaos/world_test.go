@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // cluster is the target with three NATS nodes. The other two are the brokers.

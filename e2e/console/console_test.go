@@ -15,8 +15,8 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

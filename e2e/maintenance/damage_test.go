@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func positionOf(d *rig.Deployment, voucherID string, version int64) string {

@@ -6,7 +6,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestCase11GarbageIsReportedAndSkipped(t *testing.T) {

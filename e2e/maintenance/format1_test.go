@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // The queries name their columns, so that a migration may add others.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestASaleMovesToTheOtherBroker(t *testing.T) {

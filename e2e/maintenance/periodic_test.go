@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"voucherd/eventstore"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // behindProxy is the deployment as one sees it who reaches the log through a proxy.

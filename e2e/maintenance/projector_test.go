@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestCase9TheConsumerIsDeleted(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestReconcileFindsAndRepairsEdits(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestReplayGivesTheSameRowsAfterEverythingElseIsLost(t *testing.T) {

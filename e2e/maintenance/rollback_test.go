@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // backupMethod saves the log as it is, and returns what puts that copy in the log's place.

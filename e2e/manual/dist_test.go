@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"testing"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestAnUnpackedReleaseSellsAVoucher(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 
 	"voucherd/internal/doctor"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // examine runs doctor, and wants its exit status and findings such as "fail gate clock".

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"voucherd/internal/loadtest"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func promtool(t *testing.T, input []byte, args ...string) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 const root = "../.."

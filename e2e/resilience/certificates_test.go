@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // certificates are the paths of a CA, and of a pair that it signed for servers and clients on loopback.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"voucherd/internal/rig"
+	"voucherd/internal/testkit/rig"
 )
 
 // A limit on the size of files makes the kernel cut a write short as a full disk does, and needs

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // sellThroughFullStore keeps a crowd ordering while a store runs out of room and is given more.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // promised is the contract's bound on a 503, and on the return to service.

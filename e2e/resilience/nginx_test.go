@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func startNginx(t *testing.T, first, second string) *rig.Client {

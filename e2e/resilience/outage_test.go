@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // outage takes a server away. Its end returns once the server itself answers again.

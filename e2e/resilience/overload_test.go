@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // sendRaw opens a connection and writes to it.

@@ -13,8 +13,8 @@ import (
 
 	"voucherd/internal/devstack"
 	"voucherd/internal/lock"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 const clusterSlots = 16384

@@ -12,8 +12,8 @@ import (
 
 	"voucherd/domain"
 	"voucherd/internal/pause"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 const ampleStock = 1_000_000

@@ -8,8 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // gateVersion is a voucher's version as one Redis has it, or 0.

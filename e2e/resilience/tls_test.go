@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"voucherd/internal/devstack"
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // Both need escaping in a URL, and both hold secretPart.

@@ -11,8 +11,8 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"voucherd/internal/rig"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // wantRefusal starts an instance that must end at once, without waiting for a better store.
