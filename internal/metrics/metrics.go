@@ -27,6 +27,9 @@ type Set struct {
 	Halts      prometheus.Counter
 	StoreUp    *prometheus.GaugeVec
 
+	DecidedAhead prometheus.Counter
+	HeldAnswers  prometheus.Counter
+
 	Projected    prometheus.Counter
 	Foreign      prometheus.Counter
 	ProjectorLag prometheus.Gauge
@@ -72,6 +75,9 @@ func New() *Set {
 		StoreUp: f.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "store_up", Help: "1 while the store (gate, log or postgres) answers.",
 		}, []string{"store"}),
+
+		DecidedAhead: counter("decided_ahead_commands_total", "Commands that were decided while an append was under way."),
+		HeldAnswers:  counter("held_answers_total", "Answers that were held back so that the next append could leave first."),
 
 		Projected:    counter("projected_records_total", "Log records that the projector has worked through."),
 		Foreign:      counter("foreign_messages_total", "Messages that the projector has skipped because they are no events."),

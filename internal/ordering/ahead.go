@@ -68,6 +68,7 @@ func (q *queue) decideAhead(ctx context.Context, requests []*request) (left []*r
 	if err != nil || round.State != redisscripts.Live || !storeAnswers(batch, round) || round.Receipt == "" {
 		return append(left, batch...)
 	}
+	q.Metrics.DecidedAhead.Add(float64(len(batch)))
 	q.waiting = append(q.waiting, chunkWaiters{round.Receipt, round.Version, calledAt, batch})
 	return left
 }

@@ -64,6 +64,7 @@ func wake(requests []*request) {
 func (q *queue) handOver() {
 	q.answers.releaseHeld()
 	if q.appended && len(q.answers.concluded) >= holdFrom && (len(q.waiting) > 0 || q.inboxLength() >= holdFrom) {
+		q.Metrics.HeldAnswers.Add(float64(len(q.answers.concluded)))
 		q.answers.hold()
 	}
 	q.answers.release()
