@@ -5,20 +5,6 @@ import "time"
 // Action is what a command asks for.
 type Action string
 
-// The actions.
-const (
-	Create    Action = "create"
-	Change    Action = "change"
-	View      Action = "view"
-	Place     Action = "place"
-	ReadOrder Action = "read"
-	Pay       Action = "pay"
-	Cancel    Action = "cancel"
-	Expire    Action = "expire"
-	Redeem    Action = "redeem"
-	Refund    Action = "refund"
-)
-
 // Command is a request to one voucher. Running it twice has the effect of running it once.
 type Command struct {
 	Action Action

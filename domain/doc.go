@@ -2,6 +2,10 @@
 //
 // A voucher is its events. [Tally] folds them into counts in constant memory, [Sale] folds them
 // into every order, and both refuse an event that does not follow from the one before.
-// [Sale.Decide] states what each command does. In production the gate's Lua script decides, and a
-// property test holds the two to the same answers.
+//
+// [Sale.Propose] decides every command. Only the rule for placing an order has a second copy, in
+// the gate's Lua, and a property test holds the two to the same answers.
+//
+// Each feature has one file with its commands, events and rules: offer.go, place.go and steps.go.
+// eventtypes.go lists all events.
 package domain

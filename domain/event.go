@@ -6,42 +6,6 @@ import (
 	"fmt"
 )
 
-// EventType is the stored name of a kind of event.
-type EventType string
-
-// The event types.
-const (
-	VoucherCreated EventType = "VoucherCreated"
-	VoucherChanged EventType = "VoucherChanged"
-	VoucherOrdered EventType = "VoucherOrdered"
-	OrderPaid      EventType = "OrderPaid"
-	OrderCancelled EventType = "OrderCancelled"
-	OrderExpired   EventType = "OrderExpired"
-	OrderRedeemed  EventType = "OrderRedeemed"
-	OrderRefunded  EventType = "OrderRefunded"
-)
-
-// Transition returns the status that an order needs for this event and the status that it has
-// afterwards. Both are empty for an event about the terms, and from is empty for a new order.
-func (t EventType) Transition() (from, to Status) {
-	switch t {
-	case VoucherOrdered:
-		return "", Unpaid
-	case OrderPaid:
-		return Unpaid, Paid
-	case OrderCancelled:
-		return Unpaid, Cancelled
-	case OrderExpired:
-		return Unpaid, Expired
-	case OrderRedeemed:
-		return Paid, Redeemed
-	case OrderRefunded:
-		return Paid, Refunded
-	default:
-		return "", ""
-	}
-}
-
 // Event is one fact in a voucher's history.
 type Event struct {
 	Type      EventType
@@ -66,9 +30,12 @@ type Event struct {
 	Reference      string
 }
 
-// Check says whether the event is well formed, taken alone.
+// Check says whether the event is well formed, taken alone: whether it can be folded and stored.
+// It knows no limits on input, which may have been others when the event was written.
 func (e *Event) Check() error {
 	switch {
+	case e.Type.row() == &unknownType:
+		return fmt.Errorf("type %.40q is unknown", e.Type)
 	case e.Version < 1:
 		return errors.New("version must be 1 or more")
 	case e.At == 0 || !e.At.inRange():
@@ -79,26 +46,34 @@ func (e *Event) Check() error {
 	if err := CheckVoucherID("voucher_id", e.VoucherID); err != nil {
 		return err
 	}
-	if e.Type == VoucherCreated || e.Type == VoucherChanged {
-		if e.Terms == nil {
-			return errors.New("terms are missing")
-		}
-		return cmp.Or(e.Terms.Check(), checkText("reason", e.Reason, maxReasonLength, false))
+	if e.Type.row().setsTerms {
+		return e.checkTermsBody()
 	}
-	switch _, to := e.Type.Transition(); {
-	case to == "":
-		return fmt.Errorf("type %.40q is unknown", e.Type)
+	return e.checkOrderBody()
+}
+
+func (e *Event) checkTermsBody() error {
+	if e.Terms == nil {
+		return errors.New("terms are missing")
+	}
+	return cmp.Or(e.Terms.checkStored(), checkCharacters("reason", e.Reason, oneLine))
+}
+
+func (e *Event) checkOrderBody() error {
+	switch {
 	case e.Terms != nil:
 		return fmt.Errorf("%s takes no terms", e.Type)
 	case e.OrderID == 0:
 		return errors.New("order_id is missing")
+	case e.UserID == "":
+		return errors.New("user_id is missing")
 	case !e.PayBy.inRange():
 		return errors.New("pay_by must be a time in the years 1970 to 9999")
 	}
 	return cmp.Or(
-		CheckUserID("user_id", e.UserID),
-		CheckToken("idempotency_key", e.IdempotencyKey),
-		CheckToken("reference", e.Reference),
+		checkCharacters("user_id", e.UserID, oneLine),
+		checkCharacters("idempotency_key", e.IdempotencyKey, oneLine),
+		checkCharacters("reference", e.Reference, oneLine),
 	)
 }
 

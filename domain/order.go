@@ -1,22 +1,5 @@
 package domain
 
-// Status is where an order stands.
-type Status string
-
-// The statuses of an order.
-const (
-	Unpaid    Status = "unpaid"
-	Paid      Status = "paid"
-	Redeemed  Status = "redeemed"
-	Cancelled Status = "cancelled"
-	Expired   Status = "expired"
-	Refunded  Status = "refunded"
-)
-
-// holdsUnit says whether an order in this status takes a unit of the stock and one of its
-// buyer's slots.
-func (s Status) holdsUnit() bool { return s == Unpaid || s == Paid || s == Redeemed }
-
 // Order is one buyer's claim on one unit.
 type Order struct {
 	ID        ID
@@ -42,16 +25,16 @@ type Step struct {
 // Apply moves the order by one of its own events. It does not check that the step is allowed.
 func (o *Order) Apply(e *Event) {
 	step := Step{At: e.At, CommandID: e.CommandID, Reference: e.Reference}
-	switch e.Type {
-	case VoucherOrdered:
+	from, to := e.Type.Transition()
+	switch {
+	case from == "" && to != "":
 		*o = Order{ID: e.OrderID, VoucherID: e.VoucherID, UserID: e.UserID, CreatedAt: e.At, PayBy: e.PayBy}
-	case OrderPaid:
+	case to == Paid:
 		o.Payment = step
 	default:
 		o.Closing = step
 	}
-	_, o.Status = e.Type.Transition()
-	o.Version = e.Version
+	o.Status, o.Version = to, e.Version
 }
 
 // ClosedAt returns when the order reached the given final status, or zero if it has not.

@@ -19,43 +19,28 @@ type Sale struct {
 	Changes map[ID]int64
 }
 
-// Buyer counts the units that one user holds. A buyer reaches the limit only by ordering, so at
-// the limit Latest is sure to hold a unit.
-type Buyer struct {
-	Held          int64
-	Latest        ID
-	LatestVersion int64
-}
-
-// BuyerKey is an idempotency key. Each buyer has a key space of their own.
-type BuyerKey struct{ UserID, Key string }
-
 // Apply adds the next event. Beyond what [Tally.Apply] checks, the order must be in the right
 // status. On an ErrBroken nothing has changed. An order past the buyer's limit is applied: it has
 // been acknowledged, and the sale can go on with it.
 func (s *Sale) Apply(e *Event) error {
-	if err := s.admit(e); err != nil {
+	if err := s.checkFollows(e); err != nil {
 		return err
 	}
 	if err := s.History.Apply(e); err != nil {
 		return err
 	}
-	switch e.Type {
-	case VoucherCreated:
-		s.Original, s.CreatedBy = *e.Terms, e.CommandID
-		s.ByID, s.Buyers = map[ID]*Order{}, map[string]Buyer{}
-		s.Keys, s.Changes = map[BuyerKey]ID{}, map[ID]int64{}
-	case VoucherChanged:
-		s.Changes[e.CommandID] = e.Version
-	case VoucherOrdered:
-		s.place(e)
+	switch {
+	case e.Terms != nil:
+		s.applyTerms(e)
+	case e.Type == VoucherOrdered:
+		s.applyOrdered(e)
 	default:
-		s.step(e)
+		s.applyStep(e)
 	}
 	return nil
 }
 
-func (s *Sale) admit(e *Event) error {
+func (s *Sale) checkFollows(e *Event) error {
 	if e.Terms != nil {
 		if s.Version > 0 && e.Terms.PerUserLimit != s.PerUserLimit {
 			return broken(e, "it changes per_user_limit")
@@ -63,7 +48,8 @@ func (s *Sale) admit(e *Event) error {
 		return nil
 	}
 	order := s.ByID[e.OrderID]
-	switch from, _ := e.Type.Transition(); {
+	from, _ := e.Type.Transition()
+	switch {
 	case from == "" && order != nil:
 		return broken(e, "order %s exists already", e.OrderID)
 	case from == "":
@@ -74,35 +60,4 @@ func (s *Sale) admit(e *Event) error {
 		return broken(e, "order %s is %s", e.OrderID, order.Status)
 	}
 	return nil
-}
-
-func (s *Sale) atLimit(userID string) bool {
-	return s.PerUserLimit != Unlimited && s.Buyers[userID].Held >= int64(s.PerUserLimit)
-}
-
-func (s *Sale) place(e *Event) {
-	order := new(Order)
-	order.Apply(e)
-	s.ByID[order.ID] = order
-	s.TakenVersion = e.Version
-	if s.PerUserLimit != Unlimited {
-		s.Buyers[e.UserID] = Buyer{Held: s.Buyers[e.UserID].Held + 1, Latest: order.ID, LatestVersion: e.Version}
-	}
-	if e.IdempotencyKey != "" {
-		s.Keys[BuyerKey{e.UserID, e.IdempotencyKey}] = order.ID
-	}
-}
-
-func (s *Sale) step(e *Event) {
-	order := s.ByID[e.OrderID]
-	order.Apply(e)
-	if order.Status.holdsUnit() || s.PerUserLimit == Unlimited {
-		return
-	}
-	buyer := s.Buyers[e.UserID]
-	if buyer.Held--; buyer.Held == 0 {
-		delete(s.Buyers, e.UserID)
-	} else {
-		s.Buyers[e.UserID] = buyer
-	}
 }

@@ -13,7 +13,7 @@ const (
 	payWithin                 = 60_000000
 )
 
-// shop runs commands on one voucher. The Lua rules are held to these by a property test.
+// shop runs commands on one voucher.
 type shop struct {
 	*testing.T
 	domain.Sale

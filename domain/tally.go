@@ -24,6 +24,8 @@ func (t *Tally) Sold() int64 { return t.Unpaid + t.Paid + t.Redeemed }
 // nothing.
 func (t *Tally) Apply(e *Event) error {
 	switch {
+	case e.Type.row() == &unknownType:
+		return broken(e, "its type is unknown")
 	case e.Version != t.Version+1:
 		return broken(e, "version %d was due", t.Version+1)
 	case (e.Type == VoucherCreated) != (t.Version == 0):
@@ -113,7 +115,9 @@ func (v *Voucher) Apply(e *Event) error {
 
 // Status is scheduled, open, paused, sold_out or ended, in the order in which an order is refused.
 func (v *Voucher) Status(now Time) string {
-	switch reason := v.closedReason(now); {
+	given := newCircumstances(now, v.Sold())
+	reason := v.closedReason(&given)
+	switch {
 	case reason == NotStarted:
 		return "scheduled"
 	case reason != "":

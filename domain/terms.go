@@ -18,8 +18,8 @@ const (
 const (
 	// maxCount stays within the 14 digits that Lua prints.
 	maxCount = 1_000_000_000_000
-	// maxMoney is the largest whole number that JavaScript reads exactly.
-	maxMoney = 1<<53 - 1
+	// maxExact is the largest whole number that JavaScript and Lua read exactly.
+	maxExact = 1<<53 - 1
 
 	minPayWithin Duration = 1_000_000
 	maxPayWithin Duration = 366 * 24 * 3600 * minPayWithin
@@ -28,6 +28,9 @@ const (
 var currencyCode = regexp.MustCompile(`^([A-Z]{3})?$`)
 
 // Terms are what the shop offers. The JSON names are part of the stored event format.
+//
+// A new term is tagged omitzero. If a reader that ignored it would sell wrongly, it is also tagged
+// with the format that brings it, such as format:"2". See [Event.Format].
 type Terms struct {
 	Kind         Kind     `json:"kind"`
 	ShopID       string   `json:"shop_id"`
@@ -43,14 +46,30 @@ type Terms struct {
 	EndsAt       Time     `json:"ends_at"`
 	PayWithin    Duration `json:"pay_within"`
 	Paused       bool     `json:"paused"`
+
+	// UnknownJSON is an object of the terms that a later release has stored, or empty. A change of
+	// other terms carries it along.
+	UnknownJSON string `json:"-"`
 }
 
-// Check returns an ErrInvalid that names the first field at fault.
+// Known returns the terms without UnknownJSON.
+func (t Terms) Known() Terms {
+	t.UnknownJSON = ""
+	return t
+}
+
+// Check judges input. It returns an ErrInvalid that names the first field at fault.
 func (t *Terms) Check() error {
-	return cmp.Or(t.checkTexts(), t.checkAmounts(), t.checkTimes())
+	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits())
 }
 
-func (t *Terms) checkTexts() error {
+// checkStored has only the rules without which terms cannot be sold by or stored. They hold for
+// every event ever written, so they must never become stricter.
+func (t *Terms) checkStored() error {
+	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes())
+}
+
+func (t *Terms) checkTextLimits() error {
 	if strings.TrimSpace(t.Title) == "" {
 		return Errorf(ErrInvalid, "title is required and must not be blank")
 	}
@@ -58,10 +77,20 @@ func (t *Terms) checkTexts() error {
 		return Errorf(ErrInvalid, `currency must be a three-letter code such as "CNY"`)
 	}
 	return cmp.Or(
-		checkText("shop_id", t.ShopID, 128, false),
-		checkText("title", t.Title, 500, true),
-		checkText("subtitle", t.Subtitle, 2000, true),
-		checkText("rules", t.Rules, 20000, true),
+		checkLength("shop_id", t.ShopID, 128),
+		checkLength("title", t.Title, 500),
+		checkLength("subtitle", t.Subtitle, 2000),
+		checkLength("rules", t.Rules, 20000),
+	)
+}
+
+func (t *Terms) checkCharacters() error {
+	return cmp.Or(
+		checkCharacters("shop_id", t.ShopID, oneLine),
+		checkCharacters("title", t.Title, manyLines),
+		checkCharacters("subtitle", t.Subtitle, manyLines),
+		checkCharacters("rules", t.Rules, manyLines),
+		checkCharacters("currency", t.Currency, oneLine),
 	)
 }
 
@@ -77,10 +106,10 @@ func (t *Terms) checkAmounts() error {
 		return Errorf(ErrInvalid, "stock must be a whole number from 0 to %d", maxCount)
 	case t.PerUserLimit != Unlimited && (t.PerUserLimit < 1 || t.PerUserLimit > maxCount):
 		return Errorf(ErrInvalid, "per_user_limit must be a whole number from 1 to %d", maxCount)
-	case t.PayValue < 0 || t.PayValue > maxMoney:
-		return Errorf(ErrInvalid, "pay_value must be a whole number of minor units from 0 to %d", maxMoney)
-	case t.ActualValue < 0 || t.ActualValue > maxMoney:
-		return Errorf(ErrInvalid, "actual_value must be a whole number of minor units from 0 to %d", maxMoney)
+	case t.PayValue < 0 || t.PayValue > maxExact:
+		return Errorf(ErrInvalid, "pay_value must be a whole number of minor units from 0 to %d", maxExact)
+	case t.ActualValue < 0 || t.ActualValue > maxExact:
+		return Errorf(ErrInvalid, "actual_value must be a whole number of minor units from 0 to %d", maxExact)
 	}
 	return nil
 }
@@ -91,25 +120,20 @@ func (t *Terms) checkTimes() error {
 		return Errorf(ErrInvalid, "begins_at must lie in the years 1970 to 9999")
 	case !t.EndsAt.inRange():
 		return Errorf(ErrInvalid, "ends_at must lie in the years 1970 to 9999")
+	case !Time(t.PayWithin).inRange():
+		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
+	}
+	return nil
+}
+
+func (t *Terms) checkTimeLimits() error {
+	switch {
 	case t.EndsAt != 0 && t.EndsAt <= t.BeginsAt:
 		return Errorf(ErrInvalid, "ends_at (%s) must be after begins_at (%s)", t.EndsAt, t.BeginsAt)
 	case t.PayWithin != 0 && (t.PayWithin < minPayWithin || t.PayWithin > maxPayWithin):
 		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
 	}
 	return nil
-}
-
-// closedReason says why the terms admit no order at the given time, if they do not.
-func (t *Terms) closedReason(now Time) Outcome {
-	switch {
-	case t.Paused:
-		return Paused
-	case now < t.BeginsAt:
-		return NotStarted
-	case t.EndsAt != 0 && now >= t.EndsAt:
-		return Ended
-	}
-	return ""
 }
 
 // Patch changes the terms of a running sale. A nil field stays as it is, and a zero time opens
@@ -134,7 +158,7 @@ func (p *Patch) Apply(terms Terms) (Terms, error) {
 	assign(&terms.BeginsAt, p.BeginsAt)
 	assign(&terms.EndsAt, p.EndsAt)
 	assign(&terms.Paused, p.Paused)
-	return terms, cmp.Or(terms.Check(), checkText("reason", p.Reason, maxReasonLength, false))
+	return terms, cmp.Or(terms.Check(), checkLength("reason", p.Reason, maxReasonLength), checkCharacters("reason", p.Reason, oneLine))
 }
 
 func assign[T any](field, value *T) {

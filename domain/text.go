@@ -30,7 +30,7 @@ func CheckUserID(field, id string) error {
 	if id == "" || len(id) > maxUserIDBytes {
 		return Errorf(ErrInvalid, "%s must be 1 to %d bytes long", field, maxUserIDBytes)
 	}
-	return checkCharacters(field, id, false)
+	return checkCharacters(field, id, oneLine)
 }
 
 // CheckToken admits an idempotency key or a reference, which may be empty.
@@ -38,25 +38,30 @@ func CheckToken(field, token string) error {
 	if len(token) > maxTokenBytes {
 		return Errorf(ErrInvalid, "%s must be at most %d bytes long", field, maxTokenBytes)
 	}
-	return checkCharacters(field, token, false)
+	return checkCharacters(field, token, oneLine)
 }
 
-func checkText(field, text string, maxLength int, manyLines bool) error {
+func checkLength(field, text string, maxLength int) error {
 	if utf8.RuneCountInString(text) > maxLength {
 		return Errorf(ErrInvalid, "%s must be at most %d characters long", field, maxLength)
 	}
-	return checkCharacters(field, text, manyLines)
+	return nil
 }
+
+// layout says whether a text may hold line breaks and tabs.
+type layout bool
+
+const oneLine, manyLines layout = false, true
 
 // checkCharacters keeps out NUL, which Postgres cannot store, and the tab and line feed that
 // separate fields in the gate.
-func checkCharacters(field, text string, manyLines bool) error {
+func checkCharacters(field, text string, allowed layout) error {
 	if !utf8.ValidString(text) {
 		return Errorf(ErrInvalid, "%s is not valid UTF-8", field)
 	}
 	for _, r := range text {
 		isLayout := r == '\n' || r == '\r' || r == '\t'
-		if unicode.IsControl(r) && (!manyLines || !isLayout) {
+		if unicode.IsControl(r) && (allowed == oneLine || !isLayout) {
 			return Errorf(ErrInvalid, "%s must not contain the control character %U", field, r)
 		}
 	}

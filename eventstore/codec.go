@@ -1,160 +1,85 @@
 package eventstore
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-
-	"github.com/mailru/easyjson/jlexer"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"voucherd/domain"
-	"voucherd/internal/jsontext"
+	"voucherd/internal/eventjson"
 )
 
-// format rises when an older reader would misread an event. A new field does not raise it, and a
-// new event type does.
-const format = 1
+// newestFormat is the highest that this version reads. [domain.Event.Format] picks the one to write.
+const newestFormat = 2
 
 // ErrNewerFormat stops a reader: skipping what it cannot understand would corrupt its state.
 var ErrNewerFormat = errors.New("the event has a newer format than this voucherd knows: upgrade voucherd")
 
+// Unreadable is the error for a message with a sound header, whose type or body this version does
+// not understand. Its voucher cannot be followed past it.
+type Unreadable struct {
+	Format    int64
+	Type      domain.EventType
+	VoucherID string
+	Version   int64
+	Cause     error
+}
+
+func (u *Unreadable) Error() string {
+	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %v", u.Version, u.VoucherID, u.Format, u.Cause)
+}
+
+// Is makes it an ErrNewerFormat for a caller that knows format 1 alone.
+func (u *Unreadable) Is(target error) bool { return target == ErrNewerFormat && !u.MayBeForeign() }
+
+// MayBeForeign says that the message does not count if an understood event has its version.
+// Readers of format 1 skipped such a message, and gave its version to the next event.
+func (u *Unreadable) MayBeForeign() bool { return u.Format == 1 }
+
 // Encode writes an event as one line of JSON.
 func Encode(e *domain.Event) []byte {
-	out := make([]byte, 0, 224+len(e.VoucherID)+len(e.UserID))
-	out = strconv.AppendInt(append(out, `{"format":`...), format, 10)
-	out = jsontext.String(append(out, `,"type":`...), string(e.Type))
-	out = jsontext.String(append(out, `,"voucher_id":`...), e.VoucherID)
-	out = strconv.AppendInt(append(out, `,"version":`...), e.Version, 10)
-	out = e.Remaining.AppendJSON(append(out, `,"remaining":`...))
-	out = e.At.AppendJSON(append(out, `,"at":`...))
-	out = jsontext.QuotedInt(append(out, `,"command_id":`...), int64(e.CommandID))
-	if e.OrderID != 0 {
-		out = jsontext.QuotedInt(append(out, `,"order_id":`...), int64(e.OrderID))
-	}
-	out = jsontext.OptionalField(out, "user_id", e.UserID)
-	if e.PayBy != 0 {
-		out = e.PayBy.AppendJSON(append(out, `,"pay_by":`...))
-	}
-	out = jsontext.OptionalField(out, "idempotency_key", e.IdempotencyKey)
-	out = jsontext.OptionalField(out, "reference", e.Reference)
-	out = jsontext.OptionalField(out, "reason", e.Reason)
-	if e.Terms != nil {
-		out = append(append(out, `,"terms":`...), EncodeTerms(e.Terms)...)
-	}
-	return append(out, '}')
+	header := eventjson.HeaderOf(e)
+	return eventjson.Join(&header, eventjson.AppendBody(nil, e), 0)
 }
 
 // EncodeTerms writes terms as one line of JSON. Equal terms give equal bytes.
-func EncodeTerms(terms *domain.Terms) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(terms) // No field of Terms can fail to encode.
-	return bytes.TrimSpace(out.Bytes())
-}
+func EncodeTerms(terms *domain.Terms) []byte { return eventjson.EncodeTerms(terms) }
 
 // DecodeTerms is the inverse of EncodeTerms.
-func DecodeTerms(data []byte) (*domain.Terms, error) {
-	terms := &domain.Terms{Stock: domain.Unlimited, PerUserLimit: domain.Unlimited}
-	return terms, json.Unmarshal(data, terms)
-}
+func DecodeTerms(data []byte) (*domain.Terms, error) { return eventjson.DecodeTerms(data) }
 
-// Decode reads and checks one event, and ignores fields that it does not know. With
-// ErrNewerFormat the event's VoucherID is set if it could be read.
+// Decode reads and checks one event, and ignores fields that it does not know. With an
+// [Unreadable] or ErrNewerFormat, the event's VoucherID is set if it could be read.
 func Decode(data []byte) (domain.Event, error) {
-	// The lexer forgives some faults, and the bytes are passed on to readers that do not.
-	if !fastjson.Valid(data) {
-		return domain.Event{}, errors.New("not an event: it is not JSON")
+	event, format, err := eventjson.Decode(data)
+	if err == nil {
+		err = checkUnderstood(&event, format)
 	}
-	event := domain.Event{Remaining: domain.Unlimited}
-	found, err := decodeFields(data, &event)
-	if err != nil {
-		// A newer format may give a known field another type.
-		var header struct {
-			Format    int64  `json:"format"`
-			VoucherID string `json:"voucher_id"`
-		}
-		if json.Unmarshal(data, &header) == nil && header.Format > format {
-			found, event.VoucherID = header.Format, header.VoucherID
-		}
+	if err == nil {
+		return event, nil
 	}
+	name := eventjson.DecodeName(data)
+	soundHeader := name.Format >= 1 && name.Type != "" && name.Version >= 1 && domain.CheckVoucherID("voucher_id", name.VoucherID) == nil
 	switch {
-	case found > format:
-		return domain.Event{VoucherID: event.VoucherID}, fmt.Errorf("%w (format %d)", ErrNewerFormat, found)
-	case err != nil:
-	case found != format:
-		err = errors.New("format is missing")
+	case name.Format > newestFormat:
+		return domain.Event{VoucherID: name.VoucherID}, fmt.Errorf("%w (format %d)", ErrNewerFormat, name.Format)
+	case soundHeader:
+		return domain.Event{VoucherID: name.VoucherID},
+			&Unreadable{Format: name.Format, Type: name.Type, VoucherID: name.VoucherID, Version: name.Version, Cause: err}
 	default:
-		err = event.Check()
-	}
-	if err != nil {
 		return domain.Event{}, fmt.Errorf("not an event: %w", err)
 	}
-	return event, nil
 }
 
-// decodeFields drives a lexer by hand, because decoding bounds the speed of replay and reload.
-func decodeFields(data []byte, e *domain.Event) (foundFormat int64, err error) {
-	in := jlexer.Lexer{Data: data}
-	in.Delim('{')
-	for !in.IsDelim('}') {
-		name := in.UnsafeFieldName(false)
-		in.WantColon()
-		switch {
-		case in.IsNull():
-			in.Skip()
-		case name == "format":
-			if foundFormat = in.Int64(); !in.Ok() {
-				return 0, errors.New(`the field "format" is malformed`)
-			}
-		default:
-			if err := decodeField(&in, name, e); err != nil || !in.Ok() {
-				return foundFormat, fmt.Errorf("the field %.40q is malformed", name)
-			}
-		}
-		in.WantComma()
-	}
-	in.Delim('}')
-	in.Consumed()
-	if !in.Ok() {
-		return foundFormat, errors.New("it is not one whole JSON object")
-	}
-	return foundFormat, nil
-}
-
-func decodeField(in *jlexer.Lexer, name string, e *domain.Event) (err error) {
-	switch name {
-	case "type":
-		e.Type = domain.EventType(in.StringIntern())
-	case "voucher_id":
-		e.VoucherID = in.StringIntern()
-	case "version":
-		e.Version = in.Int64()
-	case "remaining":
-		err = e.Remaining.UnmarshalJSON(in.Raw())
-	case "at":
-		err = e.At.UnmarshalJSON(in.Raw())
-	case "command_id":
-		e.CommandID, err = domain.ParseID(in.UnsafeString())
-	case "order_id":
-		e.OrderID, err = domain.ParseID(in.UnsafeString())
-	case "user_id":
-		e.UserID = in.String()
-	case "pay_by":
-		err = e.PayBy.UnmarshalJSON(in.Raw())
-	case "idempotency_key":
-		e.IdempotencyKey = in.String()
-	case "reference":
-		e.Reference = in.String()
-	case "reason":
-		e.Reason = in.String()
-	case "terms":
-		e.Terms, err = DecodeTerms(in.Raw())
+func checkUnderstood(event *domain.Event, format int64) error {
+	switch {
+	case format < 1:
+		return errors.New("format is missing")
+	case format > newestFormat:
+		return ErrNewerFormat
+	case format > 1 && event.Terms != nil && event.Terms.UnknownJSON != "":
+		// Only format 1 promises that its unknown terms may be ignored.
+		return fmt.Errorf("it has the unknown terms %.200s", event.Terms.UnknownJSON)
 	default:
-		in.SkipRecursive()
+		return event.Check()
 	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/eventjson"
 )
 
 const (
@@ -58,7 +59,7 @@ func TestWhatIsNoEventIsForeign(t *testing.T) {
 }
 
 func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
-	for _, data := range []string{strings.Replace(ordered, `"format":1`, `"format":2`, 1), `{"version":{},"voucher_id":"xmas","format":7}`} {
+	for _, data := range []string{strings.Replace(ordered, `"format":1`, `"format":3`, 1), `{"version":{},"voucher_id":"xmas","format":7}`} {
 		event, err := eventstore.Decode([]byte(data))
 		if !errors.Is(err, eventstore.ErrNewerFormat) || !strings.Contains(err.Error(), "upgrade") || event.VoucherID != "xmas" {
 			t.Errorf("%s: got %+v, %v", data, event, err)
@@ -74,6 +75,70 @@ func TestPositionsReadAsTheBrokersWriteThem(t *testing.T) {
 			t.Errorf("%s after %s: got %s, %v", text, previous, position, err)
 		}
 		previous = position
+	}
+}
+
+func TestNoFieldOfAnEventIsForgotten(t *testing.T) {
+	var event domain.Event
+	for _, field := range reflect.ValueOf(&event).Elem().Fields() {
+		switch {
+		case field.CanInt():
+			field.SetInt(7)
+		case field.Kind() == reflect.String:
+			field.SetString("text")
+		default:
+			field.Set(reflect.New(field.Type().Elem()))
+		}
+	}
+	if again, _, err := eventjson.Decode(eventstore.Encode(&event)); err != nil || !reflect.DeepEqual(again, event) {
+		t.Fatalf("%+v came back as %+v, %v", event, again, err)
+	}
+}
+
+func TestEveryFormatUpToOursIsReadAndTheLowestIsWritten(t *testing.T) {
+	event, err := eventstore.Decode([]byte(strings.Replace(ordered, `"format":1`, `"format":2`, 1)))
+	if written := string(eventstore.Encode(&event)); err != nil || written != ordered {
+		t.Fatalf("got %s, %v", written, err)
+	}
+}
+
+func TestStoredEventsAreNotJudgedByTheLimitsOnInput(t *testing.T) {
+	for _, stored := range []string{
+		strings.Replace(created, "<圣诞>", strings.Repeat("long ", 200), 1), strings.Replace(created, "<圣诞>", " ", 1),
+		strings.Replace(created, `"15m"`, `"1ms"`, 1), strings.Replace(created, "CNY", "USDT", 1),
+		strings.Replace(ordered, "alice", strings.Repeat("a", 300), 1),
+	} {
+		if _, err := eventstore.Decode([]byte(stored)); err != nil {
+			t.Errorf("%s: %v", stored, err)
+		}
+	}
+}
+
+func TestAnUnknownTermOfFormat1IsCarriedAlong(t *testing.T) {
+	stored := strings.Replace(created, `"paused":false`, `"paused":false,"colour":{"front":"<red>"},"size":10000000000000000001`, 1)
+	event, err := eventstore.Decode([]byte(stored))
+	if again := string(eventstore.Encode(&event)); err != nil || again != stored {
+		t.Fatalf("came back as %s, %v", again, err)
+	}
+}
+
+func TestASoundHeaderWithAnUnknownBodyIsUnreadable(t *testing.T) {
+	format2 := strings.NewReplacer(`"format":1`, `"format":2`).Replace
+	for data, cause := range map[string]string{
+		strings.Replace(ordered, "VoucherOrdered", "VoucherGifted", 1):            `type "VoucherGifted" is unknown`,
+		strings.Replace(ordered, `"alice"`, `["alice"]`, 1):                       `"user_id" is malformed`,
+		`{"format":2,"type":"VoucherGifted","voucher_id":"xmas","version":2}`:     `type "VoucherGifted" is unknown`,
+		format2(strings.Replace(created, `"paused"`, `"draft":true,"paused"`, 1)): `unknown terms {"draft":true}`,
+	} {
+		record, err := eventstore.ParseRecord(eventstore.Position{Major: 1}, []byte(data))
+		if err != nil || record.IsEvent() || record.Unreadable() == nil || !strings.Contains(record.Foreign.Error(), cause) {
+			t.Errorf("%s: got %v, %v", data, record.Foreign, err)
+		}
+	}
+	for _, data := range []string{`{"format":1,"type":"VoucherGifted","voucher_id":"xmas"}`, `{"format":2,"type":"T","voucher_id":"x.y","version":2}`} {
+		if record, err := eventstore.ParseRecord(eventstore.Position{Major: 1}, []byte(data)); err != nil || record.Unreadable() != nil {
+			t.Errorf("%s passes for an event: %v, %v", data, record.Foreign, err)
+		}
 	}
 }
 

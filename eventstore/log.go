@@ -99,8 +99,23 @@ type Record struct {
 	Data []byte
 	// Event is zero unless IsEvent.
 	Event domain.Event
-	// Foreign says why the message is neither an event nor a barrier. Readers report and skip it.
+	// Foreign says why the message is neither an event nor a barrier. Readers report it, and skip it
+	// unless it is [Record.Unreadable].
 	Foreign error
+}
+
+// Unreadable returns nil unless the record is an event that this version cannot understand.
+func (r *Record) Unreadable() *Unreadable {
+	unreadable, _ := errors.AsType[*Unreadable](r.Foreign)
+	return unreadable
+}
+
+// VoucherID names the voucher of an event, readable or not. It is empty for any other record.
+func (r *Record) VoucherID() string {
+	if unreadable := r.Unreadable(); unreadable != nil {
+		return unreadable.VoucherID
+	}
+	return r.Event.VoucherID
 }
 
 // IsEvent says whether the record holds an event.
@@ -110,13 +125,14 @@ func (r *Record) IsEvent() bool { return r.Event.Version > 0 }
 func ParseRecord(position Position, data []byte) (Record, error) {
 	record := Record{Position: position, Data: data}
 	event, err := Decode(data)
+	_, unreadable := errors.AsType[*Unreadable](err)
 	switch {
-	case errors.Is(err, ErrNewerFormat):
-		return record, fmt.Errorf("log position %s: %w", position, err)
-	case err != nil:
-		record.Foreign = err
-	default:
+	case err == nil:
 		record.Event = event
+	case errors.Is(err, ErrNewerFormat) && !unreadable:
+		return record, fmt.Errorf("log position %s: %w", position, err)
+	default:
+		record.Foreign = err
 	}
 	return record, nil
 }

@@ -114,7 +114,7 @@ func TestAnEventOfANewerFormatStopsEveryReader(t *testing.T) {
 		d.AwaitProjected("other")
 		db := d.DB()
 		before := allRows(t, db)
-		position := d.Publish("sale", []byte(`{"format":2,"type":"VoucherGifted","voucher_id":"sale","version":2}`))
+		position := d.Publish("sale", []byte(`{"format":3,"type":"VoucherGifted","voucher_id":"sale","version":2}`))
 
 		awaitLog(t, api, "upgrade voucherd")
 		api.Order("sale", "ann").Want(t, "unavailable")

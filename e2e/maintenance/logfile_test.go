@@ -100,7 +100,7 @@ func TestImportNamesTheBadLineAndWritesNothing(t *testing.T) {
 			"wrong count":        {edited(6, "5", "7"), 6, "7 events"},
 			"more after the end": {append(slices.Clone(good), good[0]), 7, "after the end"},
 			"missing line":       {slices.Delete(slices.Clone(good), 2, 3), 3, "version 2 was due"},
-			"newer format":       {edited(5, `"format":1`, `"format":2`), 5, "upgrade"},
+			"newer format":       {edited(5, `"format":1`, `"format":3`), 5, "upgrade"},
 			"NUL":                {edited(5, "buyer", `\u0000`), 5, "user_id"},
 			"an order twice":     {edited(5, `"order_id":"1003"`, `"order_id":"1002"`), 5, "exists already"},
 			"another event":      {edited(1, `"Sale"`, `"Other"`), 1, "the log holds other events"},

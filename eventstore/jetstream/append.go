@@ -36,7 +36,7 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 	for i := range batch.Entries {
 		entry := &batch.Entries[i]
 		clear(message.Header)
-		message.Subject, message.Data = eventPrefix+entry.VoucherID+subjectSuffixes[entry.Type], entry.Data
+		message.Subject, message.Data = eventPrefix+entry.VoucherID+"."+entry.Type.Subject(), entry.Data
 		if !conditioned[entry.VoucherID] {
 			conditioned[entry.VoucherID] = true
 			message.Header.Set(natsjs.ExpectedLastSubjSeqHeader, batch.After[entry.VoucherID].String())

@@ -176,17 +176,6 @@ func (l *log) Vouchers(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(ids)), nil
 }
 
-var subjectSuffixes = map[domain.EventType]string{
-	domain.VoucherCreated: ".created",
-	domain.VoucherChanged: ".changed",
-	domain.VoucherOrdered: ".ordered",
-	domain.OrderPaid:      ".paid",
-	domain.OrderCancelled: ".cancelled",
-	domain.OrderExpired:   ".expired",
-	domain.OrderRedeemed:  ".redeemed",
-	domain.OrderRefunded:  ".refunded",
-}
-
 // filterOf matches one voucher's messages, or with an empty id all messages.
 func filterOf(voucherID string) string {
 	if voucherID == "" {
@@ -212,8 +201,8 @@ func parseMessage(sequence uint64, subject string, data []byte) (eventstore.Reco
 	}
 	record, err := eventstore.ParseRecord(position, data)
 	// The fold would not see an event outside its voucher's subjects, so nobody may.
-	if record.IsEvent() && record.Event.VoucherID != voucherOf(subject) {
-		record.Foreign = fmt.Errorf("an event of voucher %s on the subject %q", record.Event.VoucherID, subject)
+	if owner := record.VoucherID(); owner != "" && owner != voucherOf(subject) {
+		record.Foreign = fmt.Errorf("an event of voucher %s on the subject %q", owner, subject)
 		record.Event = domain.Event{}
 	}
 	return record, err

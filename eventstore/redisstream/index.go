@@ -120,7 +120,7 @@ func (l *log) catchUp(ctx context.Context) error {
 	return catchUpScript.Run(ctx, l.client, keys, args).Err()
 }
 
-// ownerOf includes events of a newer format, so that they stop their voucher's readers.
+// ownerOf includes events that cannot be read, so that they stop their voucher's readers.
 func ownerOf(message redis.XMessage) string {
 	data, _ := message.Values[eventField].(string)
 	event, _ := eventstore.Decode([]byte(data))

@@ -1,5 +1,5 @@
 // Package jsontext appends JSON values to a buffer, for the two encoders that run once an order
-// and cannot afford reflection: the event and the reply.
+// and cannot afford reflection: the event's header and the reply.
 package jsontext
 
 import (

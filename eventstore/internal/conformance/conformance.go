@@ -273,7 +273,7 @@ func (s *suite) addedByHand() {
 
 func (s *suite) newerFormat() {
 	s.add("a", "b")
-	s.Publish("a", []byte(`{"format":2,"voucher_id":"a","version":"two"}`))
+	s.Publish("a", []byte(`{"format":3,"voucher_id":"a","version":"two"}`))
 	for _, voucherID := range []string{"a", ""} {
 		var last error
 		for _, last = range s.log.Read(s.Context(), voucherID, eventstore.Position{}) {

@@ -1,0 +1,69 @@
+package domain
+
+// EventType is the stored name of a kind of event.
+type EventType string
+
+// eventType is one row of eventTypes.
+type eventType struct {
+	name EventType
+	// subject ends the event's JetStream subject.
+	subject string
+	// format is the lowest stored format that has this type.
+	format int64
+	// action is the command that gives the event.
+	action Action
+	// An event either sets the terms, or moves one order from a status to another.
+	setsTerms bool
+	from, to  Status
+}
+
+var eventTypes = []eventType{
+	{name: VoucherOrdered, subject: "ordered", format: 1, action: Place, to: Unpaid},
+	{name: OrderPaid, subject: "paid", format: 1, action: Pay, from: Unpaid, to: Paid},
+	{name: OrderCancelled, subject: "cancelled", format: 1, action: Cancel, from: Unpaid, to: Cancelled},
+	{name: OrderExpired, subject: "expired", format: 1, action: Expire, from: Unpaid, to: Expired},
+	{name: OrderRedeemed, subject: "redeemed", format: 1, action: Redeem, from: Paid, to: Redeemed},
+	{name: OrderRefunded, subject: "refunded", format: 1, action: Refund, from: Paid, to: Refunded},
+	{name: VoucherCreated, subject: "created", format: 1, action: Create, setsTerms: true},
+	{name: VoucherChanged, subject: "changed", format: 1, action: Change, setsTerms: true},
+}
+
+// unknownType stands in for a type of a later release, which an import passes on.
+var unknownType = eventType{subject: "unknown"}
+
+// EventTypes lists the types that this version knows.
+func EventTypes() []EventType {
+	names := make([]EventType, len(eventTypes))
+	for i := range eventTypes {
+		names[i] = eventTypes[i].name
+	}
+	return names
+}
+
+func (t EventType) row() *eventType {
+	for i := range eventTypes {
+		if eventTypes[i].name == t {
+			return &eventTypes[i]
+		}
+	}
+	return &unknownType
+}
+
+func (a Action) eventType() *eventType {
+	for i := range eventTypes {
+		if eventTypes[i].action == a {
+			return &eventTypes[i]
+		}
+	}
+	return &unknownType
+}
+
+// Subject is the last part of the JetStream subject of such events.
+func (t EventType) Subject() string { return t.row().subject }
+
+// Transition returns the status that an order needs for this event and the status that it has
+// afterwards. Both are empty for an event about the terms, and from is empty for a new order.
+func (t EventType) Transition() (from, to Status) {
+	row := t.row()
+	return row.from, row.to
+}

@@ -1,0 +1,78 @@
+package domain
+
+// Place is the command that orders one unit.
+const Place Action = "place"
+
+// VoucherOrdered is the event of a new order.
+const VoucherOrdered EventType = "VoucherOrdered"
+
+// Buyer counts the units that one user holds. A buyer reaches the limit only by ordering, so at
+// the limit Latest is sure to hold a unit.
+type Buyer struct {
+	Held          int64
+	Latest        ID
+	LatestVersion int64
+}
+
+// BuyerKey is an idempotency key. Each buyer has a key space of their own.
+type BuyerKey struct{ UserID, Key string }
+
+// place is the rule that redisscripts/place.lua repeats. Change both together.
+func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
+	if order := s.ByID[c.ID]; order != nil {
+		return answerAbout(order, Done), nil
+	}
+	if id, known := s.Keys[BuyerKey{c.UserID, c.Note}]; known {
+		return answerAbout(s.ByID[id], Done), nil
+	}
+	if buyer := s.Buyers[c.UserID]; s.PerUserLimit != Unlimited && buyer.Held >= int64(s.PerUserLimit) {
+		return Answer{Outcome: AlreadyOrdered, DependsOn: buyer.LatestVersion, Order: Order{ID: buyer.Latest}}, nil
+	}
+	if reason := s.closedReason(given); reason != "" {
+		return Answer{Outcome: reason, DependsOn: s.TermsVersion}, nil
+	}
+	if s.Stock != Unlimited && given.soldAtLeast(int64(s.Stock)) {
+		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
+	}
+	event := Event{Type: VoucherOrdered, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
+	if s.PayWithin != 0 {
+		event.PayBy = given.now + Time(s.PayWithin)
+	}
+	return Answer{Outcome: Done}, []Event{event}
+}
+
+// PublicRefusal is the refusal that every new order gets whatever the time, or empty. It is how
+// a feature closes a sale without a word in the gate's Lua.
+func (t *Terms) PublicRefusal() Outcome {
+	if t.Paused {
+		return Paused
+	}
+	return ""
+}
+
+// closedReason says why the terms admit no order now, if they do not.
+func (t *Terms) closedReason(given *circumstances) Outcome {
+	switch {
+	case t.PublicRefusal() != "":
+		return t.PublicRefusal()
+	case !given.reached(t.BeginsAt):
+		return NotStarted
+	case t.EndsAt != 0 && given.reached(t.EndsAt):
+		return Ended
+	}
+	return ""
+}
+
+func (s *Sale) applyOrdered(e *Event) {
+	order := new(Order)
+	order.Apply(e)
+	order.VoucherID = s.ID // A million orders share one string.
+	s.ByID[order.ID] = order
+	s.TakenVersion = e.Version
+	if s.PerUserLimit != Unlimited {
+		s.Buyers[e.UserID] = Buyer{Held: s.Buyers[e.UserID].Held + 1, Latest: order.ID, LatestVersion: e.Version}
+	}
+	if e.IdempotencyKey != "" {
+		s.Keys[BuyerKey{e.UserID, e.IdempotencyKey}] = order.ID
+	}
+}
