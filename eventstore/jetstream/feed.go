@@ -9,6 +9,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"voucherd/domain"
 	"voucherd/eventstore"
 )
 
@@ -18,8 +19,11 @@ const (
 	linger = 2 * time.Millisecond
 )
 
+var _ eventstore.Consumers = (*log)(nil)
+
 type feed struct {
 	*log
+	name       string
 	source     *pull
 	last       uint64
 	reconnects uint64
@@ -33,10 +37,17 @@ type feed struct {
 }
 
 func (l *log) Follow(ctx context.Context, after eventstore.Position) (eventstore.Feed, error) {
-	f := &feed{log: l, last: after.Major, reconnects: l.conn.Stats().Reconnects, ackSubjects: map[uint64]string{}}
-	consumer, err := l.placeConsumer(ctx, after.Major)
+	return l.FollowAs(ctx, eventstore.DefaultConsumer, after)
+}
+
+func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Position) (eventstore.Feed, error) {
+	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
+		return nil, err
+	}
+	f := &feed{log: l, name: name, last: after.Major, reconnects: l.conn.Stats().Reconnects, ackSubjects: map[uint64]string{}}
+	consumer, err := l.placeConsumer(ctx, name, after.Major)
 	if err != nil {
-		return nil, fmt.Errorf("place the consumer %s: %w", consumerName, l.explain(err))
+		return nil, fmt.Errorf("place the consumer %s: %w", name, l.explain(err))
 	}
 	if f.source, err = startPull(consumer); err != nil {
 		return nil, err
@@ -44,10 +55,10 @@ func (l *log) Follow(ctx context.Context, after eventstore.Position) (eventstore
 	return f, nil
 }
 
-func (l *log) placeConsumer(ctx context.Context, after uint64) (natsjs.Consumer, error) {
+func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (natsjs.Consumer, error) {
 	config := natsjs.ConsumerConfig{
-		Durable:       consumerName,
-		Description:   "Shows how far voucherd's projector is. Its checkpoint in Postgres rules.",
+		Durable:       name,
+		Description:   "Shows how far voucherd's " + name + " is. Its checkpoint in Postgres rules.",
 		DeliverPolicy: natsjs.DeliverByStartSequencePolicy,
 		OptStartSeq:   after + 1,
 		AckPolicy:     natsjs.AckAllPolicy,
@@ -55,14 +66,14 @@ func (l *log) placeConsumer(ctx context.Context, after uint64) (natsjs.Consumer,
 		MaxAckPending: 50_000,
 	}
 	// A consumer that has only ever stood here, with nobody pulling, can stay.
-	if consumer, err := l.stream.Consumer(ctx, consumerName); err == nil {
+	if consumer, err := l.stream.Consumer(ctx, name); err == nil {
 		info := consumer.CachedInfo()
 		if info.Delivered.Stream == after && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused &&
 			info.Config.AckPolicy == config.AckPolicy && info.Config.FilterSubject == "" {
 			return consumer, nil
 		}
 	}
-	if err := l.stream.DeleteConsumer(ctx, consumerName); err != nil && !errors.Is(err, natsjs.ErrConsumerNotFound) {
+	if err := l.stream.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, natsjs.ErrConsumerNotFound) {
 		return nil, err
 	}
 	return l.stream.CreateConsumer(ctx, config)
@@ -119,7 +130,7 @@ func (f *feed) checkFollows(ctx context.Context, sequence uint64) error {
 func (f *feed) checkQuiet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readStall)
 	defer cancel()
-	consumer, err := f.stream.Consumer(ctx, consumerName)
+	consumer, err := f.stream.Consumer(ctx, f.name)
 	switch {
 	case errors.Is(err, natsjs.ErrConsumerNotFound):
 		return eventstore.ErrGap
@@ -151,7 +162,14 @@ func (f *feed) Ack(_ context.Context, batch []eventstore.Record) error {
 func (f *feed) Close() { f.source.stop() }
 
 func (l *log) Backlog(ctx context.Context) (int64, error) {
-	consumer, err := l.stream.Consumer(ctx, consumerName)
+	return l.BacklogOf(ctx, eventstore.DefaultConsumer)
+}
+
+func (l *log) BacklogOf(ctx context.Context, name string) (int64, error) {
+	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
+		return 0, err
+	}
+	consumer, err := l.stream.Consumer(ctx, name)
 	if errors.Is(err, natsjs.ErrConsumerNotFound) {
 		status, err := l.Status(ctx)
 		return status.Records, err

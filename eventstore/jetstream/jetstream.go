@@ -24,7 +24,6 @@ import (
 
 const (
 	streamName     = "VOUCHERS"
-	consumerName   = "projector"
 	eventPrefix    = "vouchers."
 	barrierPrefix  = "voucherd."
 	identityKey    = "voucherd.identity"

@@ -8,31 +8,42 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/redisconn"
 )
 
 const quietWait = 500 * time.Millisecond
 
+var _ eventstore.Consumers = (*log)(nil)
+
 type feed struct {
 	*log
-	last eventstore.Position
+	group string
+	last  eventstore.Position
 	// server changes when Redis restarts or fails over, perhaps to older data.
 	server string
 }
 
-// Follow makes the group anew. That also recovers what a crashed reader left pending: entries
-// after the position are delivered again, and those before it have been applied.
 func (l *log) Follow(ctx context.Context, after eventstore.Position) (eventstore.Feed, error) {
+	return l.FollowAs(ctx, eventstore.DefaultConsumer, after)
+}
+
+// FollowAs makes the group anew. That also recovers what a crashed reader left pending: entries
+// after the position are delivered again, and those before it have been applied.
+func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Position) (eventstore.Feed, error) {
+	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
+		return nil, err
+	}
 	server, err := l.serverID(ctx)
 	if err != nil {
 		return nil, err
 	}
-	_ = l.client.XGroupDestroy(ctx, eventsKey, groupName) // It fails without a stream; so be it.
-	if err := l.client.XGroupCreateMkStream(ctx, eventsKey, groupName, after.String()).Err(); err != nil {
-		return nil, fmt.Errorf("create the consumer group %s: %w", groupName, err)
+	_ = l.client.XGroupDestroy(ctx, eventsKey, name) // It fails without a stream; so be it.
+	if err := l.client.XGroupCreateMkStream(ctx, eventsKey, name, after.String()).Err(); err != nil {
+		return nil, fmt.Errorf("create the consumer group %s: %w", name, err)
 	}
-	return &feed{log: l, last: after, server: server}, nil
+	return &feed{log: l, group: name, last: after, server: server}, nil
 }
 
 func (l *log) serverID(ctx context.Context) (string, error) {
@@ -82,7 +93,7 @@ func (f *feed) readGroup(ctx context.Context, limit int) ([]redis.XMessage, erro
 	ctx, cancel := context.WithTimeout(ctx, quietWait+2*time.Second)
 	defer cancel()
 	streams, err := f.client.XReadGroup(ctx, &redis.XReadGroupArgs{
-		Group: groupName, Consumer: "voucherd", Streams: []string{eventsKey, ">"}, Count: int64(limit), Block: quietWait,
+		Group: f.group, Consumer: "voucherd", Streams: []string{eventsKey, ">"}, Count: int64(limit), Block: quietWait,
 	}).Result()
 	switch {
 	case errors.Is(err, redis.Nil):
@@ -103,7 +114,7 @@ func (f *feed) Ack(ctx context.Context, batch []eventstore.Record) error {
 	for i := range batch {
 		ids[i] = batch[i].Position.String()
 	}
-	return f.client.XAck(ctx, eventsKey, groupName, ids...).Err()
+	return f.client.XAck(ctx, eventsKey, f.group, ids...).Err()
 }
 
 func (f *feed) Close() {}
@@ -112,6 +123,13 @@ func (f *feed) Close() {}
 const backlogLimit = 10_000
 
 func (l *log) Backlog(ctx context.Context) (int64, error) {
+	return l.BacklogOf(ctx, eventstore.DefaultConsumer)
+}
+
+func (l *log) BacklogOf(ctx context.Context, name string) (int64, error) {
+	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
+		return 0, err
+	}
 	length, err := l.client.XLen(ctx, eventsKey).Result()
 	if err != nil || length == 0 {
 		return 0, err
@@ -121,7 +139,7 @@ func (l *log) Backlog(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	for _, group := range groups {
-		if group.Name != groupName {
+		if group.Name != name {
 			continue
 		}
 		if group.Lag > 0 {

@@ -22,7 +22,6 @@ const (
 	eventsKey   = "{voucherd}:events"
 	metaKey     = "{voucherd}:meta"
 	indexPrefix = "{voucherd}:index:"
-	groupName   = "projector"
 
 	eventField   = "event"
 	barrierField = "barrier"

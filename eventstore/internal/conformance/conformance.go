@@ -47,6 +47,8 @@ func Run(t *testing.T, start func(*testing.T) Broker) {
 		"a feed notices a lost consumer":      (*suite).feedLosesConsumer,
 		"a feed notices a stolen delivery":    (*suite).feedLosesDelivery,
 		"a feed passes over removed messages": (*suite).feedSkipsRemoved,
+		"two names follow independently":      (*suite).twoNames,
+		"a consumer's name is checked":        (*suite).badNames,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
