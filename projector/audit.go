@@ -8,6 +8,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/subscription"
 )
 
 // Snapshot is what the read model holds of one voucher at one moment.
@@ -27,10 +28,16 @@ type Snapshot struct {
 // same moment; one that cannot be read, or has the time of a step that it has not taken, comes with
 // version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
-	if visit != nil { // It must not be called after the return.
-		return s.snapshot(ctx, voucherID, visit)
+	snapshot, err := emptyIfUnmigrated(ctx, s, func() (*Snapshot, error) {
+		if visit != nil { // An abandoned read could call it after the return.
+			return s.snapshot(ctx, voucherID, visit)
+		}
+		return abandonOnCancel(ctx, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, nil) })
+	})
+	if snapshot == nil && err == nil {
+		snapshot = &Snapshot{Rows: map[domain.Status]int64{}}
 	}
-	return promptly(ctx, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, nil) })
+	return snapshot, err
 }
 
 func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
@@ -45,11 +52,11 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 			return err
 		}
 		snapshot.Voucher, snapshot.Stalled = state[voucherID].voucher, state[voucherID].stalled
-		at, err := readCheckpoint(ctx, tx)
+		at, err := projectorCheckpoint(ctx, tx)
 		if err != nil {
 			return err
 		}
-		snapshot.Log, snapshot.Applied = at.Log, at.position()
+		snapshot.Log, snapshot.Applied = at.Log, at.LogPosition()
 		var counts []struct {
 			Status string `db:"status"`
 			Count  int64  `db:"count"`
@@ -63,7 +70,20 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		}
 		return visitOrders(ctx, tx, voucherID, visit)
 	})
-	return snapshot, s.unlessUnmigrated(ctx, err)
+	return snapshot, err
+}
+
+// projectorCheckpoint also reads a schema of version 1. Migrating it would stop the projector of the
+// release that still uses it, which a mere comparison must not do.
+func projectorCheckpoint(ctx context.Context, tx *sqlx.Tx) (subscription.Checkpoint, error) {
+	var isVersion1 bool
+	if err := tx.GetContext(ctx, &isVersion1, `SELECT to_regclass('voucherd.subscriptions') IS NULL`); err != nil {
+		return subscription.Checkpoint{}, err
+	}
+	if isVersion1 {
+		return getCheckpoint(ctx, tx, `SELECT log, position, digest FROM voucherd.checkpoint`)
+	}
+	return getCheckpoint(ctx, tx, selectCheckpoint, projectorName)
 }
 
 func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
@@ -112,6 +132,7 @@ func (s *Store) StalledIDs(ctx context.Context) ([]string, error) {
 }
 
 func (s *Store) selectIDs(ctx context.Context, query string) ([]string, error) {
-	ids, err := selectAll(ctx, s.db, func(id *string) string { return *id }, query)
-	return ids, s.unlessUnmigrated(ctx, err)
+	return emptyIfUnmigrated(ctx, s, func() ([]string, error) {
+		return selectAll(ctx, s.db, func(id *string) string { return *id }, query)
+	})
 }

@@ -28,10 +28,16 @@ func must(t *testing.T, err error) {
 
 func newStore(t *testing.T) *Store {
 	t.Helper()
+	store := newUnmigratedStore(t)
+	must(t, store.Migrate(t.Context()))
+	return store
+}
+
+func newUnmigratedStore(t *testing.T) *Store {
+	t.Helper()
 	store, err := Open(testkit.Database(t))
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
-	must(t, store.Migrate(t.Context()))
 	return store
 }
 
@@ -59,11 +65,11 @@ func appendEvents(t *testing.T, log eventstore.Log, records []eventstore.Record)
 	must(t, err)
 }
 
-// runProjector returns what stops it.
-func runProjector(t *testing.T, p *Projector) (stop func()) {
+// start runs a projector or a subscription, and returns what stops it.
+func start(t *testing.T, run func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { p.Run(ctx) })
+	running.Go(func() { run(ctx) })
 	stop = func() {
 		cancel()
 		running.Wait()
@@ -71,6 +77,28 @@ func runProjector(t *testing.T, p *Projector) (stop func()) {
 	t.Cleanup(stop)
 	return stop
 }
+
+func runProjector(t *testing.T, p *Projector) (stop func()) { return start(t, p.Run) }
+
+// logLines collects what a logger writes.
+type logLines struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logLines) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+func (l *logLines) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+func (l *logLines) count(text string) int { return strings.Count(l.String(), text) }
 
 func awaitEvent(t *testing.T, store *Store, event *domain.Event) {
 	t.Helper()
@@ -157,4 +185,18 @@ func rowsWithout(rows []string, voucherID string) []string {
 	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
 		return slices.Contains(strings.SplitN(row[1:], ",", 3)[:2], voucherID)
 	})
+}
+
+func begin(t *testing.T, store *Store) *sqlx.Tx {
+	tx := store.db.MustBegin()
+	t.Cleanup(func() { _ = tx.Rollback() }) // It fails after a commit.
+	return tx
+}
+
+func wantRowsOfAReplay(t *testing.T, store *Store, log eventstore.Log) {
+	t.Helper()
+	replayed := newStore(t)
+	_, err := replayed.Replay(t.Context(), Replay{Log: log})
+	must(t, err)
+	wantRows(t, "beside a replay", allRows(t, store), allRows(t, replayed))
 }

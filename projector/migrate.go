@@ -1,8 +1,10 @@
 package projector
 
 import (
+	"cmp"
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -36,7 +38,7 @@ func (s *Store) SchemaVersion(ctx context.Context) (have, want int64, err error)
 		return 0, 0, err
 	}
 	sources := migrator.ListSources()
-	have, err = promptly(ctx, func() (version int64, err error) {
+	have, err = abandonOnCancel(ctx, func() (version int64, err error) {
 		err = s.db.GetContext(ctx, &version, `SELECT coalesce(max(version_id), 0) FROM voucherd.migrations`)
 		return version, err
 	})
@@ -46,32 +48,30 @@ func (s *Store) SchemaVersion(ctx context.Context) (have, want int64, err error)
 	return have, sources[len(sources)-1].Version, err
 }
 
-// unlessUnmigrated drops the error of a database that has no tables yet, and keeps that of one
-// which lacks only some.
-func (s *Store) unlessUnmigrated(ctx context.Context, failure error) error {
-	if !isUnmigrated(failure) {
-		return failure
+// emptyIfUnmigrated runs a read, and gives the zero value for a database that has no tables yet.
+// One that lacks only some is not empty, and the read fails.
+func emptyIfUnmigrated[T any](ctx context.Context, s *Store, read func() (T, error)) (T, error) {
+	value, err := read()
+	if !isUnmigrated(err) {
+		return value, err
 	}
-	// With all of them there, a migration has ended since the failure.
-	allOrNone, err := promptly(ctx, func() (answer bool, err error) {
-		err = s.db.GetContext(ctx, &answer, `SELECT count(*) IN (0, 4) FROM pg_tables
-			WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'stalled', 'checkpoint')`)
-		return answer, err
+	hasTables, err := abandonOnCancel(ctx, func() (exists bool, err error) {
+		err = s.db.GetContext(ctx, &exists, `SELECT EXISTS (SELECT FROM pg_tables
+			WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'stalled', 'checkpoint', 'subscriptions'))`)
+		return exists, err
 	})
-	if err != nil || allOrNone {
-		return err
+	if err != nil || !hasTables {
+		var empty T
+		return empty, err
 	}
-	return failure
+	return read() // A migration may have ended since the first try.
 }
 
-// Migrate creates or updates the schema. Instances may call it at the same time.
+// Migrate creates or updates the schema. Instances may call it at the same time. It refuses to
+// change the schema under a running replay.
 func (s *Store) Migrate(ctx context.Context) error {
-	have, want, err := s.SchemaVersion(ctx)
-	if err != nil || have == want {
+	if due, err := s.migrationIsDue(ctx); err != nil || !due {
 		return err
-	}
-	if have > want {
-		return fmt.Errorf("the schema has version %d and this voucherd knows %d: upgrade voucherd", have, want)
 	}
 	migrator, err := s.migrator()
 	if err != nil {
@@ -81,12 +81,15 @@ func (s *Store) Migrate(ctx context.Context) error {
 		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
 			return err
 		}
-		var encoding string
-		if err := lock.GetContext(ctx, &encoding, `SHOW server_encoding`); err != nil {
+		if due, err := s.migrationIsDue(ctx); err != nil || !due { // Another instance may have been first.
 			return err
 		}
-		if encoding != "UTF8" && encoding != "SQL_ASCII" {
-			return fmt.Errorf("the database's encoding %s cannot hold every title and user id: create it with ENCODING 'UTF8'", encoding)
+		// A replay ends by putting in tables of the version that it began with.
+		if alone, err := tryReplayLock(ctx, lock); err != nil || !alone {
+			return cmp.Or(err, errors.New("a replay is running on this database, and the schema cannot be migrated until it ends"))
+		}
+		if err := checkEncoding(ctx, lock); err != nil {
+			return err
 		}
 		// IF NOT EXISTS would still need the right to create schemas, which an owner may lack.
 		_, err := s.db.ExecContext(ctx, `DO $$ BEGIN
@@ -96,4 +99,23 @@ func (s *Store) Migrate(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+func (s *Store) migrationIsDue(ctx context.Context) (bool, error) {
+	have, want, err := s.SchemaVersion(ctx)
+	if err == nil && have > want {
+		err = fmt.Errorf("the schema has version %d and this voucherd knows %d: upgrade voucherd", have, want)
+	}
+	return have < want, err
+}
+
+func checkEncoding(ctx context.Context, tx *sqlx.Tx) error {
+	var encoding string
+	if err := tx.GetContext(ctx, &encoding, `SHOW server_encoding`); err != nil {
+		return err
+	}
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("the database's encoding %s cannot hold every title and user id: create it with ENCODING 'UTF8'", encoding)
+	}
+	return nil
 }

@@ -2,22 +2,23 @@ package projector
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/rs/zerolog"
 
 	"voucherd/eventstore"
-	"voucherd/internal/pause"
+	"voucherd/internal/subscription"
 )
 
 const (
-	batchRecords = 5000
-	// batchEvery trades a little lag for fewer, larger transactions while a sale is running.
-	batchEvery = 50 * time.Millisecond
-	retryAfter = 500 * time.Millisecond
+	// projectorName names the projector's subscription.
+	projectorName = eventstore.DefaultConsumer
+	// projectorLease is how long a dead projector holds up the others. A batch may take longer,
+	// since nobody gets the lease while its transaction locks the checkpoint.
+	projectorLease = 3 * time.Second
+	batchRecords   = 5000
+	batchTimeout   = 30 * time.Second
 )
 
 // Projector applies the log to the read model. Any number may run: one is active, and the others
@@ -35,84 +36,39 @@ type Projector struct {
 
 // Run migrates and projects until the context ends, and waits out any failure.
 func (p *Projector) Run(ctx context.Context) {
-	lease := lease{store: p.Store, holder: rand.Text()}
-	defer lease.release(ctx)
-	var reported string
-	for {
-		err := p.Store.Migrate(ctx)
-		if err == nil {
-			err = lease.whileHeld(ctx, func(ctx context.Context) error { return p.follow(ctx, func() { reported = "" }) })
-		}
-		delay := retryAfter
-		switch {
-		case ctx.Err() != nil:
-			return
-		case errors.Is(err, eventstore.ErrGap), errors.Is(err, errCheckpointMoved):
-			p.Logger.Info().Err(err).Msg("the projector goes on from its checkpoint")
-			delay = batchEvery
-		case err != nil && err.Error() != reported:
-			reported = err.Error()
-			p.Logger.Error().Err(err).Msg("the projector has stopped and keeps trying; selling goes on")
-		}
-		if !pause.For(ctx, delay) {
-			return
-		}
+	follow := subscription.Subscription{
+		Name: projectorName, Log: p.Log, Store: subscriptions{p.Store}, Logger: p.Logger,
+		Lease: projectorLease, BatchSize: batchRecords, BatchTimeout: batchTimeout,
+		Apply: func(batchCtx context.Context, batch subscription.Batch) error {
+			stalls, err := p.project(batchCtx, batch)
+			p.report(ctx, stalls) // A stall is reported only once, so the deadline must not cut that off.
+			return err
+		},
+		Relocate: func(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
+			found, stalls, err := p.Store.relocate(ctx, search)
+			p.report(ctx, stalls)
+			return found, err
+		},
 	}
+	follow.Run(ctx)
 }
 
-func (p *Projector) follow(ctx context.Context, onProgress func()) error {
-	at, stalls, err := p.Store.resume(ctx, p.Log)
-	if err != nil {
-		return err
-	}
-	p.report(ctx, stalls)
-	feed, err := p.Log.Follow(ctx, at.position())
-	if err != nil {
-		return err
-	}
-	defer feed.Close()
-	for {
-		started := time.Now()
-		records, err := feed.Next(ctx, batchRecords)
-		if err != nil {
-			return err
-		}
-		if at, err = p.project(ctx, at, records); err != nil {
-			return err
-		}
-		onProgress()
-		if err := feed.Ack(ctx, records); err != nil {
-			return err
-		}
-		if len(records) < batchRecords {
-			pause.For(ctx, batchEvery-time.Since(started))
-		}
-	}
-}
-
-// project applies one batch. An empty one checks the checkpoint, which a restore of Postgres moves.
-func (p *Projector) project(ctx context.Context, at checkpoint, records []eventstore.Record) (checkpoint, error) {
-	if len(records) == 0 {
-		stored, err := readCheckpoint(ctx, p.Store.db)
-		if err == nil && stored != at {
-			err = errCheckpointMoved
-		}
-		return at, err
-	}
+// project applies one batch. It does not wait for a replay or a rebuild that has locked the
+// checkpoint, which would count against the deadline: the subscription waits instead.
+func (p *Projector) project(ctx context.Context, batch subscription.Batch) ([]Stall, error) {
 	var stalls []Stall
-	next := checkpointAt(at.Log, &records[len(records)-1])
-	err := p.Store.advance(ctx, at, next, func(tx *sqlx.Tx) (err error) {
-		stalls, err = apply(ctx, tx, liveSchema, records)
+	err := p.Store.advance(ctx, projectorName, failIfLocked, batch.From, batch.To, func(tx *sqlx.Tx) (err error) {
+		stalls, err = apply(ctx, tx, liveSchema, batch.Records)
 		return err
 	})
 	if err != nil {
-		return at, err
+		return nil, err
 	}
-	if foreign := reportForeign(&p.Logger, records); p.OnBatch != nil {
-		p.OnBatch(len(records), foreign)
+	foreign := reportForeign(&p.Logger, batch.Records)
+	if p.OnBatch != nil {
+		p.OnBatch(len(batch.Records), foreign)
 	}
-	p.report(ctx, stalls)
-	return next, nil
+	return stalls, nil
 }
 
 func (p *Projector) report(ctx context.Context, stalls []Stall) {

@@ -11,7 +11,7 @@ import (
 
 // selectAll runs a query and converts its rows.
 func selectAll[Row, T any](ctx context.Context, db sqlx.QueryerContext, convert func(*Row) T, query string, args ...any) ([]T, error) {
-	return promptly(ctx, func() ([]T, error) {
+	return abandonOnCancel(ctx, func() ([]T, error) {
 		var rows []Row
 		if err := sqlx.SelectContext(ctx, db, &rows, query, args...); err != nil {
 			return nil, err
@@ -96,9 +96,11 @@ func (r *markRow) mark() domain.Mark {
 
 // Mark returns the last event applied to a voucher, or the zero Mark if there is none.
 func (s *Store) Mark(ctx context.Context, voucherID string) (domain.Mark, error) {
-	marks, err := selectAll(ctx, s.db, (*markRow).mark, `SELECT id, version, command_id FROM voucherd.vouchers WHERE id = $1`, voucherID)
+	marks, err := emptyIfUnmigrated(ctx, s, func() ([]domain.Mark, error) {
+		return selectAll(ctx, s.db, (*markRow).mark, `SELECT id, version, command_id FROM voucherd.vouchers WHERE id = $1`, voucherID)
+	})
 	if len(marks) > 0 {
 		return marks[0], nil
 	}
-	return domain.Mark{}, s.unlessUnmigrated(ctx, err)
+	return domain.Mark{}, err
 }

@@ -25,7 +25,7 @@ func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID strin
 		return err
 	}
 	return s.transact(ctx, nil, func(tx *sqlx.Tx) error {
-		if _, err := lockCheckpoint(ctx, tx); err != nil {
+		if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
 			return err
 		}
 		id := pq.QuoteLiteral(voucherID)

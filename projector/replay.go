@@ -15,6 +15,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/subscription"
 )
 
 var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
@@ -62,17 +63,22 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 		r.target = replay.Into
 	}
 	err := s.transact(ctx, nil, func(lock *sqlx.Tx) error {
-		var alone bool
 		if err := execAll(ctx, lock, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 			return err
 		}
-		if err := lock.GetContext(ctx, &alone, `SELECT pg_try_advisory_xact_lock($1)`, int64(replayLock)); err != nil || !alone {
+		if alone, err := tryReplayLock(ctx, lock); err != nil || !alone {
 			return cmp.Or(err, errors.New("another replay is running on this database"))
 		}
 		defer s.dropShadow(ctx)
 		return r.run(ctx)
 	})
 	return r.stalls, err
+}
+
+// tryReplayLock keeps replays out until the transaction ends, unless one is running.
+func tryReplayLock(ctx context.Context, tx *sqlx.Tx) (locked bool, err error) {
+	err = tx.GetContext(ctx, &locked, `SELECT pg_try_advisory_xact_lock($1)`, int64(replayLock))
+	return locked, err
 }
 
 type replayer struct {
@@ -206,7 +212,7 @@ func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 	if r.Into != "" {
 		return swapTables(ctx, tx, r.target)
 	}
-	if _, err := lockCheckpoint(ctx, tx); err != nil {
+	if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
 		return err
 	}
 	err := readBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
@@ -221,7 +227,7 @@ func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 	if err := r.checkReached(ctx, tx); err != nil {
 		return err
 	}
-	if err := storeCheckpoint(ctx, tx, checkpointAt(r.identity, &r.last)); err != nil {
+	if err := storeCheckpoint(ctx, tx, projectorName, subscription.CheckpointAt(r.identity, &r.last)); err != nil {
 		return err
 	}
 	return swapTables(ctx, tx, r.target)

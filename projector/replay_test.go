@@ -27,14 +27,14 @@ func TestRebuildingDestroysNothing(t *testing.T) {
 		store.db.MustExec(`ALTER TABLE voucherd.orders DISABLE ROW LEVEL SECURITY, DROP note`)
 	})
 	t.Run("no checkpoint", func(t *testing.T) {
-		store.db.MustExec(`TRUNCATE voucherd.checkpoint`)
+		store.db.MustExec(`TRUNCATE voucherd.subscriptions`)
 		_, err := store.Snapshot(t.Context(), "a", nil)
 		must(t, err)
 		_, err = store.Replay(t.Context(), Replay{Log: log})
 		must(t, err)
 		wantRows(t, "after the replay", allRows(t, store), want)
-		at, err := readCheckpoint(t.Context(), store.db)
-		if must(t, err); at.position().IsZero() {
+		at, err := subscriptions{store}.Checkpoint(t.Context(), projectorName)
+		if must(t, err); at.LogPosition().IsZero() {
 			t.Error("the checkpoint was not stored")
 		}
 	})

@@ -69,13 +69,13 @@ func (s *Store) Close() error {
 
 // Ping says whether Postgres answers.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := promptly(ctx, func() (bool, error) { return true, s.db.PingContext(ctx) })
+	_, err := abandonOnCancel(ctx, func() (bool, error) { return true, s.db.PingContext(ctx) })
 	return err
 }
 
-// promptly returns when the context ends. The driver alone would wait for a frozen server, and
+// abandonOnCancel returns when the context ends. The driver alone would wait for a frozen server, and
 // the size of the pool bounds the calls that are left behind.
-func promptly[T any](ctx context.Context, call func() (T, error)) (T, error) {
+func abandonOnCancel[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
