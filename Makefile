@@ -18,9 +18,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
 GOLANGCI_LINT_VERSION := 2.12.2
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test chaos bench dist lint check-compose
+.PHONY: help build run test chaos bench dist lint check-api check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +52,9 @@ lint: ## Run go vet, golangci-lint with the import rules, and the console's lint
 	go vet $(PACKAGES)
 	scripts/golangci-lint.sh $(GOLANGCI_LINT_VERSION) run $(PACKAGES)
 	scripts/lint-console.sh
+
+check-api: ## Fail if an exported Go name of the last release has broken
+	scripts/check-api.sh $(APIDIFF_VERSION)
 
 check-compose: ## Validate docker-compose.yml; needs no Docker engine
 	scripts/check-compose.sh
