@@ -65,11 +65,11 @@ func buildVoucherd() (string, error) {
 }
 
 func installNATSCLI() (string, error) {
-	goMod, err := runGo(nil, "env", "GOMOD")
+	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	binDir := filepath.Join(filepath.Dir(goMod), "bin")
+	binDir := filepath.Join(root, "bin")
 	if err := os.MkdirAll(binDir, 0o755); err != nil {
 		return "", err
 	}
@@ -88,13 +88,22 @@ func installNATSCLI() (string, error) {
 	return path, err
 }
 
+func moduleRoot() (string, error) {
+	goMod, err := runGo(nil, "env", "GOMOD")
+	return filepath.Dir(goMod), err
+}
+
 func runGo(env []string, args ...string) (string, error) {
+	return runProgram(env, "go", args...)
+}
+
+func runProgram(env []string, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.Command("go", args...)
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = packageDir, append(os.Environ(), env...), &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, &stderr)
+		return "", fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(output)), nil
 }

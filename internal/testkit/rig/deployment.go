@@ -40,6 +40,9 @@ type Deployment struct {
 	RedisURL, LogURL, PostgresURL string
 	// Dir is the working directory of every command.
 	Dir string
+
+	// binary is empty for the voucherd of this source tree.
+	binary string
 }
 
 // New starts a gate and a log, and takes a fresh database on the shared Postgres.
@@ -66,6 +69,14 @@ func EachBroker(t *testing.T, test func(*testing.T, *Deployment)) {
 	}
 }
 
+// WithBinary returns a deployment on the same stores that serves and runs commands with another
+// voucherd, such as testkit.ReleaseBinary.
+func (d *Deployment) WithBinary(path string) *Deployment {
+	other := *d
+	other.binary = path
+	return &other
+}
+
 // Flags name the stores.
 func (d *Deployment) Flags() []string {
 	logFlag := "--nats"
@@ -86,7 +97,7 @@ func (r Result) String() string { return r.Stdout + r.Stderr }
 // Run runs a voucherd command on the deployment's stores, to its end.
 func (d *Deployment) Run(args ...string) Result {
 	d.T.Helper()
-	return Run(d.T, d.Dir, slices.Concat(args, d.Flags())...)
+	return runToEnd(d.T, d.command(slices.Concat(args, d.Flags())))
 }
 
 // MustRun is Run for a command that has to end with the given status.
@@ -102,8 +113,12 @@ func (d *Deployment) MustRun(exit int, args ...string) Result {
 // Run runs voucherd with exactly these arguments.
 func Run(t testing.TB, dir string, args ...string) Result {
 	t.Helper()
+	return runToEnd(t, Command(t, dir, args...))
+}
+
+func runToEnd(t testing.TB, command *exec.Cmd) Result {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command := Command(t, dir, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
@@ -115,7 +130,18 @@ func Run(t testing.TB, dir string, args ...string) Result {
 // Command prepares voucherd, free of the developer's own VOUCHERD_ variables. It ends with the test.
 func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
-	binary := testkit.Binary(t)
+	return newCommand(t, testkit.Binary(t), dir, args)
+}
+
+func (d *Deployment) command(args []string) *exec.Cmd {
+	d.T.Helper()
+	if d.binary == "" {
+		return Command(d.T, d.Dir, args...)
+	}
+	return newCommand(d.T, d.binary, d.Dir, args)
+}
+
+func newCommand(t testing.TB, binary, dir string, args []string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, binary, args...)

@@ -56,7 +56,7 @@ func (i *Instance) Start() {
 	logs, err := os.OpenFile(i.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	Check(t, err)
 	defer logs.Close()
-	process, ended := Command(t, i.deployment.Dir, i.args...), make(chan struct{})
+	process, ended := i.deployment.command(i.args), make(chan struct{})
 	process.Stdout, process.Stderr, process.Env = logs, logs, append(process.Env, i.Env...)
 	Check(t, process.Start())
 	i.process, i.ended = process, ended
