@@ -14,6 +14,12 @@ SEEDS ?= 0
 FIRST ?= 1
 PARALLEL ?= 4
 
+# The comparison with another binary. An even number of rounds lets each go first equally often.
+PART ?= .
+ROUNDS ?= 4
+RUN_TIME ?= 4s
+AGAINST ?=
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
@@ -21,7 +27,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test chaos bench dist lint check-api check-compose
+.PHONY: help build run test chaos bench compare dist lint check-api check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,9 +47,14 @@ chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=
 	go test -C e2e/chaos -count=1 -timeout 0 -parallel $(PARALLEL) -run TestPromiseHoldsUnderFaults $(ARGS) \
 		-args -target $(TARGET) -seeds $(SEEDS) -first $(FIRST)
 
-bench: ## Measure against the classic designs, and rewrite the figures in docs/performance.md
+bench: ## Measure against the classic designs and the last release, and rewrite the figures in docs/performance.md
 	@scripts/require.sh redis-server postgres wrk
-	go test -C bench -run '^$$' -bench . -benchtime 1x -timeout 0 -args -update $(ARGS)
+	go test -C bench -run '^$$' -bench Sale -benchtime 1x -timeout 0 -args -update $(ARGS)
+
+compare: ## Measure against the last release alone (PART=orders|payments|lone ROUNDS=N RUN_TIME=4s AGAINST=BINARY)
+	@scripts/require.sh redis-server postgres wrk
+	go test -C bench -run '^$$' -bench 'Compare/($(PART))' -benchtime 1x -timeout 0 \
+		-args -rounds $(ROUNDS) -run-time $(RUN_TIME) -against '$(abspath $(AGAINST))'
 
 dist: ## Build static release archives in dist/ (narrow: PLATFORMS=linux/amd64)
 	@scripts/dist.sh "$(VERSION)" "$(DIST)" $(PLATFORMS)

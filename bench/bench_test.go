@@ -1,5 +1,5 @@
-// Package bench measures voucherd against the ceiling and the classic designs, all in one run, and
-// writes docs/performance.md's tables and chart. Run it with `make bench`.
+// Package bench measures voucherd against the ceiling, the classic designs and the last release, all
+// in one run, and writes docs/performance.md's tables and chart. Run it with `make bench`.
 package bench
 
 import (
@@ -17,6 +17,7 @@ var (
 	runTime = flag.Duration("run-time", 10*time.Second, "how long wrk runs")
 	rounds  = flag.Int("rounds", 3, "the runs of which the median is taken")
 	update  = flag.Bool("update", false, "rewrite the tables and the chart in docs/")
+	against = flag.String("against", "", "the absolute `path` of a voucherd to compare with, in place of the last release")
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
@@ -32,11 +33,15 @@ func (f figures) add(b *testing.B, subject, unit string, value float64) {
 
 // median is NaN for what was left out or has failed.
 func (f figures) median(subject, unit string) float64 {
-	values := slices.Sorted(slices.Values(f[subject+" "+unit]))
+	return median(f[subject+" "+unit])
+}
+
+func median(values []float64) float64 {
 	if len(values) == 0 {
 		return math.NaN()
 	}
-	return values[len(values)/2]
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 // The units.
@@ -53,10 +58,12 @@ const (
 func BenchmarkSale(b *testing.B) {
 	f := figures{}
 	tools := prepare(b)
+	versus := newComparison(b)
 	for round := range *rounds {
 		for _, s := range scenarios(tools) {
 			b.Run(fmt.Sprint(s.name, "/", round+1), func(b *testing.B) { s.run(b, f, s.name) })
 		}
+		versus.runRound(b, round)
 	}
 	for _, d := range designs {
 		for _, fault := range []string{killService, restartRedis} {
@@ -65,8 +72,17 @@ func BenchmarkSale(b *testing.B) {
 	}
 	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
-	fmt.Println(tables(f))
+	fmt.Println(tables(f, versus))
 	if *update {
-		publish(b, f)
+		publish(b, f, versus)
 	}
+}
+
+// BenchmarkCompare is only the comparison with another binary. It never rewrites the docs.
+func BenchmarkCompare(b *testing.B) {
+	versus := newComparison(b)
+	for round := range *rounds {
+		versus.runRound(b, round)
+	}
+	fmt.Printf("\n%s\n%s\n%s", roundsTable(versus), targetsHeader, comparisonRows(versus))
 }

@@ -14,12 +14,13 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
+// firstID is the command id of an imported history's creation. Its orders' ids count on from there.
+const firstID domain.ID = 542_000_000_000_000_000
+
 // measureHistory takes a voucher that has so many orders through replay, reload and more selling.
 func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	d := newDeployment(b, rig.JetStream)
-	file := filepath.Join(d.Dir, "log.jsonl")
-	writeLines(b, file, orders+2, func(n int) string { return exportLine(n, orders) })
-	d.MustRun(0, "log", "import", file)
+	importHistory(b, d, orders)
 
 	for range runs {
 		replay := rig.Command(b, d.Dir, slices.Concat([]string{"replay"}, d.Flags())...)
@@ -52,9 +53,16 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	}
 }
 
+// importHistory fills the log with the voucher v1 and so many unpaid orders.
+func importHistory(b *testing.B, d *rig.Deployment, orders int) {
+	file := filepath.Join(d.Dir, "log.jsonl")
+	writeLines(b, file, orders+2, func(n int) string { return exportLine(n, orders) })
+	d.MustRun(0, "log", "import", file)
+}
+
 // exportLine is line n of the export of a sale that sold 20,000 a second, in batches of 500.
 func exportLine(n, orders int) string {
-	const start, firstID = domain.Time(1767225600_000000), domain.ID(542_000_000_000_000_000)
+	const start = domain.Time(1767225600_000000)
 	event := domain.Event{
 		VoucherID: "v1", Version: int64(n + 1), Remaining: domain.Count(plentiful - n),
 		At: start + domain.Time(n/500*25_001), CommandID: firstID + domain.ID(n),

@@ -21,7 +21,48 @@ import (
 
 var sprintf = message.NewPrinter(language.English).Sprintf
 
-func tables(f figures) string {
+const targetsHeader = "| What | Target | Measured | | From |\n|---|---|--:|---|---|"
+
+func targetRow(what, target, measured string, met bool, from string) string {
+	if strings.Contains(measured, "NaN") {
+		return sprintf("| %s | %s | | not measured | |\n", what, target)
+	}
+	verdict := "**missed**"
+	if met {
+		verdict = "met"
+	}
+	return sprintf("| %s | %s | %s | %s | %s |\n", what, target, measured, verdict, from)
+}
+
+// comparisonRows holds the median of the rounds' ratios to each target.
+func comparisonRows(c *comparison) string {
+	var out strings.Builder
+	for _, p := range c.parts {
+		current, other, ratio := p.medians()
+		target, met := sprintf("%v of the rate of %s", p.target, c.otherName()), ratio >= p.target
+		from := sprintf("%.0f and %.0f a second", current, other)
+		if p.unit == millis {
+			target, met = sprintf("at most %v times as long as %s", p.target, c.otherName()), ratio <= p.target
+			from = sprintf("%.2f and %.2f ms", current, other)
+		}
+		out.WriteString(targetRow(p.label, target, sprintf("%.2f", ratio), met, from))
+	}
+	return out.String()
+}
+
+// roundsTable shows every round, so that a reader can tell a difference from noise.
+func roundsTable(c *comparison) string {
+	var out strings.Builder
+	out.WriteString(sprintf("| Part | Round | This tree | %s | Ratio |\n|---|--:|--:|--:|--:|\n", c.otherName()))
+	for _, p := range c.parts {
+		for _, r := range p.results {
+			out.WriteString(sprintf("| %s, %s | %d | %.2f | %.2f | %.3f |\n", p.name, p.unit, r.round+1, r.current, r.other, r.ratio()))
+		}
+	}
+	return out.String()
+}
+
+func tables(f figures, versus *comparison) string {
 	var out strings.Builder
 	line := func(format string, args ...any) { out.WriteString(sprintf(format+"\n", args...)) }
 	top, selling := f.median(ceiling, answered), f.median(onJetStream, answered)
@@ -37,13 +78,9 @@ func tables(f figures) string {
 			f.median(d.name, stored), f.median(d.name, p99), loss(killService), loss(restartRedis))
 	}
 
-	line("\n| What | Target | Measured | | From |\n|---|---|--:|---|---|")
+	line("\n%s", targetsHeader)
 	row := func(what, target, measured string, met bool, from string) {
-		if strings.Contains(measured, "NaN") {
-			line("| %s | %s | | not measured | |", what, target)
-			return
-		}
-		line("| %s | %s | %s | %s | %s |", what, target, measured, map[bool]string{true: "met", false: "**missed**"}[met], from)
+		out.WriteString(targetRow(what, target, measured, met, from))
 	}
 	ratio := func(what string, value, base, least float64, of string) {
 		row(what, sprintf("%v %s", least, of), sprintf("%.2f", value/base), value/base >= least, sprintf("%.0f and %.0f a second", value, base))
@@ -72,6 +109,7 @@ func tables(f figures) string {
 	ratio("Selling after 1,000,000 orders", f.median("million", answered), f.median("hundred-thousand", answered), 0.8, "of the rate after 100,000")
 	below("Redis at 1,000,000 orders", f.median("million", bytesEach), 300, "bytes an order")
 	ratio("Reload of 1,000,000 orders", f.median("million", reload), selling, 5, "times the selling rate")
+	out.WriteString(comparisonRows(versus))
 
 	if ceilings := f[ceiling+" "+answered]; len(ceilings) > 0 {
 		line("\nThe ceiling itself ranged from %.0f to %.0f between the rounds.", slices.Min(ceilings), slices.Max(ceilings))
@@ -121,12 +159,12 @@ func chart(f figures) string {
 
 var generated = regexp.MustCompile(`(?s)(<!-- make bench writes from here -->\n).*(<!-- to here -->)`)
 
-func publish(b *testing.B, f figures) {
+func publish(b *testing.B, f figures, versus *comparison) {
 	const page = "../docs/performance.md"
 	text, err := os.ReadFile(page)
 	if rig.Check(b, err); !generated.Match(text) {
 		b.Fatalf("%s lacks the comments between which the tables go", page)
 	}
-	rig.Check(b, os.WriteFile(page, generated.ReplaceAll(text, []byte("${1}"+tables(f)+"${2}")), 0o644))
+	rig.Check(b, os.WriteFile(page, generated.ReplaceAll(text, []byte("${1}"+tables(f, versus)+"${2}")), 0o644))
 	rig.Check(b, os.WriteFile("../docs/performance.svg", []byte(chart(f)), 0o644))
 }

@@ -14,9 +14,11 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
+// load is new buyers' orders, or with payments set, payments of an imported history's orders.
 type load struct {
 	url, tokens           string
 	connections, vouchers int
+	payments              bool
 }
 
 type wrkResult struct {
@@ -42,14 +44,25 @@ func wrkTogether(b *testing.B, loads ...load) []wrkResult {
 	return results
 }
 
-func (l load) run(b *testing.B) wrkResult {
-	args := []string{
-		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", runTime.Seconds()), "--timeout", "30s",
-		"-s", "orders.lua", l.url, "--", rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey,
+// script returns wrk's script and the script's arguments.
+func (l load) script() (file string, args []string) {
+	if l.payments {
+		return "payments.lua", []string{firstID.String(), rig.ServiceKey}
 	}
+	args = []string{rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey}
 	if l.tokens != "" {
 		args = append(args, l.tokens)
 	}
+	return "orders.lua", args
+}
+
+func (l load) run(b *testing.B) wrkResult {
+	script, scriptArgs := l.script()
+	args := []string{
+		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", runTime.Seconds()), "--timeout", "30s",
+		"-s", script, l.url, "--",
+	}
+	args = append(args, scriptArgs...)
 	result := wrkResult{started: time.Now()}
 	output, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()
 	_, line, _ := strings.Cut(string(output), "result ")

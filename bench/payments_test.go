@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"voucherd/internal/testkit/rig"
+)
+
+// mostPaymentsASecond sizes the supply of unpaid orders. Raise it on a machine that runs out.
+const mostPaymentsASecond = 30_000
+
+// measurePayments returns first payments a second, on a voucher whose gate and rows are loaded.
+func measurePayments(b *testing.B, d *rig.Deployment) float64 {
+	unpaid := int(runTime.Seconds() * mostPaymentsASecond)
+	importHistory(b, d, unpaid)
+	d.MustRun(0, "replay")
+	i := d.Serve()
+	paidBefore := paidOrders(b, i) // This also loads the gate.
+
+	result := wrk(b, load{url: i.URL, payments: true})
+	if result.requests+connections >= int64(unpaid) {
+		b.Fatalf("wrk ran out of its %d unpaid orders: raise mostPaymentsASecond", unpaid)
+	}
+	// A repeated payment is answered with 200 too, and costs far less.
+	accepted := result.requests - result.refusals
+	paid := paidOrders(b, i) - paidBefore
+	if accepted == 0 || paid < accepted {
+		b.Fatalf("%d of %d payments were accepted, and %d orders are paid", accepted, result.requests, paid)
+	}
+	return result.accepted()
+}
+
+func paidOrders(b *testing.B, i *rig.Instance) int64 {
+	voucher := rig.Retry(func() rig.Reply { return i.Voucher("v1") }).Want(b, "200")
+	var breakdown struct{ Paid int64 }
+	rig.Check(b, json.Unmarshal([]byte(voucher.Get("stock_breakdown")), &breakdown))
+	return breakdown.Paid
+}
+
+// measureLonePayments returns each binary's median in milliseconds. Idle servers do not disturb
+// each other, so all are up at once and take turns, payment by payment.
+func measureLonePayments(b *testing.B, binaries []string) []float64 {
+	const samples, idle = 40, 60 * time.Millisecond
+	type subject struct {
+		api      *rig.Instance
+		orderIDs []string
+		timings  []float64
+	}
+	var subjects []*subject
+	for _, binary := range binaries {
+		s := &subject{api: newDeployment(b, rig.JetStream).WithBinary(binary).Serve()}
+		s.api.Create(fmt.Sprintf(`{"id":"v1","title":"t","stock":%d,"pay_within":"15m"}`, samples))
+		for n := range samples {
+			s.orderIDs = append(s.orderIDs, s.api.Order("v1", fmt.Sprint(n)).Want(b, "201").Get("id"))
+		}
+		subjects = append(subjects, s)
+	}
+	for n := range samples {
+		for _, s := range subjects {
+			time.Sleep(idle)
+			started := time.Now()
+			s.api.Step("v1", s.orderIDs[n], "pay", fmt.Sprint("receipt-", n)).Want(b, "200")
+			s.timings = append(s.timings, time.Since(started).Seconds()*1000)
+		}
+	}
+	var medians []float64
+	for _, s := range subjects {
+		medians = append(medians, median(s.timings))
+	}
+	return medians
+}
