@@ -47,8 +47,9 @@ var errRowsDiffer = errors.New("order rows are missing or in another status")
 // isDataError tells a batch that can never be written from a failure that may pass.
 func isDataError(err error) bool {
 	if failure := pq.As(err); failure != nil {
+		const badValue, brokenConstraint, overLimit = "22", "23", "54"
 		class := failure.Code.Class()
-		return class == "22" || class == "23"
+		return class == badValue || class == brokenConstraint || class == overLimit
 	}
 	return errors.Is(err, errRowsDiffer)
 }
@@ -93,8 +94,7 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 
 // loadVouchers returns an entry for each id, whether or not it has a row.
 func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string) (map[string]*voucherChange, error) {
-	var rows []voucherRow
-	err := tx.SelectContext(ctx, &rows, "SELECT "+voucherColumns+" FROM "+schema+".vouchers WHERE id = ANY($1)", pq.StringArray(ids))
+	vouchers, err := selectVouchers(ctx, tx, "SELECT "+voucherSelectList+" FROM "+schema+".vouchers WHERE id = ANY($1)", pq.StringArray(ids))
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +107,8 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 	for _, id := range ids {
 		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}}
 	}
-	for i := range rows {
-		changes[rows[i].ID].voucher = rows[i].voucher()
+	for i := range vouchers {
+		changes[vouchers[i].ID].voucher = vouchers[i]
 	}
 	for _, stall := range stalls {
 		changes[stall.VoucherID].stalled = stall.Reason

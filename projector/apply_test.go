@@ -1,8 +1,12 @@
 package projector
 
 import (
+	"crypto/rand"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/lib/pq"
 
 	"voucherd/domain"
 )
@@ -77,4 +81,28 @@ func TestAVoucherThatCannotBeAppliedStallsAlone(t *testing.T) {
 			wantRows(t, "after the rebuild", allRows(t, store), want)
 		})
 	}
+}
+
+func TestARowThatIsTooLargeForAnIndexStallsAlone(t *testing.T) {
+	t.Parallel()
+	records, _ := randomSales(t, 400)
+	store := newStore(t)
+	applyBatch(t, store, records)
+	want := allRows(t, store)
+
+	store.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders; CREATE INDEX ON voucherd.vouchers (rules)`)
+	var rules strings.Builder
+	for rules.Len() < 10_000 { // Random text, since Postgres would compress any other.
+		rules.WriteString(rand.Text())
+	}
+	for i := range records {
+		if event := &records[i].Event; event.VoucherID == "b" && event.Terms != nil {
+			event.Terms.Rules = rules.String()
+		}
+	}
+	stalls := applyBatch(t, store, records)
+	if len(stalls) != 1 || stalls[0].VoucherID != "b" || pq.As(stalls[0].Cause, "54000") == nil {
+		t.Fatalf("reported %v", stalls)
+	}
+	wantRows(t, "the other vouchers", rowsWithout(allRows(t, store), "b"), rowsWithout(want, "b"))
 }

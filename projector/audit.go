@@ -87,11 +87,7 @@ func projectorCheckpoint(ctx context.Context, tx *sqlx.Tx) (subscription.Checkpo
 }
 
 func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
-	rows, err := tx.QueryxContext(ctx, "SELECT "+orderColumns+`,
-			num_nonnulls(cancelled_at, expired_at, redeemed_at, refunded_at) <> num_nonnulls(CASE status
-				WHEN 'cancelled' THEN cancelled_at WHEN 'expired' THEN expired_at
-				WHEN 'redeemed' THEN redeemed_at WHEN 'refunded' THEN refunded_at END) AS stray_time
-		FROM voucherd.orders WHERE voucher_id = $1`, voucherID)
+	rows, err := tx.QueryxContext(ctx, "SELECT "+orderSelectList+", "+hasStrayTime+" AS stray_time FROM voucherd.orders WHERE voucher_id = $1", voucherID)
 	if err != nil {
 		return err
 	}

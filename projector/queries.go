@@ -47,8 +47,8 @@ func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.V
 	var c conditions
 	where(&c, "shop_id = ?", q.ShopID)
 	where(&c, "id > ?", q.After)
-	query, args := c.query("SELECT "+voucherColumns+" FROM voucherd.vouchers", "id", q.Limit)
-	return selectAll(ctx, s.reads, (*voucherRow).voucher, query, args...)
+	query, args := c.query("SELECT "+voucherSelectList+" FROM voucherd.vouchers", "id", q.Limit)
+	return abandonOnCancel(ctx, func() ([]domain.Voucher, error) { return selectVouchers(ctx, s.reads, query, args...) })
 }
 
 // Orders returns one page of orders.
@@ -63,12 +63,12 @@ func orderSearch(q domain.OrderQuery) (query string, args []any) {
 	where(&c, "user_id = ?", q.UserID)
 	where(&c, "status = ?", string(q.Status))
 	where(&c, "id < ?", int64(q.Before))
-	return c.query("SELECT "+orderColumns+" FROM voucherd.orders", "id DESC", q.Limit)
+	return c.query("SELECT "+orderSelectList+" FROM voucherd.orders", "id DESC", q.Limit)
 }
 
 // Order returns nil for an order that the read model lacks.
 func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) {
-	orders, err := selectAll(ctx, s.reads, (*orderRow).order, "SELECT "+orderColumns+" FROM voucherd.orders WHERE id = $1", int64(id))
+	orders, err := selectAll(ctx, s.reads, (*orderRow).order, "SELECT "+orderSelectList+" FROM voucherd.orders WHERE id = $1", int64(id))
 	if len(orders) == 0 {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) 
 // Overdue lists unpaid orders whose pay_by is not after now, by pay_by and id, from the one past
 // after on. It leaves out stalled vouchers, whose rows would stay unpaid.
 func (s *Store) Overdue(ctx context.Context, now domain.Time, after domain.Order, limit int) ([]domain.Order, error) {
-	return selectAll(ctx, s.db, (*orderRow).order, "SELECT "+orderColumns+` FROM voucherd.orders
+	return selectAll(ctx, s.db, (*orderRow).order, "SELECT "+orderSelectList+` FROM voucherd.orders
 		WHERE status = 'unpaid' AND pay_by <= $1 AND (pay_by, id) > ($2, $3)
 			AND voucher_id NOT IN (SELECT voucher_id FROM voucherd.stalled)
 		ORDER BY pay_by, id LIMIT $4`, now.UTC(), after.PayBy.UTC(), int64(after.ID), limit)

@@ -12,6 +12,7 @@ import (
 	"github.com/lib/pq"
 	"golang.org/x/sync/errgroup"
 
+	"voucherd/domain"
 	"voucherd/internal/pause"
 )
 
@@ -29,14 +30,12 @@ var projectedTables = []string{"vouchers", "orders", "stalled"}
 
 // projectedColumns lists, as table.column, the columns that a replay fills.
 func projectedColumns() (names pq.StringArray) {
-	for table, columns := range map[string]string{
-		"vouchers": `id kind shop_id title subtitle rules pay_value actual_value currency stock per_user_limit begins_at
-			ends_at pay_within paused remaining unpaid paid redeemed orders terms_version version command_id updated_at`,
-		"orders": `id voucher_id user_id status version created_at pay_by paid_at cancelled_at expired_at redeemed_at
-			refunded_at payment_reference closing_reference`,
-		"stalled": `voucher_id reason`,
+	for table, columns := range map[string][]string{
+		"vouchers": voucherColumns(new(domain.Voucher)).names(),
+		"orders":   orderColumns,
+		"stalled":  {"voucher_id", "reason"},
 	} {
-		for column := range strings.FieldsSeq(columns) {
+		for _, column := range columns {
 			names = append(names, table+"."+column)
 		}
 	}

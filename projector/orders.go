@@ -1,0 +1,135 @@
+package projector
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"voucherd/domain"
+)
+
+// closingStatuses are those in which an order ends. Each has a column STATUS_at, which holds
+// [domain.Order.Closing]'s time. A new one needs an entry here, and a migration.
+var closingStatuses = []domain.Status{domain.Cancelled, domain.Expired, domain.Redeemed, domain.Refunded}
+
+// forEachClosing repeats some SQL with each closing status in the place of STATUS.
+func forEachClosing(template string) []string {
+	parts := make([]string, len(closingStatuses))
+	for i, status := range closingStatuses {
+		parts[i] = strings.ReplaceAll(template, "STATUS", string(status))
+	}
+	return parts
+}
+
+var (
+	// orderColumns is the table orders, in the order in which copyOrders sends the values.
+	orderColumns = slices.Concat([]string{
+		"id", "voucher_id", "user_id", "status", "version", "created_at", "pay_by", "paid_at", "payment_reference", "closing_reference",
+	}, forEachClosing("STATUS_at"))
+
+	closingTimes = strings.Join(forEachClosing("STATUS_at"), ", ")
+
+	// orderSelectList is SQL whose result scans into an orderRow.
+	orderSelectList = `id, voucher_id, user_id, status, version, created_at, pay_by, paid_at, coalesce(` + closingTimes + `) AS closed_at,
+		coalesce(payment_reference, '') AS payment_reference, coalesce(closing_reference, '') AS closing_reference`
+
+	// hasStrayTime is SQL that says whether a row has the time of a closing step that it has not taken.
+	hasStrayTime = "num_nonnulls(" + closingTimes + ") <> num_nonnulls(CASE status " +
+		strings.Join(forEachClosing("WHEN 'STATUS' THEN STATUS_at"), " ") + " END)"
+
+	setClosingTimes = strings.Join(forEachClosing("STATUS_at = CASE m.status WHEN 'STATUS' THEN m.closed_at END"), ", ")
+)
+
+type orderRow struct {
+	ID               int64     `db:"id"`
+	VoucherID        string    `db:"voucher_id"`
+	UserID           string    `db:"user_id"`
+	Status           string    `db:"status"`
+	Version          int64     `db:"version"`
+	CreatedAt        timestamp `db:"created_at"`
+	PayBy            timestamp `db:"pay_by"`
+	PaidAt           timestamp `db:"paid_at"`
+	ClosedAt         timestamp `db:"closed_at"`
+	PaymentReference string    `db:"payment_reference"`
+	ClosingReference string    `db:"closing_reference"`
+}
+
+// order leaves out the steps' command ids, which only the gate needs.
+func (r *orderRow) order() domain.Order {
+	return domain.Order{
+		ID: domain.ID(r.ID), VoucherID: r.VoucherID, UserID: r.UserID, Status: domain.Status(r.Status), Version: r.Version,
+		CreatedAt: domain.Time(r.CreatedAt), PayBy: domain.Time(r.PayBy),
+		Payment: domain.Step{At: domain.Time(r.PaidAt), Reference: r.PaymentReference},
+		Closing: domain.Step{At: domain.Time(r.ClosedAt), Reference: r.ClosingReference},
+	}
+}
+
+// copyOrders inserts new rows.
+func copyOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*orderChange) (err error) {
+	if len(orders) == 0 {
+		return nil
+	}
+	statement, err := tx.PrepareContext(ctx, "COPY "+schema+".orders ("+strings.Join(orderColumns, ", ")+") FROM STDIN")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, statement.Close()) }()
+	var created, payBy lastTimestamp
+	// The rows are only buffered, and watching a context for each would cost more than the row.
+	buffering := context.WithoutCancel(ctx)
+	values := make([]any, 0, len(orderColumns))
+	for _, o := range orders {
+		values = append(values[:0], int64(o.ID), o.VoucherID, o.UserID, string(o.Status), o.Version,
+			created.value(o.CreatedAt), payBy.value(o.PayBy), timeOrNull(o.Payment.At),
+			textOrNull(o.Payment.Reference), textOrNull(o.Closing.Reference))
+		for _, status := range closingStatuses {
+			values = append(values, timeOrNull(o.ClosedAt(status)))
+		}
+		if _, err := statement.ExecContext(buffering, values...); err != nil {
+			return err
+		}
+	}
+	_, err = statement.ExecContext(ctx)
+	return err
+}
+
+// moveOrders updates the rows of earlier batches, or returns errRowsDiffer.
+func moveOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*orderChange) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	type order = *orderChange
+	// Statistics lag behind a burst, so the planner would scan a table that it takes for small.
+	if err := execAll(ctx, tx, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"); err != nil {
+		return err
+	}
+	result, err := tx.ExecContext(ctx, "UPDATE "+schema+`.orders AS o SET
+			status = m.status, version = m.version, `+setClosingTimes+`,
+			paid_at = coalesce(m.paid_at, o.paid_at),
+			payment_reference = coalesce(nullif(m.payment_reference, ''), o.payment_reference),
+			closing_reference = nullif(m.closing_reference, '')
+		FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::timestamptz[],
+			$8::timestamptz[], $9::text[], $10::text[])
+			AS m(voucher_id, id, user_id, was, status, version, paid_at, closed_at, payment_reference, closing_reference)
+		WHERE o.voucher_id = m.voucher_id AND o.id = m.id AND (o.user_id, o.status) IS NOT DISTINCT FROM (m.user_id, m.was)`,
+		arrayOf(orders, func(o order) string { return o.VoucherID }),
+		arrayOf(orders, func(o order) int64 { return int64(o.ID) }),
+		arrayOf(orders, func(o order) string { return o.UserID }),
+		arrayOf(orders, func(o order) string { return string(o.was) }),
+		arrayOf(orders, func(o order) string { return string(o.Status) }),
+		arrayOf(orders, func(o order) int64 { return o.Version }),
+		arrayOf(orders, func(o order) timestamp { return timestamp(o.Payment.At) }),
+		arrayOf(orders, func(o order) timestamp { return timestamp(o.Closing.At) }),
+		arrayOf(orders, func(o order) string { return o.Payment.Reference }),
+		arrayOf(orders, func(o order) string { return o.Closing.Reference }))
+	if err != nil {
+		return err
+	}
+	if changed, err := result.RowsAffected(); err != nil || changed != int64(len(orders)) {
+		return errors.Join(errRowsDiffer, err)
+	}
+	return nil
+}

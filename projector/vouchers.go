@@ -1,0 +1,95 @@
+package projector
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"voucherd/domain"
+)
+
+// voucherColumns is the table vouchers. A new term needs a line here, and a migration.
+func voucherColumns(v *domain.Voucher) columns {
+	return columns{
+		plainColumn("id", &v.ID),
+
+		plainColumn("kind", &v.Kind),
+		plainColumn("shop_id", &v.ShopID),
+		plainColumn("title", &v.Title),
+		plainColumn("subtitle", &v.Subtitle),
+		plainColumn("rules", &v.Rules),
+		plainColumn("pay_value", &v.PayValue),
+		plainColumn("actual_value", &v.ActualValue),
+		plainColumn("currency", &v.Currency),
+		countColumn("stock", &v.Stock),
+		countColumn("per_user_limit", &v.PerUserLimit),
+		timeColumn("begins_at", &v.BeginsAt),
+		timeColumn("ends_at", &v.EndsAt),
+		durationColumn("pay_within", &v.PayWithin),
+		plainColumn("paused", &v.Paused),
+		plainColumn("terms_version", &v.TermsVersion),
+
+		// An order changes these, so writeTallies names them too.
+		countColumn("remaining", &v.Remaining),
+		plainColumn("unpaid", &v.Unpaid),
+		plainColumn("paid", &v.Paid),
+		plainColumn("redeemed", &v.Redeemed),
+		plainColumn("orders", &v.Orders),
+		plainColumn("version", &v.Version),
+		plainColumn("command_id", &v.CommandID),
+		timeColumn("updated_at", &v.At),
+	}
+}
+
+var (
+	voucherSelectList = voucherColumns(new(domain.Voucher)).selectList()
+	voucherUpsert     = voucherColumns(new(domain.Voucher)).upsert("id")
+)
+
+// selectVouchers runs a query that selects voucherSelectList.
+func selectVouchers(ctx context.Context, db sqlx.QueryerContext, query string, args ...any) ([]domain.Voucher, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var voucher domain.Voucher
+	fields := voucherColumns(&voucher).fields()
+	vouchers := []domain.Voucher{}
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return nil, err
+		}
+		vouchers = append(vouchers, voucher)
+	}
+	return vouchers, rows.Err()
+}
+
+func writeVoucher(ctx context.Context, tx *sqlx.Tx, schema string, voucher *domain.Voucher) error {
+	_, err := tx.ExecContext(ctx, "INSERT INTO "+schema+".vouchers "+voucherUpsert, voucherColumns(voucher).fields()...)
+	return err
+}
+
+// writeTallies updates, in one statement, the vouchers whose terms have not changed.
+func writeTallies(ctx context.Context, tx *sqlx.Tx, schema string, vouchers []*domain.Voucher) error {
+	if len(vouchers) == 0 {
+		return nil
+	}
+	type voucher = *domain.Voucher
+	_, err := tx.ExecContext(ctx, "UPDATE "+schema+`.vouchers AS v SET
+			remaining = t.remaining, unpaid = t.unpaid, paid = t.paid, redeemed = t.redeemed, orders = t.orders,
+			version = t.version, command_id = t.command_id, updated_at = t.updated_at
+		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
+			$8::bigint[], $9::timestamptz[]) AS t(id, remaining, unpaid, paid, redeemed, orders, version, command_id, updated_at)
+		WHERE v.id = t.id`,
+		arrayOf(vouchers, func(v voucher) string { return v.ID }),
+		arrayOf(vouchers, func(v voucher) count { return count(v.Remaining) }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Unpaid }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Paid }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Redeemed }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Orders }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Version }),
+		arrayOf(vouchers, func(v voucher) int64 { return int64(v.CommandID) }),
+		arrayOf(vouchers, func(v voucher) timestamp { return timestamp(v.At) }))
+	return err
+}
