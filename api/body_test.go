@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +17,7 @@ import (
 const cleanBody = `{"id":"7","shop_id":"1","title":"八折","currency":"CNY","stock":100,"begins_at":"2026-12-25T02:00:00Z","pay_within":"36h","paused":true}`
 
 func voucherOf(body string) (string, *domain.Terms, error) {
-	o, err := parseObject([]byte(body), slices.Concat(changeableFields, fixedFields)...)
+	o, err := parseObject([]byte(body), creationFields...)
 	if err != nil {
 		return "", nil, err
 	}
@@ -26,7 +25,7 @@ func voucherOf(body string) (string, *domain.Terms, error) {
 }
 
 func patchOf(body string) (*domain.Patch, error) {
-	o, err := parseObject([]byte(body), slices.Concat(changeableFields, []string{"reason"}, fixedFields)...)
+	o, err := parseObject([]byte(body), changeFields...)
 	if err != nil {
 		return nil, err
 	}

@@ -12,10 +12,14 @@ import (
 	"unicode/utf8"
 
 	"voucherd/domain"
+	"voucherd/internal/timetext"
 )
 
+// parser reads the value of the named field, which is not null.
+type parser[T any] func(name string, raw json.RawMessage) (T, error)
+
 // field parses one field of a body. It returns nil if the field is absent or null.
-func field[T any](o *object, name string, parse func(name string, raw json.RawMessage) (T, error)) *T {
+func field[T any](o *object, name string, parse parser[T]) *T {
 	raw, given := o.fields[name]
 	if !given || o.isNull(name) || o.err != nil {
 		return nil
@@ -60,6 +64,11 @@ func textOrDigits(name string, raw json.RawMessage) (string, error) {
 		return string(whole), nil
 	}
 	return "", invalid("%s must be a string or a whole number", name)
+}
+
+func trimmedID(name string, raw json.RawMessage) (string, error) {
+	id, err := textOrDigits(name, raw)
+	return strings.TrimSpace(id), err
 }
 
 // keyword forgives case and outer spaces.
@@ -131,4 +140,27 @@ func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 		return 0, invalid("%s must be 1s or more; leave it out for orders that never expire", name)
 	}
 	return domain.Duration(span.Microseconds()), nil
+}
+
+// momentIn reads a time without an offset in the given zone, or refuses it if that is nil.
+func momentIn(zone *time.Location) parser[domain.Time] {
+	return func(name string, raw json.RawMessage) (domain.Time, error) {
+		value, err := text(name, raw)
+		if err != nil {
+			return 0, invalid(`%s must be a string such as "2026-12-25T10:00:00+08:00"`, name)
+		}
+		if strings.TrimSpace(value) == "" {
+			return 0, nil
+		}
+		moment, err := timetext.Parse(value, zone)
+		switch {
+		case errors.Is(err, timetext.ErrNoOffset):
+			return 0, invalid("%s %q is refused: %v; add one such as +08:00 or Z, or start voucherd with --timezone", name, value, err)
+		case err != nil:
+			return 0, invalid("%s %.60q is refused: %v", name, value, err)
+		case domain.TimeOf(moment) == 0:
+			return 1, nil // Zero would mean "not set".
+		}
+		return domain.TimeOf(moment), nil
+	}
 }

@@ -4,123 +4,132 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"voucherd/domain"
-	"voucherd/internal/timetext"
 )
 
+// termTable ties each term to its field in t and in p. A new term needs a line here. Of several
+// terms at fault, the first in this order is reported.
+func termTable(t *domain.Terms, p *domain.Patch, zone *time.Location) []term {
+	return []term{
+		termOf[domain.Kind]{name: "kind", parse: voucherKind, into: &t.Kind, byDefault: domain.Flash},
+		termOf[string]{name: "shop_id", parse: trimmedID, into: &t.ShopID},
+		termOf[string]{name: "title", parse: text, into: &t.Title, patch: &p.Title},
+		termOf[string]{name: "subtitle", parse: text, into: &t.Subtitle, patch: &p.Subtitle, nullable: true},
+		termOf[string]{name: "rules", parse: text, into: &t.Rules, patch: &p.Rules, nullable: true},
+		termOf[int64]{name: "pay_value", parse: whole[int64], into: &t.PayValue},
+		termOf[int64]{name: "actual_value", parse: whole[int64], into: &t.ActualValue},
+		termOf[string]{name: "currency", parse: currencyCode, into: &t.Currency},
+		termOf[domain.Count]{name: "stock", parse: whole[domain.Count], into: &t.Stock, byDefault: domain.Unlimited, patch: &p.Stock},
+		termOf[domain.Count]{name: "per_user_limit", parse: whole[domain.Count], into: &t.PerUserLimit, byDefault: domain.Unlimited},
+		termOf[domain.Time]{name: "begins_at", parse: momentIn(zone), into: &t.BeginsAt, patch: &p.BeginsAt, nullable: true},
+		termOf[domain.Time]{name: "ends_at", parse: momentIn(zone), into: &t.EndsAt, patch: &p.EndsAt, nullable: true},
+		termOf[domain.Duration]{name: "pay_within", parse: duration, into: &t.PayWithin},
+		termOf[bool]{name: "paused", parse: boolean, into: &t.Paused, patch: &p.Paused},
+	}
+}
+
+// termOf says how a body gives one term of type T.
+type termOf[T any] struct {
+	name  string
+	parse parser[T]
+	// into is where a creation puts the value, or byDefault if it is absent or null.
+	into      *T
+	byDefault T
+	// patch is where a change puts the value. Without it the term cannot be changed.
+	patch **T
+	// nullable lets a change put the default back, by null.
+	nullable bool
+}
+
+// term is a termOf any type.
+type term interface {
+	describe() (name string, changeable, nullable bool)
+	readForCreation(o *object)
+	readForChange(o *object)
+}
+
+func (t termOf[T]) describe() (name string, changeable, nullable bool) {
+	return t.name, t.patch != nil, t.nullable
+}
+
+func (t termOf[T]) readForCreation(o *object) {
+	*t.into = valueOr(field(o, t.name, t.parse), t.byDefault)
+}
+
+func (t termOf[T]) readForChange(o *object) {
+	switch {
+	case t.patch == nil:
+	case o.isNull(t.name):
+		*t.patch = &t.byDefault
+	default:
+		*t.patch = field(o, t.name, t.parse)
+	}
+}
+
 var (
-	changeableFields = []string{"title", "subtitle", "rules", "stock", "begins_at", "ends_at", "paused"}
-	fixedFields      = []string{"id", "kind", "shop_id", "pay_value", "actual_value", "currency", "per_user_limit", "pay_within"}
+	changeableFields = termNames(func(changeable, _ bool) bool { return changeable })
+	notNullFields    = termNames(func(changeable, nullable bool) bool { return changeable && !nullable })
+	fixedFields      = append([]string{"id"}, termNames(func(changeable, _ bool) bool { return !changeable })...)
+
+	creationFields = slices.Concat(changeableFields, fixedFields)
+	// changeFields has the fixed ones too, so that they are refused as fixed and not as unknown.
+	changeFields = slices.Concat(changeableFields, []string{"reason"}, fixedFields)
 )
+
+func termNames(wanted func(changeable, nullable bool) bool) (names []string) {
+	for _, t := range termTable(new(domain.Terms), new(domain.Patch), nil) {
+		if name, changeable, nullable := t.describe(); wanted(changeable, nullable) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // parseVoucher reads the body of a creation. A null field is an absent one.
 func parseVoucher(o *object, zone *time.Location) (string, *domain.Terms, error) {
-	kind := domain.Kind(cmp.Or(valueOr(field(o, "kind", keyword), ""), string(domain.Flash)))
-	limit := domain.Unlimited
-	if kind == domain.Flash {
-		limit = 1
+	terms := new(domain.Terms)
+	for _, t := range termTable(terms, new(domain.Patch), zone) {
+		t.readForCreation(o)
 	}
-	terms := &domain.Terms{
-		Kind:         kind,
-		ShopID:       valueOr(field(o, "shop_id", trimmedID), ""),
-		Title:        valueOr(field(o, "title", text), ""),
-		Subtitle:     valueOr(field(o, "subtitle", text), ""),
-		Rules:        valueOr(field(o, "rules", text), ""),
-		PayValue:     valueOr(field(o, "pay_value", whole[int64]), 0),
-		ActualValue:  valueOr(field(o, "actual_value", whole[int64]), 0),
-		Currency:     strings.ToUpper(valueOr(field(o, "currency", keyword), "")),
-		Stock:        valueOr(field(o, "stock", whole[domain.Count]), domain.Unlimited),
-		PerUserLimit: valueOr(field(o, "per_user_limit", whole[domain.Count]), limit),
-		BeginsAt:     valueOr(field(o, "begins_at", momentIn(zone)), 0),
-		EndsAt:       valueOr(field(o, "ends_at", momentIn(zone)), 0),
-		PayWithin:    valueOr(field(o, "pay_within", duration), 0),
-		Paused:       valueOr(field(o, "paused", boolean), false),
+	// This default depends on the kind. A body cannot say "unlimited" itself.
+	if terms.Kind == domain.Flash && terms.PerUserLimit == domain.Unlimited {
+		terms.PerUserLimit = 1
 	}
 	id := valueOr(field(o, "id", trimmedID), strings.ToLower(rand.Text()[:16]))
 	return id, terms, cmp.Or(o.err, domain.CheckVoucherID("id", id), terms.Check())
 }
 
-func trimmedID(name string, raw json.RawMessage) (string, error) {
-	id, err := textOrDigits(name, raw)
-	return strings.TrimSpace(id), err
-}
-
-// parsePatch reads the body of a change. Null empties a field that may be empty.
+// parsePatch reads the body of a change.
 func parsePatch(o *object, zone *time.Location) (*domain.Patch, error) {
 	for _, name := range fixedFields {
 		if _, given := o.fields[name]; given {
 			return nil, invalid("%s cannot be changed once a voucher exists; these can: %s", name, strings.Join(changeableFields, ", "))
 		}
 	}
-	for _, name := range []string{"title", "stock", "paused"} {
+	for _, name := range notNullFields {
 		if o.isNull(name) {
 			return nil, invalid("%s must not be null; leave it out to keep it", name)
 		}
 	}
-	patch := &domain.Patch{
-		Title:    field(o, "title", text),
-		Subtitle: clearable(o, "subtitle", text),
-		Rules:    clearable(o, "rules", text),
-		Stock:    field(o, "stock", whole[domain.Count]),
-		BeginsAt: clearable(o, "begins_at", momentIn(zone)),
-		EndsAt:   clearable(o, "ends_at", momentIn(zone)),
-		Paused:   field(o, "paused", boolean),
-		Reason:   valueOr(field(o, "reason", text), ""),
+	patch := new(domain.Patch)
+	for _, t := range termTable(new(domain.Terms), patch, zone) {
+		t.readForChange(o)
 	}
+	patch.Reason = valueOr(field(o, "reason", text), "")
 	return patch, o.err
 }
 
-func clearable[T any](o *object, name string, parse func(string, json.RawMessage) (T, error)) *T {
-	if o.isNull(name) {
-		return new(T)
-	}
-	return field(o, name, parse)
+// voucherKind takes an empty text for the default.
+func voucherKind(name string, raw json.RawMessage) (domain.Kind, error) {
+	kind, err := keyword(name, raw)
+	return cmp.Or(domain.Kind(kind), domain.Flash), err
 }
 
-func momentIn(zone *time.Location) func(string, json.RawMessage) (domain.Time, error) {
-	return func(name string, raw json.RawMessage) (domain.Time, error) {
-		value, err := text(name, raw)
-		if err != nil {
-			return 0, invalid(`%s must be a string such as "2026-12-25T10:00:00+08:00"`, name)
-		}
-		if strings.TrimSpace(value) == "" {
-			return 0, nil
-		}
-		moment, err := timetext.Parse(value, zone)
-		switch {
-		case errors.Is(err, timetext.ErrNoOffset):
-			return 0, invalid("%s %q is refused: %v; add one such as +08:00 or Z, or start voucherd with --timezone", name, value, err)
-		case err != nil:
-			return 0, invalid("%s %.60q is refused: %v", name, value, err)
-		case domain.TimeOf(moment) == 0:
-			return 1, nil // Zero would mean "not set".
-		}
-		return domain.TimeOf(moment), nil
-	}
-}
-
-func etagOf(voucher *domain.Voucher) string {
-	return `"` + strconv.FormatInt(voucher.TermsVersion, 10) + `"`
-}
-
-// parseIfMatch returns nil if any terms will do. It takes a tag that a proxy has weakened, or whose
-// quotes a shell has eaten. One that was never ours matches nothing.
-func parseIfMatch(values []string) []int64 {
-	header := strings.TrimSpace(strings.Join(values, ","))
-	if len(values) == 0 || header == "*" {
-		return nil
-	}
-	versions := []int64{}
-	for tag := range strings.SplitSeq(header, ",") {
-		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
-		if version, err := strconv.ParseInt(tag, 10, 64); err == nil {
-			versions = append(versions, version)
-		}
-	}
-	return versions
+func currencyCode(name string, raw json.RawMessage) (string, error) {
+	code, err := keyword(name, raw)
+	return strings.ToUpper(code), err
 }

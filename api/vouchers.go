@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"voucherd/domain"
@@ -42,7 +41,7 @@ func (c *call) sendVoucher(status int, answer *domain.Answer) error {
 func (c *call) cacheBriefly() { c.w.Header().Set("Cache-Control", "public, max-age=1") }
 
 func (s *server) createVoucher(c *call) error {
-	body, err := c.readObject(slices.Concat(changeableFields, fixedFields)...)
+	body, err := c.readObject(creationFields...)
 	if err != nil {
 		return err
 	}
@@ -79,7 +78,7 @@ func (s *server) changeVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
-	body, err := c.readObject(slices.Concat(changeableFields, []string{"reason"}, fixedFields)...)
+	body, err := c.readObject(changeFields...)
 	if err != nil {
 		return err
 	}
