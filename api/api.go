@@ -75,8 +75,8 @@ type server struct {
 	Config
 	callers *authenticator
 	ids     requestIDs
-	// noisy logs what a client can cause at will.
-	noisy zerolog.Logger
+	// sampledLogger is rate-limited, for lines that a client can cause at will.
+	sampledLogger zerolog.Logger
 }
 
 // NewHandler returns the whole API. The context bounds the refreshing of signing keys.
@@ -85,7 +85,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, callers: callers, noisy: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})}
+	s := &server{Config: config, callers: callers, sampledLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})}
 	s.ids.init()
 
 	router := chi.NewRouter()
@@ -138,14 +138,14 @@ func (s *server) route(router chi.Router) {
 	get("/v1/orders/{order}", s.handle("find_order", buyer, s.findOrder))
 }
 
-// notFound forgives a slash at the end of a path.
+// notFound routes a path that ends in a slash again without it, and otherwise answers 404.
 func (s *server) notFound(router chi.Router) http.HandlerFunc {
 	refuse := s.handle("other", anyone, func(*call) error {
 		return &problem{code: codeNotFound, detail: "there is no such route; /openapi.yaml lists them"}
 	})
 	return func(w http.ResponseWriter, r *http.Request) {
-		path, slashed := strings.CutSuffix(r.URL.Path, "/")
-		if !slashed || path == "" || strings.HasSuffix(path, "/") {
+		path, hadSlash := strings.CutSuffix(r.URL.Path, "/")
+		if !hadSlash || path == "" || strings.HasSuffix(path, "/") {
 			refuse(w, r)
 			return
 		}

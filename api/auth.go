@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Auth holds what callers prove themselves against. Only AdminKey is required.
+// Auth holds the keys and token settings that callers are checked against. Only AdminKey is required.
 type Auth struct {
 	AdminKey   string
 	ServiceKey string
@@ -23,7 +23,7 @@ type Auth struct {
 	JWTAudience string
 }
 
-// role is ordered: each may do all that those before it may.
+// role is ordered: each role has all the rights of the lower ones.
 type role int
 
 const (
@@ -40,7 +40,7 @@ type caller struct {
 }
 
 type authenticator struct {
-	// Digests are compared, so that the time taken does not tell a key's length either.
+	// Digests are compared, so that timing does not even reveal a key's length.
 	admin, service [sha256.Size]byte
 	tokens         *tokenVerifier
 }
@@ -56,12 +56,12 @@ func newAuthenticator(ctx context.Context, auth Auth, logger zerolog.Logger) (*a
 	return &authenticator{admin: sha256.Sum256([]byte(auth.AdminKey)), service: sha256.Sum256([]byte(auth.ServiceKey)), tokens: tokens}, err
 }
 
-func (a *authenticator) authorise(r *http.Request, least role) (caller, error) {
+func (a *authenticator) authorise(r *http.Request, minRole role) (caller, error) {
 	who, err := a.identify(r)
 	switch {
-	case err != nil || who.role >= least:
+	case err != nil || who.role >= minRole:
 		return who, err
-	case least == operator:
+	case minRole == operator:
 		return who, &problem{code: codeForbidden, detail: "this needs the admin key"}
 	default:
 		return who, &problem{code: codeForbidden, detail: "this needs the service key or the admin key"}
@@ -69,21 +69,22 @@ func (a *authenticator) authorise(r *http.Request, least role) (caller, error) {
 }
 
 func (a *authenticator) identify(r *http.Request) (caller, error) {
-	scheme, proof, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// An empty proof must end here: it would match a service key that is not set.
-	if proof = strings.TrimSpace(proof); proof == "" || !strings.EqualFold(scheme, "Bearer") {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	credential = strings.TrimSpace(credential)
+	// An empty credential must be refused here: it would match a service key that is not set.
+	if credential == "" || !strings.EqualFold(scheme, "Bearer") {
 		return caller{}, &problem{code: codeUnauthenticated, detail: "the header Authorization must be `Bearer` and a key or token"}
 	}
-	digest := sha256.Sum256([]byte(proof))
+	digest := sha256.Sum256([]byte(credential))
 	isAdmin, isService := subtle.ConstantTimeCompare(digest[:], a.admin[:]), subtle.ConstantTimeCompare(digest[:], a.service[:])
 	switch {
 	case isAdmin == 1:
 		return caller{role: operator}, nil
 	case isService == 1:
 		return caller{role: backend}, nil
-	case a.tokens == nil || strings.Count(proof, ".") != 2:
+	case a.tokens == nil || strings.Count(credential, ".") != 2:
 		return caller{}, &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
 	}
-	userID, err := a.tokens.verify(r.Context(), proof)
+	userID, err := a.tokens.verify(r.Context(), credential)
 	return caller{role: buyer, userID: userID}, err
 }

@@ -86,7 +86,7 @@ func unknownName(what, name string, known []string) error {
 	return invalid("unknown %s %.64q: this route takes %s", what, name, strings.Join(known, ", "))
 }
 
-// asUTF8 takes the byte order marks that Windows editors and PowerShell write.
+// asUTF8 decodes UTF-16 and drops a byte order mark, which Windows editors and PowerShell write.
 func asUTF8(data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
 		decoded, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)

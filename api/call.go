@@ -28,15 +28,15 @@ type call struct {
 	caller caller
 }
 
-// handle wraps a handler with what every route does: identify, authorise, report.
-func (s *server) handle(operation string, least role, handler func(*call) error) http.HandlerFunc {
+// handle wraps a handler with what every route needs: a request id, authorisation, metrics and logging.
+func (s *server) handle(operation string, minRole role, handler func(*call) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
-		c := &call{w: w, r: r, id: s.ids.of(r)}
+		c := &call{w: w, r: r, id: s.ids.forRequest(r)}
 		w.Header()["X-Request-Id"] = []string{c.id}
 		outcome := "ok"
 		var p *problem
-		if err := s.run(c, least, handler); err != nil {
+		if err := s.run(c, minRole, handler); err != nil {
 			p = problemOf(err)
 			p.write(c)
 			outcome = p.code
@@ -47,7 +47,7 @@ func (s *server) handle(operation string, least role, handler func(*call) error)
 	}
 }
 
-func (s *server) run(c *call, least role, handler func(*call) error) (err error) {
+func (s *server) run(c *call, minRole role, handler func(*call) error) (err error) {
 	defer func() {
 		switch cause := recover(); cause {
 		case nil:
@@ -57,19 +57,19 @@ func (s *server) run(c *call, least role, handler func(*call) error) (err error)
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	if least > anyone {
-		if c.caller, err = s.callers.authorise(c.r, least); err != nil {
+	if minRole > anyone {
+		if c.caller, err = s.callers.authorise(c.r, minRole); err != nil {
 			return err
 		}
 	}
 	return handler(c)
 }
 
-// logAnswer keeps a crowd's answers to the debug level. p is nil for a success.
+// logAnswer logs the answers that a sale gives in bulk at the debug level only. p is nil for a success.
 func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
-	logger, level := &s.noisy, zerolog.InfoLevel
+	logger, level := &s.sampledLogger, zerolog.InfoLevel
 	switch {
-	case p == nil && (operation == "create_voucher" || operation == "change_voucher"):
+	case p == nil && (operation == "create_voucher" || operation == "change_voucher"): // These stay at the info level.
 	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
 		logger, level = &s.Logger, zerolog.DebugLevel
 	case p.code == codeInternal:
@@ -96,7 +96,8 @@ func (c *call) send(status int, body []byte) {
 	_, _ = c.w.Write(append(body, '\n')) // A client that has gone needs no answer.
 }
 
-// forbidCaching leaves alone what a handler has said, and the answer to a POST, which no cache keeps.
+// forbidCaching sets no-store, unless the handler has set Cache-Control. A POST needs none: no cache
+// keeps its answer.
 func (c *call) forbidCaching(header http.Header) {
 	if c.r.Method != http.MethodPost && header["Cache-Control"] == nil {
 		header["Cache-Control"] = noStore
@@ -111,8 +112,8 @@ func sendJSON[T any](c *call, status int, value T) error {
 	return err
 }
 
-// lookUp bounds a read from the named store, and makes its failure a 503.
-func lookUp[T any](c *call, store string, read func(context.Context) (T, error)) (T, error) {
+// readFromStore bounds a read from the named store, and makes its failure a 503.
+func readFromStore[T any](c *call, store string, read func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(c.r.Context(), readTimeout)
 	defer cancel()
 	value, err := read(ctx)
@@ -124,7 +125,7 @@ func lookUp[T any](c *call, store string, read func(context.Context) (T, error))
 
 const readModel, eventLog = "the read model (Postgres)", "the log"
 
-// voucherID reads the path. An id that cannot exist is one that does not.
+// voucherID reads the id from the path. A malformed one is a 404, like an unknown one.
 func (c *call) voucherID() (string, error) {
 	id := chi.URLParam(c.r, "voucher")
 	if err := domain.CheckVoucherID("a voucher's id", id); err != nil {
@@ -149,8 +150,8 @@ type requestIDs struct {
 
 func (ids *requestIDs) init() { ids.prefix = rand.Text()[:8] + "-" }
 
-// of keeps a proxy's id if it is plain text.
-func (ids *requestIDs) of(r *http.Request) string {
+// forRequest returns the id that a proxy has given, if it is plain text, or else a new one.
+func (ids *requestIDs) forRequest(r *http.Request) string {
 	if given := r.Header["X-Request-Id"]; len(given) == 1 && domain.CheckVoucherID("id", given[0]) == nil {
 		return given[0]
 	}

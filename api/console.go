@@ -16,12 +16,12 @@ var consoleFiles embed.FS
 
 const consolePath = "/console/"
 
-// consolePolicy allows the console's own files and calls, and nothing inline. With no Trusted Types
-// policy to be had, a script cannot turn a string into markup even by mistake.
+// consolePolicy allows the console's own files and calls, and nothing inline. Since it allows no
+// Trusted Types policy, a script cannot turn a string into markup even by mistake.
 const consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// consoleTypes stands in for the host's own table, which may give scripts a type that browsers refuse.
+// consoleTypes replaces the host's table of MIME types, which may give scripts a type that browsers refuse.
 var consoleTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",

@@ -24,7 +24,7 @@ var csvHeader = []string{
 	"cancelled_at", "expired_at", "redeemed_at", "refunded_at", "payment_reference", "closing_reference",
 }
 
-// wantsCSV says whether the Accept header ranks CSV above JSON. Of equals, the first wins.
+// wantsCSV says whether the Accept header ranks CSV above JSON. On a tie, the first wins.
 func wantsCSV(accept string) bool {
 	best, bestQuality := "", 0.0
 	for offer := range strings.SplitSeq(accept, ",") {
@@ -40,10 +40,11 @@ func wantsCSV(accept string) bool {
 	return best == "text/csv"
 }
 
-// exportOrders streams every match, or with a limit so many. It reads page by page, so that a slow
-// client holds neither memory nor a lock in Postgres.
+// exportOrders streams the matching orders: all of them if limit is zero. It reads page by page, so
+// that a slow client holds neither memory nor a lock in Postgres.
 func (s *server) exportOrders(c *call, query domain.OrderQuery, limit int) error {
-	if query.Limit = csvPageSize; limit > 0 {
+	query.Limit = csvPageSize
+	if limit > 0 {
 		query.Limit = limit
 	}
 	orders, err := s.searchOrders(c, query)
@@ -66,13 +67,14 @@ func (s *server) exportOrders(c *call, query domain.OrderQuery, limit int) error
 		for i := range orders {
 			_ = out.Write(csvRow(&orders[i]))
 		}
-		if out.Flush(); out.Error() != nil || limit > 0 || len(orders) < csvPageSize {
+		out.Flush()
+		if out.Error() != nil || limit > 0 || len(orders) < csvPageSize {
 			return nil //nolint:nilerr // A client that has gone needs no answer.
 		}
 		query.Before = orders[len(orders)-1].ID
 		if orders, err = s.searchOrders(c, query); err != nil {
-			s.noisy.Warn().Err(problemOf(err).cause).Str("request_id", c.id).Msg("a CSV export was cut off")
-			panic(http.ErrAbortHandler) // Breaks the connection, so that the file does not pass for whole.
+			s.sampledLogger.Warn().Err(problemOf(err).cause).Str("request_id", c.id).Msg("a CSV export was cut off")
+			panic(http.ErrAbortHandler) // Breaks the connection, so that the client sees that the file is incomplete.
 		}
 	}
 }
@@ -87,8 +89,8 @@ func csvRow(o *domain.Order) []string {
 	}
 }
 
-// What a spreadsheet would run, and what it would convert. An apostrophe counts as a formula's
-// start, so that a program can strip exactly one.
+// These match text that a spreadsheet would run as a formula or convert to another type. A leading
+// apostrophe is escaped too, so that a program can always strip exactly one.
 var (
 	formulaStart = regexp.MustCompile(`(^|;)([\s\pZ"]*[-=+@'＝＋－＠])`)
 	truthValue   = regexp.MustCompile(`(?i)^\s*(true|false)\s*$`)

@@ -11,8 +11,8 @@ func etagOf(voucher *domain.Voucher) string {
 	return `"` + strconv.FormatInt(voucher.TermsVersion, 10) + `"`
 }
 
-// parseIfMatch returns nil if any terms will do. It takes a tag that a proxy has weakened, or whose
-// quotes a shell has eaten. One that was never ours matches nothing.
+// parseIfMatch returns nil if any terms will do. It accepts a tag that a proxy has made weak, or
+// whose quotes a shell has removed. A tag that is no version matches nothing.
 func parseIfMatch(values []string) []int64 {
 	header := strings.TrimSpace(strings.Join(values, ","))
 	if len(values) == 0 || header == "*" {

@@ -22,15 +22,16 @@ func (s *server) listEvents(c *call) error {
 	var after int64
 	if text := strings.TrimSpace(listing.filters["after"]); text != "" {
 		version, err := strconv.ParseUint(text, 10, 62)
-		if after = int64(version); err != nil {
+		if err != nil {
 			return invalid("after must be a version: a whole number, 0 or more")
 		}
+		after = int64(version)
 	}
 	if seen, err := domain.ParseID(listing.cursor); err == nil {
 		after = int64(seen)
 	}
 	exists := false
-	events, err := lookUp(c, eventLog, func(ctx context.Context) (events []json.RawMessage, err error) {
+	events, err := readFromStore(c, eventLog, func(ctx context.Context) (events []json.RawMessage, err error) {
 		events, exists, err = s.History.Events(ctx, voucherID, after, listing.pageSize()+1)
 		return events, err
 	})
@@ -44,11 +45,11 @@ func (s *server) listEvents(c *call) error {
 }
 
 func (s *server) listOrderEvents(c *call) error {
-	order, err := s.onOrder(c, domain.ReadOrder, "")
+	order, err := s.executeOnOrder(c, domain.ReadOrder, "")
 	if err != nil {
 		return err
 	}
-	events, err := lookUp(c, eventLog, func(ctx context.Context) ([]json.RawMessage, error) { return s.History.EventsOf(ctx, order) })
+	events, err := readFromStore(c, eventLog, func(ctx context.Context) ([]json.RawMessage, error) { return s.History.EventsOf(ctx, order) })
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math/big"
@@ -25,7 +26,8 @@ func field[T any](o *object, name string, parse parser[T]) *T {
 		return nil
 	}
 	value, err := parse(name, raw)
-	if o.err = err; err != nil {
+	if err != nil {
+		o.err = err
 		return nil
 	}
 	return &value
@@ -45,7 +47,7 @@ func text(name string, raw json.RawMessage) (string, error) {
 	if json.Unmarshal(raw, &value) != nil {
 		return "", invalid("%s must be a string", name)
 	}
-	// The decoder would put U+FFFD in the place of what it cannot read.
+	// The decoder replaces what it cannot read by U+FFFD, so there must be no more than were sent.
 	written := bytes.Count(raw, []byte("\uFFFD")) + bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
 	if !utf8.Valid(raw) || strings.Count(value, "\uFFFD") > written {
 		return "", invalid("%s is not valid UTF-8; save the body as UTF-8", name)
@@ -55,7 +57,7 @@ func text(name string, raw json.RawMessage) (string, error) {
 
 var digitsOnly = regexp.MustCompile(`^[0-9]+$`)
 
-// textOrDigits takes an identifier that is written as a number digit for digit.
+// textOrDigits reads an identifier. One that is written as a number keeps its exact digits.
 func textOrDigits(name string, raw json.RawMessage) (string, error) {
 	if raw[0] == '"' {
 		return text(name, raw)
@@ -71,7 +73,7 @@ func trimmedID(name string, raw json.RawMessage) (string, error) {
 	return strings.TrimSpace(id), err
 }
 
-// keyword forgives case and outer spaces.
+// keyword reads a text in lower case and without outer spaces.
 func keyword(name string, raw json.RawMessage) (string, error) {
 	value, err := text(name, raw)
 	return strings.ToLower(strings.TrimSpace(value)), err
@@ -96,7 +98,7 @@ var (
 // whole takes 100, 100.0, 1e2 and "100".
 func whole[N ~int64](name string, raw json.RawMessage) (N, error) {
 	if jsonNumber.Match(raw) || quotedNumber.Match(raw) {
-		number, ok := new(big.Rat).SetString(trimZeros(strings.Trim(string(raw), `" `)))
+		number, ok := new(big.Rat).SetString(trimLeadingZeros(strings.Trim(string(raw), `" `)))
 		switch {
 		case !ok || !number.IsInt() || number.Sign() < 0:
 		case number.Num().IsInt64():
@@ -108,8 +110,8 @@ func whole[N ~int64](name string, raw json.RawMessage) (N, error) {
 	return 0, invalid("%s must be a whole number, 0 or more, not %.40s", name, bytes.ToValidUTF8(raw, nil))
 }
 
-// trimZeros keeps "010" from being read as octal.
-func trimZeros(number string) string {
+// trimLeadingZeros keeps "010" from being read as octal.
+func trimLeadingZeros(number string) string {
 	for len(number) > 1 && number[0] == '0' && number[1] >= '0' && number[1] <= '9' {
 		number = number[1:]
 	}
@@ -128,15 +130,14 @@ func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 	var days int
 	if count, rest, found := strings.Cut(value, "d"); found && digitsOnly.MatchString(count) && len(count) < 5 {
 		days, _ = strconv.Atoi(count)
-		if value = rest; rest == "" {
-			value = "0s"
-		}
+		value = cmp.Or(rest, "0s")
 	}
 	span, parseErr := time.ParseDuration(value)
 	if errors.Join(err, parseErr) != nil || span < 0 {
 		return 0, invalid(`%s must be a span with a unit, such as "90s", "15m" or "2d"`, name)
 	}
-	if span += time.Duration(days) * 24 * time.Hour; span < time.Second {
+	span += time.Duration(days) * 24 * time.Hour
+	if span < time.Second {
 		return 0, invalid("%s must be 1s or more; leave it out for orders that never expire", name)
 	}
 	return domain.Duration(span.Microseconds()), nil

@@ -15,7 +15,7 @@ import (
 
 const defaultPageSize, maxPageSize = 100, 1000
 
-// cursorKind keeps one list's cursor from being taken by another.
+// cursorKind keeps one list from accepting the cursor of another.
 type cursorKind struct {
 	prefix string
 	valid  func(key string) bool
@@ -36,7 +36,7 @@ func isPositiveNumber(key string) bool {
 type listing struct {
 	kind    cursorKind
 	filters map[string]string
-	// cursor is the key of the last item seen, and limit is zero, when they are not given.
+	// cursor is the key of the last item seen. Both it and limit are zero when they are not given.
 	cursor string
 	limit  int
 }
@@ -65,16 +65,18 @@ func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error)
 		}
 	}
 	if text := strings.TrimSpace(l.filters["limit"]); text != "" {
-		if l.limit, err = strconv.Atoi(text); err != nil || l.limit < 1 || l.limit > maxPageSize {
+		l.limit, err = strconv.Atoi(text)
+		if err != nil || l.limit < 1 || l.limit > maxPageSize {
 			return nil, invalid("limit must be a whole number from 1 to %d", maxPageSize)
 		}
 	}
 	if text := strings.TrimSpace(l.filters["cursor"]); text != "" {
 		decoded, err := base64.RawURLEncoding.DecodeString(text)
 		key, ours := strings.CutPrefix(string(decoded), kind.prefix)
-		if l.cursor = key; err != nil || !ours || !kind.valid(key) {
+		if err != nil || !ours || !kind.valid(key) {
 			return nil, invalid("cursor must be the `next` of an earlier page of this list")
 		}
+		l.cursor = key
 	}
 	return l, nil
 }
@@ -84,7 +86,7 @@ type page[T any] struct {
 	Next  *string `json:"next"`
 }
 
-// sendPage takes up to one item more than a page holds, which tells that there is a next page.
+// sendPage sends one page. If items has one more than fits, the reply has a cursor for the next.
 func sendPage[T any](c *call, l *listing, items []T, keyOf func(index int) string) error {
 	reply := page[T]{Items: append([]T{}, items[:min(len(items), l.pageSize())]...)}
 	if len(items) > l.pageSize() {

@@ -49,7 +49,7 @@ func (s *server) metrics(c *call) error {
 }
 
 func (s *server) status(c *call) error {
-	status, err := lookUp(c, "the status", s.Monitor.Status)
+	status, err := readFromStore(c, "the status", s.Monitor.Status)
 	if err == nil {
 		c.send(http.StatusOK, status)
 	}
@@ -61,7 +61,7 @@ func (s *server) voucherStatus(c *call) error {
 	if err != nil {
 		return err
 	}
-	status, err := lookUp(c, "the gate or the log", func(ctx context.Context) (json.RawMessage, error) { return s.Monitor.VoucherStatus(ctx, id) })
+	status, err := readFromStore(c, "the gate or the log", func(ctx context.Context) (json.RawMessage, error) { return s.Monitor.VoucherStatus(ctx, id) })
 	if err == nil && status == nil {
 		err = refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
 	}

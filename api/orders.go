@@ -9,7 +9,7 @@ import (
 	"voucherd/internal/jsontext"
 )
 
-// encodeOrder does without reflection, since it runs for every order sold.
+// encodeOrder avoids reflection, since it runs for every order sold.
 func encodeOrder(o *domain.Order) []byte {
 	out := jsontext.QuotedInt(append(make([]byte, 0, 256), `{"id":`...), int64(o.ID))
 	out = jsontext.OptionalField(out, "voucher_id", o.VoucherID)
@@ -76,15 +76,16 @@ func (c *call) idempotencyKey() (string, error) {
 	}
 	key := given[0]
 	if len(key) >= 2 && strings.HasPrefix(key, `"`) && strings.HasSuffix(key, `"`) {
-		if key = key[1 : len(key)-1]; key == "" {
+		key = key[1 : len(key)-1]
+		if key == "" {
 			return "", invalid("Idempotency-Key must not be empty; leave the header out to do without")
 		}
 	}
 	return key, domain.CheckToken("Idempotency-Key", key)
 }
 
-// onOrder runs a command on the order in the path.
-func (s *server) onOrder(c *call, action domain.Action, reference string) (*domain.Order, error) {
+// executeOnOrder runs a command on the order in the path.
+func (s *server) executeOnOrder(c *call, action domain.Action, reference string) (*domain.Order, error) {
 	voucherID, err := c.voucherID()
 	if err != nil {
 		return nil, err
@@ -104,7 +105,9 @@ func (c *call) sendOrder(order *domain.Order, err error) error {
 	return err
 }
 
-func (s *server) getLiveOrder(c *call) error { return c.sendOrder(s.onOrder(c, domain.ReadOrder, "")) }
+func (s *server) getLiveOrder(c *call) error {
+	return c.sendOrder(s.executeOnOrder(c, domain.ReadOrder, ""))
+}
 
 func (s *server) step(action domain.Action) func(*call) error {
 	return func(c *call) error {
@@ -112,7 +115,7 @@ func (s *server) step(action domain.Action) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return c.sendOrder(s.onOrder(c, action, reference))
+		return c.sendOrder(s.executeOnOrder(c, action, reference))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"voucherd/internal/jsontext"
 )
 
-// The codes that are no [domain.Outcome].
+// The error codes that do not come from a [domain.Outcome].
 const (
 	codeInvalid          = "invalid_request"
 	codeUnauthenticated  = "unauthenticated"
@@ -81,7 +81,8 @@ func problemOf(err error) *problem {
 	}
 }
 
-// refusal words an answer that is one, and passes on an error.
+// refusal turns a refused command into its HTTP error. It returns err if that is set, and nil for
+// a command that was accepted.
 func refusal(voucherID string, answer *domain.Answer, err error) error {
 	if err != nil || !answer.Outcome.Refused() {
 		return err
@@ -121,7 +122,7 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 
 var problemType = []string{"application/problem+json"}
 
-// write does without reflection, since most of a crowd gets a problem.
+// write avoids reflection, since most requests in a flash sale are refused.
 func (p *problem) write(c *call) {
 	status, header := statusOf[p.code], c.w.Header()
 	header["Content-Type"] = problemType

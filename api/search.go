@@ -37,7 +37,7 @@ func (s *server) listOrders(c *call) error {
 }
 
 func (s *server) searchOrders(c *call, query domain.OrderQuery) ([]domain.Order, error) {
-	return lookUp(c, readModel, func(ctx context.Context) ([]domain.Order, error) { return s.Reports.Orders(ctx, query) })
+	return readFromStore(c, readModel, func(ctx context.Context) ([]domain.Order, error) { return s.Reports.Orders(ctx, query) })
 }
 
 func (c *call) orderQuery(l *listing) (domain.OrderQuery, error) {
@@ -70,7 +70,7 @@ func (s *server) findOrder(c *call) error {
 	if err != nil {
 		return err
 	}
-	order, err := lookUp(c, readModel, func(ctx context.Context) (*domain.Order, error) { return s.Reports.Order(ctx, id) })
+	order, err := readFromStore(c, readModel, func(ctx context.Context) (*domain.Order, error) { return s.Reports.Order(ctx, id) })
 	if err == nil && (order == nil || c.caller.role == buyer && order.UserID != c.caller.userID) {
 		err = &problem{
 			code:   string(domain.OrderNotFound),

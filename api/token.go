@@ -52,7 +52,7 @@ func newTokenVerifier(ctx context.Context, auth Auth, logger zerolog.Logger) (*t
 }
 
 // fetchKeySet starts even if the keys cannot be had yet. A token with an unknown key id fetches
-// them again, but no more than once in two seconds, and never waits for its turn.
+// them again, but no more than once in two seconds.
 func fetchKeySet(ctx context.Context, address string, logger zerolog.Logger) (keyfunc.Keyfunc, error) {
 	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" {
 		return nil, errors.New("the JWKS URL must begin with https:// or http://")

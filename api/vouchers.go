@@ -37,7 +37,7 @@ func (c *call) sendVoucher(status int, answer *domain.Answer) error {
 	return sendJSON(c, status, replyOfVoucher(answer.Voucher, answer.Now))
 }
 
-// cacheBriefly lets a proxy answer a crowd that polls.
+// cacheBriefly lets a proxy cache the answer for a second, for the many clients that poll.
 func (c *call) cacheBriefly() { c.w.Header().Set("Cache-Control", "public, max-age=1") }
 
 func (s *server) createVoucher(c *call) error {
@@ -100,7 +100,7 @@ func (s *server) listVouchers(c *call) error {
 		return err
 	}
 	query := domain.VoucherQuery{ShopID: listing.filters["shop_id"], After: listing.cursor, Limit: listing.pageSize() + 1}
-	vouchers, err := lookUp(c, readModel, func(ctx context.Context) ([]domain.Voucher, error) { return s.Reports.Vouchers(ctx, query) })
+	vouchers, err := readFromStore(c, readModel, func(ctx context.Context) ([]domain.Voucher, error) { return s.Reports.Vouchers(ctx, query) })
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"voucherd/eventstore"
 )
 
-// Stall is a voucher that the read model can follow no further.
+// Stall is a voucher whose events the read model cannot apply.
 type Stall struct {
 	VoucherID string
 	// Cause is a [domain.ErrBroken] if the log may be at fault, and not only the rows.
@@ -24,9 +24,9 @@ type Stall struct {
 // voucherChange is what one batch does to one voucher.
 type voucherChange struct {
 	voucher domain.Voucher
-	stalled string
-	// stall is set when this batch stalls the voucher.
-	stall error
+	// storedStall is why an earlier batch has stalled the voucher, and newStall why this one does.
+	storedStall string
+	newStall    error
 
 	applied, termsChanged bool
 	// placed are new rows, and moved are changes to rows of earlier batches.
@@ -37,8 +37,8 @@ type voucherChange struct {
 
 type orderChange struct {
 	domain.Order
-	// was is the status that the row must have.
-	was domain.Status
+	// fromStatus is the status that the row must have before the change.
+	fromStatus domain.Status
 }
 
 // errRowsDiffer means that Postgres lacks rows that the events build on.
@@ -85,7 +85,7 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 	}
 	var stalls []Stall
 	for _, id := range ids {
-		if cause := byVoucher[id].stall; cause != nil {
+		if cause := byVoucher[id].newStall; cause != nil {
 			stalls = append(stalls, Stall{VoucherID: id, Cause: cause})
 		}
 	}
@@ -111,14 +111,14 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 		changes[vouchers[i].ID].voucher = vouchers[i]
 	}
 	for _, stall := range stalls {
-		changes[stall.VoucherID].stalled = stall.Reason
+		changes[stall.VoucherID].storedStall = stall.Reason
 	}
 	return changes, err
 }
 
 func (c *voucherChange) add(record *eventstore.Record) {
 	event := &record.Event
-	if c.stalled != "" || c.stall != nil || event.Version <= c.voucher.Version {
+	if c.storedStall != "" || c.newStall != nil || event.Version <= c.voucher.Version {
 		return
 	}
 	from, _ := event.Type.Transition()
@@ -130,7 +130,7 @@ func (c *voucherChange) add(record *eventstore.Record) {
 		err = c.voucher.Apply(event)
 	}
 	if err != nil {
-		c.stall = fmt.Errorf("the event at log position %s cannot be applied: %w", record.Position, err)
+		c.newStall = fmt.Errorf("the event at log position %s cannot be applied: %w", record.Position, err)
 		return
 	}
 	c.applied = true
@@ -139,8 +139,9 @@ func (c *voucherChange) add(record *eventstore.Record) {
 		return
 	}
 	if order == nil {
-		order = &orderChange{Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, was: from}
-		if c.byID[event.OrderID] = order; from == "" {
+		order = &orderChange{Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, fromStatus: from}
+		c.byID[event.OrderID] = order
+		if from == "" {
 			c.placed = append(c.placed, order)
 		} else {
 			c.moved = append(c.moved, order)
@@ -155,15 +156,15 @@ func writeOrStall(ctx context.Context, tx *sqlx.Tx, schema string, changes []*vo
 	if err := execAll(ctx, tx, "SAVEPOINT changes"); err != nil {
 		return err
 	}
-	refusal := write(ctx, tx, schema, changes)
-	if !isDataError(refusal) {
-		return refusal
+	writeErr := write(ctx, tx, schema, changes)
+	if !isDataError(writeErr) {
+		return writeErr
 	}
 	if err := execAll(ctx, tx, "ROLLBACK TO SAVEPOINT changes"); err != nil {
 		return err
 	}
 	if len(changes) == 1 {
-		changes[0].stall = fmt.Errorf("its events up to version %d cannot be written: %w", changes[0].voucher.Version, refusal)
+		changes[0].newStall = fmt.Errorf("its events up to version %d cannot be written: %w", changes[0].voucher.Version, writeErr)
 		return nil
 	}
 	if err := writeOrStall(ctx, tx, schema, changes[:len(changes)/2]); err != nil {

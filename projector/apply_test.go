@@ -24,12 +24,14 @@ func TestRowsDependOnTheLogAlone(t *testing.T) {
 	for id, sale := range sales {
 		snapshot, err := live.Snapshot(t.Context(), id, func(got domain.Order) {
 			want := *sale.ByID[got.ID]
-			if want.Payment.CommandID, want.Closing.CommandID = 0, 0; got != want {
+			want.Payment.CommandID, want.Closing.CommandID = 0, 0
+			if got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 			delete(sale.ByID, got.ID)
 		})
-		if must(t, err); snapshot.Voucher != sale.Voucher || len(sale.ByID) > 0 {
+		must(t, err)
+		if snapshot.Voucher != sale.Voucher || len(sale.ByID) > 0 {
 			t.Errorf("got %+v, want %+v; %d orders have no row", snapshot.Voucher, sale.Voucher, len(sale.ByID))
 		}
 	}
@@ -71,7 +73,8 @@ func TestAVoucherThatCannotBeAppliedStallsAlone(t *testing.T) {
 			store.db.MustExec(damage)
 			stalls := slices.Concat(applyBatch(t, store, records[200:300]), applyBatch(t, store, records[300:]))
 			listed, err := store.StalledIDs(t.Context())
-			if must(t, err); len(stalls) != 1 || stalls[0].VoucherID != "b" || !slices.Equal(listed, []string{"b"}) {
+			must(t, err)
+			if len(stalls) != 1 || stalls[0].VoucherID != "b" || !slices.Equal(listed, []string{"b"}) {
 				t.Fatalf("reported %v, and lists %v", stalls, listed)
 			}
 			wantRows(t, "the other vouchers", rowsWithout(allRows(t, store), "b"), rowsWithout(want, "b"))

@@ -17,7 +17,7 @@ type Snapshot struct {
 	Voucher domain.Voucher
 	// Rows counts the order rows by status.
 	Rows map[domain.Status]int64
-	// Stalled says why the projector passes the voucher over, if it does.
+	// Stalled says why the projector skips the voucher, if it does.
 	Stalled string
 	// Log and Applied are the projector's checkpoint: the log's identity and a position in it.
 	Log     string
@@ -43,7 +43,8 @@ func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domai
 func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot := &Snapshot{Rows: map[domain.Status]int64{}}
 	err := s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
-		// Locking takes no snapshot. One taken while a replay switches would lack the new tables' last rows.
+		// Lock first, which does not start the transaction's snapshot. A snapshot from before a replay's
+		// switch would lack the last rows of the new tables.
 		if err := execAll(ctx, tx, "LOCK TABLE voucherd.vouchers, voucherd.stalled, voucherd.orders IN ACCESS SHARE MODE"); err != nil {
 			return err
 		}
@@ -51,7 +52,7 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		if err != nil {
 			return err
 		}
-		snapshot.Voucher, snapshot.Stalled = state[voucherID].voucher, state[voucherID].stalled
+		snapshot.Voucher, snapshot.Stalled = state[voucherID].voucher, state[voucherID].storedStall
 		at, err := projectorCheckpoint(ctx, tx)
 		if err != nil {
 			return err
@@ -122,7 +123,7 @@ func (s *Store) VoucherIDs(ctx context.Context) ([]string, error) {
 		UNION SELECT voucher_id FROM voucherd.stalled`)
 }
 
-// StalledIDs lists the vouchers that the projector passes over.
+// StalledIDs lists the vouchers that the projector skips.
 func (s *Store) StalledIDs(ctx context.Context) ([]string, error) {
 	return s.selectIDs(ctx, `SELECT voucher_id FROM voucherd.stalled`)
 }

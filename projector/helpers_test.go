@@ -170,7 +170,8 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 			command.OrderID = recent[random.IntN(len(recent))]
 		}
 		_, event, err := sale.Decide(voucherID, &command, now)
-		if must(t, err); event != nil {
+		must(t, err)
+		if event != nil {
 			records, types[event.Type] = append(records, eventstore.Record{Event: *event}), true
 		}
 	}

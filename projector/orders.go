@@ -113,12 +113,12 @@ func moveOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 			closing_reference = nullif(m.closing_reference, '')
 		FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::timestamptz[],
 			$8::timestamptz[], $9::text[], $10::text[])
-			AS m(voucher_id, id, user_id, was, status, version, paid_at, closed_at, payment_reference, closing_reference)
-		WHERE o.voucher_id = m.voucher_id AND o.id = m.id AND (o.user_id, o.status) IS NOT DISTINCT FROM (m.user_id, m.was)`,
+			AS m(voucher_id, id, user_id, from_status, status, version, paid_at, closed_at, payment_reference, closing_reference)
+		WHERE o.voucher_id = m.voucher_id AND o.id = m.id AND (o.user_id, o.status) IS NOT DISTINCT FROM (m.user_id, m.from_status)`,
 		arrayOf(orders, func(o order) string { return o.VoucherID }),
 		arrayOf(orders, func(o order) int64 { return int64(o.ID) }),
 		arrayOf(orders, func(o order) string { return o.UserID }),
-		arrayOf(orders, func(o order) string { return string(o.was) }),
+		arrayOf(orders, func(o order) string { return string(o.fromStatus) }),
 		arrayOf(orders, func(o order) string { return string(o.Status) }),
 		arrayOf(orders, func(o order) int64 { return o.Version }),
 		arrayOf(orders, func(o order) timestamp { return timestamp(o.Payment.At) }),

@@ -30,7 +30,7 @@ type Projector struct {
 	// OnBatch, if set, is called after each batch with the number of its records and of the
 	// foreign ones among them.
 	OnBatch func(records, foreign int)
-	// OnStall, if set, is called for each voucher that can be followed no further.
+	// OnStall, if set, is called for each voucher that stalls.
 	OnStall func(context.Context, Stall)
 }
 

@@ -33,7 +33,8 @@ type conditions struct {
 
 func where[T comparable](c *conditions, clause string, value T) {
 	if unset := *new(T); value != unset {
-		c.clauses, c.args = append(c.clauses, clause), append(c.args, value)
+		c.clauses = append(c.clauses, clause)
+		c.args = append(c.args, value)
 	}
 }
 
@@ -75,8 +76,8 @@ func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) 
 	return &orders[0], nil
 }
 
-// Overdue lists unpaid orders whose pay_by is not after now, by pay_by and id, from the one past
-// after on. It leaves out stalled vouchers, whose rows would stay unpaid.
+// Overdue lists unpaid orders whose pay_by is not after now, sorted by pay_by and id, and starting
+// behind the order after. It leaves out stalled vouchers, whose rows would stay unpaid.
 func (s *Store) Overdue(ctx context.Context, now domain.Time, after domain.Order, limit int) ([]domain.Order, error) {
 	return selectAll(ctx, s.db, (*orderRow).order, "SELECT "+orderSelectList+` FROM voucherd.orders
 		WHERE status = 'unpaid' AND pay_by <= $1 AND (pay_by, id) > ($2, $3)

@@ -10,7 +10,7 @@ import (
 )
 
 // RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
-// projector waits. If the log does not lead to the voucher's mark it changes nothing.
+// projector waits. If the log lacks the last event of the rows, it changes nothing.
 func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherID string) error {
 	return s.rebuild(ctx, log, voucherID, false)
 }

@@ -93,7 +93,7 @@ type replayer struct {
 }
 
 func (r *replayer) run(ctx context.Context) error {
-	if r.Into == "" { // The witnesses are read before the log.
+	if r.Into == "" { // The marks are read before the log, so that the log must hold them.
 		marks, err := readMarks(ctx, r.store.db, liveSchema, "true")
 		if err != nil {
 			return err
@@ -146,7 +146,8 @@ func (r *replayer) fill(ctx context.Context) error {
 
 func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.Record) error {
 	reportForeign(&r.Logger, records)
-	r.last, r.applied = records[len(records)-1], r.applied+int64(len(records))
+	r.last = records[len(records)-1]
+	r.applied += int64(len(records))
 	for i := 0; i < len(records) && len(r.missing) > 0; i++ {
 		r.missing.strike(&records[i])
 	}
@@ -154,7 +155,8 @@ func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.
 		records = slices.DeleteFunc(records, func(record eventstore.Record) bool { return record.Event.At > r.Until })
 	}
 	stalls, err := apply(ctx, tx, shadowSchema, records)
-	if r.stalls = append(r.stalls, stalls...); err == nil && r.OnProgress != nil {
+	r.stalls = append(r.stalls, stalls...)
+	if err == nil && r.OnProgress != nil {
 		r.OnProgress(r.applied)
 	}
 	return err
@@ -177,8 +179,8 @@ func (r *replayer) checkMarks(ctx context.Context) error {
 	return &LostError{VoucherIDs: slices.Sorted(maps.Keys(lost))}
 }
 
-// checkReached refuses a shadow that has stopped short of a witness. The log can hold a mark and
-// still not lead to it, as when an event before it has been deleted.
+// checkReached refuses shadow tables that are behind a mark of the gate or of the live tables. That
+// happens even though the log holds the mark, if an event before it has been deleted.
 func (r *replayer) checkReached(ctx context.Context, tx *sqlx.Tx) error {
 	live, err := readMarks(ctx, tx, liveSchema, "true")
 	if err != nil {

@@ -34,7 +34,8 @@ func TestRebuildingDestroysNothing(t *testing.T) {
 		must(t, err)
 		wantRows(t, "after the replay", allRows(t, store), want)
 		at, err := subscriptions{store}.Checkpoint(t.Context(), projectorName)
-		if must(t, err); at.LogPosition().IsZero() {
+		must(t, err)
+		if at.LogPosition().IsZero() {
 			t.Error("the checkpoint was not stored")
 		}
 	})

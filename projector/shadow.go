@@ -46,8 +46,8 @@ func projectedColumns() (names pq.StringArray) {
 const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'stalled')`
 
-// claimSchema makes a schema, or checks that a replay made it.
-func claimSchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {
+// ensureReplaySchema checks that a replay made the schema. If it is missing, create makes it.
+func ensureReplaySchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {
 	var comment string
 	err := tx.GetContext(ctx, &comment, `SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace WHERE nspname = $1`, schema)
 	switch missing := errors.Is(err, sql.ErrNoRows); {
@@ -63,9 +63,9 @@ func claimSchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) e
 }
 
 // checkTarget refuses a switch that would destroy something of the user's. Grants, indexes and
-// plain views are carried over; whatever else hangs on the tables cannot be.
+// plain views are carried over; whatever else depends on the tables cannot be.
 func checkTarget(ctx context.Context, tx *sqlx.Tx, target string) error {
-	if err := claimSchema(ctx, tx, target, false); err != nil {
+	if err := ensureReplaySchema(ctx, tx, target, false); err != nil {
 		return err
 	}
 	var blockers []string
@@ -102,7 +102,7 @@ func checkTarget(ctx context.Context, tx *sqlx.Tx, target string) error {
 // createShadow makes empty tables like the live ones, with their keys. It returns the statements
 // for the other indexes, which are quicker to build at the end.
 func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err error) {
-	if err := claimSchema(ctx, tx, shadowSchema, true); err != nil {
+	if err := ensureReplaySchema(ctx, tx, shadowSchema, true); err != nil {
 		return nil, err
 	}
 	for _, table := range projectedTables {
@@ -149,7 +149,7 @@ func (s *Store) dropShadow(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	_ = s.transact(ctx, nil, func(tx *sqlx.Tx) error {
-		if err := claimSchema(ctx, tx, shadowSchema, false); err != nil {
+		if err := ensureReplaySchema(ctx, tx, shadowSchema, false); err != nil {
 			return err
 		}
 		return execAll(ctx, tx, "DROP TABLE IF EXISTS "+qualified(shadowSchema), "DROP SCHEMA IF EXISTS "+shadowSchema)
@@ -162,7 +162,7 @@ func qualified(schema string) string {
 
 // swapTables puts the shadow tables in the place of the target's.
 func swapTables(ctx context.Context, tx *sqlx.Tx, target string) error {
-	if err := claimSchema(ctx, tx, target, true); err != nil {
+	if err := ensureReplaySchema(ctx, tx, target, true); err != nil {
 		return err
 	}
 	var existing []string
@@ -192,7 +192,8 @@ func swapTables(ctx context.Context, tx *sqlx.Tx, target string) error {
 	for _, table := range projectedTables {
 		statements = append(statements, "ALTER TABLE "+shadowSchema+"."+table+" SET SCHEMA "+pq.QuoteIdentifier(target))
 	}
-	statements = append(append(statements, carried...), "DROP TABLE IF EXISTS "+qualified(replacedSchema), "DROP SCHEMA "+replacedSchema)
+	statements = append(statements, carried...)
+	statements = append(statements, "DROP TABLE IF EXISTS "+qualified(replacedSchema), "DROP SCHEMA "+replacedSchema)
 	err = execAll(ctx, tx, statements...)
 	if failure := pq.As(err, "2BP01"); failure != nil {
 		return fmt.Errorf("a replay replaces the tables of %s, but %s", target, failure.Detail)
@@ -223,7 +224,7 @@ const carriedOver = `
 			WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (TABLE tables))
 	) AS s(step, statement) ORDER BY step`
 
-// lockTables waits in short spells, because new readers queue behind a lock that waits.
+// lockTables waits in short attempts, because new readers queue behind a lock that waits.
 func lockTables(ctx context.Context, tx *sqlx.Tx, tables []string) error {
 	for range lockAttempts {
 		err := execAll(ctx, tx, "SAVEPOINT locking", "SET LOCAL lock_timeout = '400ms'",

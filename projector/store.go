@@ -60,10 +60,10 @@ func Open(url string) (*Store, error) {
 
 // Close ends all connections, also those that wait for a server that is frozen.
 func (s *Store) Close() error {
-	cut := time.AfterFunc(time.Second, s.dialer.cut)
+	timer := time.AfterFunc(time.Second, s.dialer.closeAll)
 	err := errors.Join(s.reads.Close(), s.db.Close())
-	cut.Stop()
-	s.dialer.cut()
+	timer.Stop()
+	s.dialer.closeAll()
 	return err
 }
 
@@ -73,8 +73,8 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
-// abandonOnCancel returns when the context ends. The driver alone would wait for a frozen server, and
-// the size of the pool bounds the calls that are left behind.
+// abandonOnCancel returns when the context ends, and leaves the call running. The driver alone would
+// wait for a frozen server. The size of the pool bounds the number of abandoned calls.
 func abandonOnCancel[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	type result struct {
 		value T
@@ -118,7 +118,7 @@ func execAll(ctx context.Context, tx *sqlx.Tx, statements ...string) error {
 // isUnmigrated says whether the error is that of a database without our tables.
 func isUnmigrated(err error) bool { return pq.As(err, "42P01", "3F000") != nil }
 
-// dialer remembers its connections, so that they can be cut.
+// dialer remembers its connections, so that Close can end those that hang.
 type dialer struct {
 	mu   sync.Mutex
 	open map[net.Conn]bool
@@ -145,7 +145,7 @@ func (d *dialer) DialContext(ctx context.Context, network, address string) (net.
 	return &trackedConn{Conn: conn, dialer: d}, nil
 }
 
-func (d *dialer) cut() {
+func (d *dialer) closeAll() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for conn := range d.open {

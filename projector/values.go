@@ -16,7 +16,8 @@ type (
 	count     domain.Count
 )
 
-// infinite comes only from an edit. It equals no event's time, so its row is found to differ.
+// infinite stands for Postgres's infinity, which only a manual edit can store. It equals no event's
+// time, so the reconciler reports its row.
 const infinite timestamp = -1
 
 func (t timestamp) Value() (driver.Value, error) {
@@ -59,7 +60,7 @@ func (c *count) Scan(source any) error {
 	return nil
 }
 
-// lastTimestamp formats a time once for all the orders of a chunk, which share it.
+// lastTimestamp caches the text of the last time, since orders that were placed together share it.
 type lastTimestamp struct {
 	time domain.Time
 	text driver.Value

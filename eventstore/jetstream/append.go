@@ -76,7 +76,7 @@ func (l *log) Barrier(ctx context.Context) error {
 	return err
 }
 
-// publish asks once. The client's own Publish would retry, which a batch's commit must not.
+// publish sends the message once. The client's own Publish would retry, which a batch's commit must not.
 func (l *log) publish(ctx context.Context, message *nats.Msg) (sequence uint64, err error) {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc

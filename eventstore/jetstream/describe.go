@@ -23,7 +23,7 @@ type Description struct {
 	Clock, Asked, Answered time.Time
 }
 
-// Describe looks without changing anything, and without judging: that is Open's part.
+// Describe reads the server's and the stream's settings. It changes nothing, and leaves the checks to Open.
 func Describe(ctx context.Context, options Options) (Description, error) {
 	conn, err := nats.Connect(options.URL, connectOptions(options)...)
 	if err != nil {

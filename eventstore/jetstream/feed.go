@@ -27,7 +27,7 @@ type feed struct {
 	source     *pull
 	last       uint64
 	reconnects uint64
-	// overdue is the sequence that was in the stream, yet undelivered, at the last quiet spell.
+	// overdue is the sequence that was in the stream, yet undelivered, at the last quiet poll.
 	overdue uint64
 	// failure ends the feed once the records before it have been handed over.
 	failure error
@@ -58,14 +58,14 @@ func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Positi
 func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (natsjs.Consumer, error) {
 	config := natsjs.ConsumerConfig{
 		Durable:       name,
-		Description:   "Shows how far voucherd's " + name + " is. Its checkpoint in Postgres rules.",
+		Description:   "Shows how far voucherd's " + name + " is. It resumes from its checkpoint in Postgres.",
 		DeliverPolicy: natsjs.DeliverByStartSequencePolicy,
 		OptStartSeq:   after + 1,
 		AckPolicy:     natsjs.AckAllPolicy,
 		AckWait:       10 * time.Minute,
 		MaxAckPending: 50_000,
 	}
-	// A consumer that has only ever stood here, with nobody pulling, can stay.
+	// A consumer can stay if it is at this position, with nothing pending and nobody pulling.
 	if consumer, err := l.stream.Consumer(ctx, name); err == nil {
 		info := consumer.CachedInfo()
 		if info.Delivered.Stream == after && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused &&
@@ -82,20 +82,26 @@ func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (nat
 func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error) {
 	var records []eventstore.Record
 	var ackSubject string
-	for patience := quietWait; f.failure == nil && len(records) < limit; patience = linger {
-		d, arrived, err := f.source.await(ctx, patience)
+	wait := quietWait
+	for f.failure == nil && len(records) < limit {
+		d, arrived, err := f.source.await(ctx, wait)
 		if err == nil && !arrived {
 			break
 		}
 		if err == nil {
 			err = f.checkFollows(ctx, d.record.Position.Major)
 		}
-		if f.failure = err; err == nil {
-			records, ackSubject, f.last = append(records, d.record), d.ackSubject, d.record.Position.Major
-		}
-		if len(records) > 0 && len(f.source.deliveries) == 0 && len(records) >= limit/4 {
+		if err != nil {
+			f.failure = err
 			break
 		}
+		records = append(records, d.record)
+		ackSubject, f.last = d.ackSubject, d.record.Position.Major
+		// A batch of a fair size is not worth holding back for more.
+		if len(f.source.deliveries) == 0 && len(records) >= limit/4 {
+			break
+		}
+		wait = linger
 	}
 	switch {
 	case len(records) > 0:
@@ -110,8 +116,8 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 	}
 }
 
-// checkFollows trusts the stream and not the consumer: an acknowledgement covers all earlier
-// deliveries, also those that never arrived.
+// checkFollows returns ErrGap if a delivery was missed. It asks the stream and not the consumer, since
+// an acknowledgement covers all earlier deliveries, also those that never arrived.
 func (f *feed) checkFollows(ctx context.Context, sequence uint64) error {
 	if f.conn.Stats().Reconnects != f.reconnects { // The server may be back with older data.
 		return eventstore.ErrGap
@@ -128,7 +134,7 @@ func (f *feed) checkFollows(ctx context.Context, sequence uint64) error {
 
 // checkQuiet tells a quiet log from a consumer that is gone or has been read by somebody else.
 func (f *feed) checkQuiet(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, readStall)
+	ctx, cancel := context.WithTimeout(ctx, consumerTimeout)
 	defer cancel()
 	consumer, err := f.stream.Consumer(ctx, f.name)
 	switch {

@@ -37,7 +37,8 @@ func startPull(consumer natsjs.Consumer) (*pull, error) {
 func (p *pull) receive(message natsjs.Msg) {
 	d := delivery{ackSubject: message.Reply()}
 	var metadata *natsjs.MsgMetadata
-	if metadata, d.err = message.Metadata(); d.err == nil {
+	metadata, d.err = message.Metadata()
+	if d.err == nil {
 		d.consumerSequence = metadata.Sequence.Consumer
 		d.record, d.err = parseMessage(metadata.Sequence.Stream, message.Subject(), message.Data())
 	}
@@ -48,16 +49,16 @@ func (p *pull) receive(message natsjs.Msg) {
 }
 
 // await returns the next delivery if one arrives in time.
-func (p *pull) await(ctx context.Context, patience time.Duration) (d delivery, arrived bool, err error) {
+func (p *pull) await(ctx context.Context, wait time.Duration) (d delivery, arrived bool, err error) {
 	select {
 	case d = <-p.deliveries:
 		return d, true, d.err
 	default:
 	}
-	if patience <= 0 {
+	if wait <= 0 {
 		return d, false, nil
 	}
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	select {
 	case d = <-p.deliveries:

@@ -16,8 +16,8 @@ const (
 	// singleReads is how many records are fetched one by one before a consumer pays off.
 	singleReads = 4
 	pullBytes   = 2 << 20
-	// readStall is how long a consumer may stay silent before it is taken for lost.
-	readStall = 2 * time.Second
+	// consumerTimeout is how long a consumer may stay silent before it is taken for lost.
+	consumerTimeout = 2 * time.Second
 )
 
 func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, error) {
@@ -39,8 +39,8 @@ func (l *log) parseStored(message *natsjs.RawStreamMsg, err error) (eventstore.R
 	return parseMessage(message.Sequence, message.Subject, message.Data)
 }
 
-// Read alternates between the two ways to read. Only the leader's answer to a single read can end
-// it, so a consumer that is lost or lags on a follower costs time and never records.
+// Read alternates between single gets and a temporary consumer. The leader's answer to a get says
+// where the log ends, so a consumer that is lost, or lags on a follower, loses time but no records.
 func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Position) iter.Seq2[eventstore.Record, error] {
 	return func(yield func(eventstore.Record, error) bool) {
 		r := reader{log: l, filter: filterOf(voucherID), next: from.Major, yield: yield}
@@ -50,7 +50,7 @@ func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Positi
 	}
 }
 
-var errStopped = errors.New("the reader has had enough")
+var errStopped = errors.New("the caller has stopped reading")
 
 type reader struct {
 	*log
@@ -127,7 +127,7 @@ func (r *reader) consume(ctx context.Context, end uint64) error {
 	defer source.stop()
 
 	for delivered := uint64(1); r.next <= end; delivered++ {
-		d, arrived, err := source.await(ctx, readStall)
+		d, arrived, err := source.await(ctx, consumerTimeout)
 		if err != nil || !arrived || d.consumerSequence != delivered || d.record.Position.Major < r.next {
 			return err
 		}

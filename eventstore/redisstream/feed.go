@@ -39,7 +39,7 @@ func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Positi
 	if err != nil {
 		return nil, err
 	}
-	_ = l.client.XGroupDestroy(ctx, eventsKey, name) // It fails without a stream; so be it.
+	_ = l.client.XGroupDestroy(ctx, eventsKey, name) // It fails if there is no stream yet, which does no harm.
 	if err := l.client.XGroupCreateMkStream(ctx, eventsKey, name, after.String()).Err(); err != nil {
 		return nil, fmt.Errorf("create the consumer group %s: %w", name, err)
 	}
@@ -56,7 +56,7 @@ func (l *log) serverID(ctx context.Context) (string, error) {
 }
 
 func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error) {
-	// Looked up first: a message that is due now must be the next that the group delivers.
+	// The stream's next message is read first. If the group then delivers another or none, there is a gap.
 	due, err := f.client.XRangeN(ctx, eventsKey, f.last.Next().String(), "+", 1).Result()
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 	if err != nil {
 		return nil, err
 	}
-	if len(due) != min(len(messages), 1) || len(due) == 1 && due[0].ID != messages[0].ID {
+	if firstID(due) != firstID(messages) {
 		return nil, eventstore.ErrGap
 	}
 	if server, err := f.serverID(ctx); err != nil || server != f.server {
@@ -84,9 +84,17 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 		if err != nil {
 			return records, nil //nolint:nilerr // The next call finds a gap, and the one after it this error.
 		}
-		records, f.last = append(records, record), record.Position
+		records = append(records, record)
+		f.last = record.Position
 	}
 	return records, nil
+}
+
+func firstID(messages []redis.XMessage) string {
+	if len(messages) == 0 {
+		return ""
+	}
+	return messages[0].ID
 }
 
 func (f *feed) readGroup(ctx context.Context, limit int) ([]redis.XMessage, error) {
@@ -145,7 +153,7 @@ func (l *log) BacklogOf(ctx context.Context, name string) (int64, error) {
 		if group.Lag > 0 {
 			return group.Lag + group.Pending, nil
 		}
-		unread, err := l.client.XRangeN(ctx, eventsKey, after(group.LastDeliveredID), "+", backlogLimit).Result()
+		unread, err := l.client.XRangeN(ctx, eventsKey, idAfter(group.LastDeliveredID), "+", backlogLimit).Result()
 		return int64(len(unread)) + group.Pending, err
 	}
 	return length, nil

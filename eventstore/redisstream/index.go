@@ -29,8 +29,8 @@ var (
 	catchUpScript = redis.NewScript(indexSource + catchUpSource)
 )
 
-// run calls a script that needs current indexes, and brings them up to date when it asks.
-func (l *log) run(ctx context.Context, script *redis.Script, indexes, args []string) ([]string, error) {
+// runIndexed calls a script that needs current indexes, and brings them up to date when it asks.
+func (l *log) runIndexed(ctx context.Context, script *redis.Script, indexes, args []string) ([]string, error) {
 	for {
 		reply, err := script.Run(ctx, l.client, append([]string{eventsKey, metaKey}, indexes...), args).StringSlice()
 		if err != nil {
@@ -64,7 +64,8 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 			length++
 		}
 		if keyNumbers[id] == "" {
-			indexes, conditions = append(indexes, indexPrefix+id), append(conditions, batch.After[id].String())
+			indexes = append(indexes, indexPrefix+id)
+			conditions = append(conditions, batch.After[id].String())
 			keyNumbers[id] = strconv.Itoa(len(indexes) + 2)
 		}
 		runs = append(runs, keyNumbers[id], strconv.Itoa(length))
@@ -73,7 +74,7 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 		}
 		rest = rest[length:]
 	}
-	ids, err := l.run(ctx, appendScript, indexes, append(conditions, runs...))
+	ids, err := l.runIndexed(ctx, appendScript, indexes, append(conditions, runs...))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 }
 
 func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, error) {
-	reply, err := l.run(ctx, headScript, []string{indexPrefix + voucherID}, nil)
+	reply, err := l.runIndexed(ctx, headScript, []string{indexPrefix + voucherID}, nil)
 	if err != nil || len(reply) == 0 {
 		return eventstore.Record{}, err
 	}
@@ -113,7 +114,8 @@ func (l *log) catchUp(ctx context.Context) error {
 			length++
 		}
 		if id != "" {
-			keys, args = append(keys, indexPrefix+id), append(args, rest[0].ID, rest[length-1].ID, strconv.Itoa(length))
+			keys = append(keys, indexPrefix+id)
+			args = append(args, rest[0].ID, rest[length-1].ID, strconv.Itoa(length))
 		}
 		rest = rest[length:]
 	}

@@ -51,7 +51,7 @@ func (l *log) readPage(ctx context.Context, voucherID, start string, size int) (
 		if err != nil || len(messages) < size {
 			return page{messages: messages}, err
 		}
-		return page{messages: messages, next: after(messages[size-1].ID)}, nil
+		return page{messages: messages, next: idAfter(messages[size-1].ID)}, nil
 	}
 	runs, err := l.client.XRangeN(ctx, indexPrefix+voucherID, start, "+", int64(size)).Result()
 	if err != nil || len(runs) == 0 {
@@ -69,8 +69,9 @@ func (l *log) readRuns(ctx context.Context, runs []redis.XMessage, start string,
 		first, _ := run.Values["first"].(string)
 		countText, _ := run.Values["count"].(string)
 		count, _ := strconv.Atoi(countText)
-		reads = append(reads, pipe.XRangeN(ctx, eventsKey, later(start, first), run.ID, int64(size)))
-		expected, start = expected+count, after(run.ID)
+		reads = append(reads, pipe.XRangeN(ctx, eventsKey, laterID(start, first), run.ID, int64(size)))
+		expected += count
+		start = idAfter(run.ID)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return page{}, err
@@ -79,7 +80,7 @@ func (l *log) readRuns(ctx context.Context, runs []redis.XMessage, start string,
 	for _, read := range reads {
 		p.messages = append(p.messages, read.Val()...)
 		if len(read.Val()) == size { // The run may have more.
-			p.next = after(p.messages[len(p.messages)-1].ID)
+			p.next = idAfter(p.messages[len(p.messages)-1].ID)
 			return p, nil
 		}
 	}
@@ -89,14 +90,14 @@ func (l *log) readRuns(ctx context.Context, runs []redis.XMessage, start string,
 	return p, nil
 }
 
-// after and later take ids that Redis has given, which always parse.
+// idAfter and laterID take ids that Redis has given, which always parse.
 
-func after(id string) string {
+func idAfter(id string) string {
 	position, _ := eventstore.ParsePosition(id)
 	return position.Next().String()
 }
 
-func later(a, b string) string {
+func laterID(a, b string) string {
 	first, _ := eventstore.ParsePosition(a)
 	second, _ := eventstore.ParsePosition(b)
 	if first.Before(second) {

@@ -67,7 +67,8 @@ func (s *suite) drain(feed eventstore.Feed, after eventstore.Position, count int
 		} else if err != nil {
 			s.Fatal(err)
 		}
-		if records = append(records, batch...); len(batch) > 0 {
+		records = append(records, batch...)
+		if len(batch) > 0 {
 			after = batch[len(batch)-1].Position
 		}
 		return len(records) >= count
@@ -83,7 +84,8 @@ func (s *suite) feedLosesConsumer() {
 	s.DeleteConsumer()
 	s.add("a", "a")
 	records, gaps := s.drain(feed, first, 2)
-	if s.want(records, "a2", "a3"); gaps == 0 {
+	s.want(records, "a2", "a3")
+	if gaps == 0 {
 		s.Fatal("the feed did not report that its consumer had gone")
 	}
 }
@@ -107,7 +109,8 @@ func (s *suite) feedLosesDelivery() {
 		}
 	})
 	records, gaps := s.drain(feed, eventstore.Position{}, len(names))
-	if s.want(records, names...); gaps == 0 {
+	s.want(records, names...)
+	if gaps == 0 {
 		s.Fatal("the feed did not report the delivery that it missed")
 	}
 }
