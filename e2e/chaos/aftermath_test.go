@@ -53,7 +53,8 @@ func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
 	sales := map[string]*sale{}
 	for _, v := range vouchers {
 		s := foldSale(v.id, log, new(violations)) // The audit reports these.
-		if sales[v.id] = s; s.standings[s.last()].Remaining > 0 {
+		sales[v.id] = s
+		if s.standings[s.last()].Remaining > 0 {
 			found.add(unitMissing, "%s could not be sold out: %+v", v.id, s.standings[s.last()])
 		}
 		for orderID := range s.orders {

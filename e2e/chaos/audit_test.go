@@ -27,8 +27,11 @@ func audit(history []*operation, log []event, patience time.Duration) (map[strin
 		checkAnswers(s, asked[id], &found)
 		spans := attribute(s, asked[id], &found)
 		if len(found) == 0 { // Timing means nothing in a history that is wrong already.
-			checkLinearizable(s, asked[id], spans, patience, &found)
+			checkLinearizable(s, asked[id], spans, &found)
 			checkAgedAnswers(s, asked[id], spans, &found)
+			if id != rushed.id { // Its search would not end on hundreds of calls at once.
+				checkWithPorcupine(s, asked[id], spans, patience, &found)
+			}
 		}
 		sales[id], all = s, append(all, found...)
 	}

@@ -21,13 +21,14 @@ type voucher struct {
 
 // Stocks are small, because each run ends by selling what is left.
 var (
-	scarce   = voucher{id: "scarce", stock: 4, limit: 1, buyers: 30}
-	vouchers = []voucher{
+	scarce  = voucher{id: "scarce", stock: 4, limit: 1, buyers: 30}
+	shopped = []voucher{
 		{id: "one-each", stock: 70, limit: 1, buyers: 90},
 		{id: "three-each", stock: 60, limit: 3, buyers: 20},
 		{id: "pay-at-once", stock: 30, limit: 2, buyers: 30, payWithin: "1s"},
 		scarce,
 	}
+	vouchers = append([]voucher{rushed}, shopped...)
 )
 
 func (v voucher) body() string {
@@ -38,8 +39,8 @@ func (v voucher) body() string {
 	return body + "}"
 }
 
-// crowd is the clients of a run. They share the latest orders, so that they race for them.
-type crowd struct {
+// market is what the shoppers share: the latest orders, so that they race for them.
+type market struct {
 	*recorder
 	mu     sync.Mutex
 	recent []operation
@@ -47,21 +48,15 @@ type crowd struct {
 
 // client has its own dice, and a connection to each instance.
 type client struct {
-	*crowd
+	*market
 	name      string
 	dice      *rand.Rand
 	instances []*rig.Client
 	tokens    int
 }
 
-func (c *crowd) newClient(w *world, name string, dice *rand.Rand, patience time.Duration) *client {
-	joined := &client{crowd: c, name: name, dice: dice}
-	for _, i := range w.instances {
-		connection := rig.NewClient(w.T, i.URL)
-		connection.HTTP.Timeout = patience
-		joined.instances = append(joined.instances, connection)
-	}
-	return joined
+func (m *market) newClient(w *world, name string, dice *rand.Rand, patience time.Duration) *client {
+	return &client{market: m, name: name, dice: dice, instances: w.connect(patience)}
 }
 
 func (c *client) ask(o operation) operation { return c.send(pick(c.dice, c.instances), o) }
@@ -95,7 +90,7 @@ func (c *client) nextWish() operation {
 	if c.dice.IntN(3) > 0 {
 		token = c.newToken()
 	}
-	v := pick(c.dice, vouchers)
+	v := pick(c.dice, shopped)
 	known, knowsOne := c.recall()
 	switch roll := c.dice.IntN(100); {
 	case roll < 6:

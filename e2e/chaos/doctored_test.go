@@ -1,7 +1,9 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -61,6 +63,21 @@ func (e *evidence) check() violations {
 	return found
 }
 
+// ofTheCrowd moves the evidence to the crowd's voucher, which porcupine does not check.
+func (e *evidence) ofTheCrowd() *evidence {
+	for _, o := range e.history {
+		o.Voucher = rushed.id
+	}
+	for i := range e.log {
+		e.log[i].Voucher = rushed.id
+	}
+	for i := range e.stored.orders {
+		e.stored.orders[i].Voucher = rushed.id
+	}
+	e.stored.vouchers = map[string]standing{rushed.id: e.stored.vouchers["v"]}
+	return e
+}
+
 func TestChecksAcceptSoundHistories(t *testing.T) {
 	for name, vary := range map[string]func(*evidence){
 		"as it is":                       func(*evidence) {},
@@ -75,6 +92,9 @@ func TestChecksAcceptSoundHistories(t *testing.T) {
 		if found := e.check(); len(found) > 0 {
 			t.Errorf("%s: %s", name, found)
 		}
+		if found := e.ofTheCrowd().check(); len(found) > 0 {
+			t.Errorf("%s, in the crowd: %s", name, found)
+		}
 	}
 }
 
@@ -83,41 +103,55 @@ func TestChecksCatchDoctoredHistories(t *testing.T) {
 		want   rule
 		doctor func(*evidence)
 	}{
-		"a version repeats":          {brokenLog, func(e *evidence) { e.log[2].Version = 2 }},
-		"time runs backward":         {brokenLog, func(e *evidence) { e.log[3].At = time.Unix(0, 0) }},
-		"an unpaid order redeemed":   {brokenLog, func(e *evidence) { e.log[3].Order, e.log[3].User = "B", "bob" }},
-		"a payment after pay_by":     {brokenLog, func(e *evidence) { e.log[1].PayBy = time.Unix(2, 0) }},
-		"a sale in a pause":          {brokenLog, func(e *evidence) { e.log[0].Terms.Paused = true }},
-		"more orders than stock":     {oversold, func(e *evidence) { e.log[0].Terms.Stock = 1 }},
-		"a buyer holds two":          {pastLimit, func(e *evidence) { e.log[2].User = "ann" }},
-		"a cancel keeps the unit":    {unitMissing, func(e *evidence) { e.log[4].Remaining = 0 }},
-		"sold out with a unit left":  {unitMissing, func(e *evidence) { happensAt(e.history[3], 52100*time.Millisecond) }},
-		"a command applied twice":    {twice, func(e *evidence) { e.log[2].Command = e.log[1].Command }},
-		"a key gives two orders":     {twice, func(e *evidence) { e.log[2].User, e.log[2].Key = "ann", "k" }},
-		"two redeems succeed":        {twice, func(e *evidence) { e.history[7].Outcome = ok }},
-		"a winner is lost":           {notInLog, func(e *evidence) { e.history[3].Outcome, e.history[3].Order = ok, "C" }},
-		"a winner gets another's id": {notInLog, func(e *evidence) { e.history[3].Outcome, e.history[3].Order = ok, "B" }},
-		"a redeem is lost":           {notInLog, func(e *evidence) { e.log = e.log[:5] }},
-		"a refusal names no order":   {notInLog, func(e *evidence) { e.history[1].Order = "C" }},
-		"a read from the future":     {notInLog, func(e *evidence) { e.history[9].Seen.Version = 7 }},
-		"a refused order is placed":  {unasked, func(e *evidence) { e.history[2].Outcome = "sold_out" }},
-		"an order is denied":         {wrongAnswer, func(e *evidence) { e.history[8].Outcome = "order_not_found" }},
-		"a voucher's read is old":    {wrongAnswer, func(e *evidence) { e.history[9].Seen = standing{Version: 3, Stock: 2} }},
-		"a pause that never was":     {wrongAnswer, func(e *evidence) { e.history[3].Outcome = "paused" }},
-		"a halt":                     {halted, func(e *evidence) { e.history[3].Outcome = "halted" }},
-		"an order's read is old":     {notLinearizable, func(e *evidence) { e.history[8].Status = "paid" }},
-		"a legal step is refused":    {notLinearizable, func(e *evidence) { e.history[7].Status, e.history[7].Call = "paid", 0 }},
-		"the log reorders changes":   {notLinearizable, func(e *evidence) { happensAt(e.history[5], 35*time.Second) }},
-		"Postgres lacks an order":    {postgresDiffers, func(e *evidence) { e.stored.orders = e.stored.orders[:1] }},
-		"Postgres has one twice":     {postgresDiffers, func(e *evidence) { e.stored.orders = append(e.stored.orders, e.stored.orders[0]) }},
-		"Postgres miscounts":         {postgresDiffers, func(e *evidence) { e.stored.vouchers["v"] = standing{Version: 6, Stock: 2} }},
+		"a version repeats":           {brokenLog, func(e *evidence) { e.log[2].Version = 2 }},
+		"time runs backward":          {brokenLog, func(e *evidence) { e.log[3].At = time.Unix(0, 0) }},
+		"an unpaid order redeemed":    {brokenLog, func(e *evidence) { e.log[3].Order, e.log[3].User = "B", "bob" }},
+		"a payment after pay_by":      {brokenLog, func(e *evidence) { e.log[1].PayBy = time.Unix(2, 0) }},
+		"a sale in a pause":           {brokenLog, func(e *evidence) { e.log[0].Terms.Paused = true }},
+		"more orders than stock":      {oversold, func(e *evidence) { e.log[0].Terms.Stock = 1 }},
+		"a buyer holds two":           {pastLimit, func(e *evidence) { e.log[2].User = "ann" }},
+		"a cancel keeps the unit":     {unitMissing, func(e *evidence) { e.log[4].Remaining = 0 }},
+		"sold out with a unit left":   {unitMissing, func(e *evidence) { happensAt(e.history[3], 52100*time.Millisecond) }},
+		"a command applied twice":     {twice, func(e *evidence) { e.log[2].Command = e.log[1].Command }},
+		"a key gives two orders":      {twice, func(e *evidence) { e.log[2].User, e.log[2].Key = "ann", "k" }},
+		"two redeems succeed":         {twice, func(e *evidence) { e.history[7].Outcome = ok }},
+		"a winner is lost":            {notInLog, func(e *evidence) { e.history[3].Outcome, e.history[3].Order = ok, "C" }},
+		"a winner gets another's id":  {notInLog, func(e *evidence) { e.history[3].Outcome, e.history[3].Order = ok, "B" }},
+		"a redeem is lost":            {notInLog, func(e *evidence) { e.log = e.log[:5] }},
+		"a refusal names no order":    {notInLog, func(e *evidence) { e.history[1].Order = "C" }},
+		"a read from the future":      {notInLog, func(e *evidence) { e.history[9].Seen.Version = 7 }},
+		"a refused order is placed":   {unasked, func(e *evidence) { e.history[2].Outcome = "sold_out" }},
+		"an order is denied":          {wrongAnswer, func(e *evidence) { e.history[8].Outcome = "order_not_found" }},
+		"a voucher's read is old":     {wrongAnswer, func(e *evidence) { e.history[9].Seen = standing{Version: 3, Stock: 2} }},
+		"a pause that never was":      {wrongAnswer, func(e *evidence) { e.history[3].Outcome = "paused" }},
+		"a halt":                      {halted, func(e *evidence) { e.history[3].Outcome = "halted" }},
+		"an order's read is old":      {notLinearizable, func(e *evidence) { e.history[8].Status = "paid" }},
+		"a legal step is refused":     {notLinearizable, func(e *evidence) { e.history[7].Status, e.history[7].Call = "paid", 0 }},
+		"the log reorders changes":    {notLinearizable, func(e *evidence) { happensAt(e.history[5], 35*time.Second) }},
+		"two reads go back in time":   {notLinearizable, readsGoBackInTime},
+		"a pay and a cancel both win": {brokenLog, func(e *evidence) { e.log[4].Order, e.log[4].User = "A", "ann" }},
+		"a race's loser is told ok":   {notInLog, func(e *evidence) { e.history[5].Order = "A" }},
+		"Postgres lacks an order":     {postgresDiffers, func(e *evidence) { e.stored.orders = e.stored.orders[:1] }},
+		"Postgres has one twice":      {postgresDiffers, func(e *evidence) { e.stored.orders = append(e.stored.orders, e.stored.orders[0]) }},
+		"Postgres miscounts":          {postgresDiffers, func(e *evidence) { e.stored.vouchers["v"] = standing{Version: 6, Stock: 2} }},
 	} {
 		e := soundEvidence()
 		c.doctor(e)
 		if found := e.check(); !found.has(c.want) {
 			t.Errorf("%s: want %q, got %s", name, c.want, found)
 		}
+		if found := e.ofTheCrowd().check(); !found.has(c.want) {
+			t.Errorf("%s, in the crowd: want %q, got %s", name, c.want, found)
+		}
 	}
+}
+
+// readsGoBackInTime has two reads during a slow redeem. Each is true alone, but the later one
+// reports the earlier status.
+func readsGoBackInTime(e *evidence) {
+	e.history[6].Return = 100 * time.Second
+	e.history[7].Action, e.history[7].Outcome = readOrder, ok
+	e.history[8].Status = "paid"
 }
 
 func (v violations) has(want rule) bool {
@@ -141,13 +175,118 @@ func TestRunInWhichLittleHappenedFails(t *testing.T) {
 	if found := shortfall(busy, leastFaults); len(found) > 0 {
 		t.Error(found)
 	}
+	var crowdOnly []*operation
+	for _, o := range busy {
+		crowdOnly = append(crowdOnly, &operation{Action: o.Action, Voucher: rushed.id, Outcome: o.Outcome})
+	}
 	for name, found := range map[string]violations{
-		"few faults":  shortfall(busy, leastFaults-1),
-		"few changes": shortfall(busy[:len(busy)/leastChanges], leastFaults),
-		"no refund":   shortfall(slices.DeleteFunc(slices.Clone(busy), func(o *operation) bool { return o.Action == refund }), leastFaults),
+		"idle shoppers": shortfall(crowdOnly, leastFaults),
+		"few faults":    shortfall(busy, leastFaults-1),
+		"few changes":   shortfall(busy[:len(busy)/leastChanges], leastFaults),
+		"no refund":     shortfall(slices.DeleteFunc(slices.Clone(busy), func(o *operation) bool { return o.Action == refund }), leastFaults),
 	} {
 		if !found.has(tooLittle) {
 			t.Errorf("a run with %s passes", name)
 		}
 	}
+}
+
+func TestRunThatMissedTheRushOrARaceFails(t *testing.T) {
+	all := []counter{decidedAhead, heldAnswers}
+	for _, kind := range raceKinds {
+		all = append(all, kind.counter())
+	}
+	for _, missing := range all {
+		var counted tally
+		for _, c := range all {
+			if c != missing {
+				counted.add(c, 1)
+			}
+		}
+		if !counted.shortfall().has(tooLittle) {
+			t.Errorf("a run without %s passes", missing)
+		}
+		counted.add(missing, 1)
+		if found := counted.shortfall(); len(found) > 0 {
+			t.Error(found)
+		}
+	}
+}
+
+func TestOnlyOverlappingDecidedStepsCountAsARace(t *testing.T) {
+	winner := operation{Call: 1, Return: 4, Outcome: ok}
+	loser := operation{Call: 2, Return: 5, Outcome: "wrong_status"}
+	if !wasRace(winner, loser) || !wasRace(loser, winner) {
+		t.Error("a race does not count")
+	}
+	for name, pair := range map[string][2]operation{
+		"one after the other": {winner, {Call: 5, Return: 6, Outcome: "wrong_status"}},
+		"one without answer":  {winner, {Call: 2, Return: 5, Outcome: noAnswer}},
+		"both refused":        {loser, loser},
+	} {
+		if wasRace(pair[0], pair[1]) {
+			t.Errorf("%s counts as a race", name)
+		}
+	}
+}
+
+func TestOneOldReadIsFoundAmongHundredsAtOnce(t *testing.T) {
+	e := soundEvidence()
+	for range 500 {
+		e.history = append(e.history, new(*e.history[8]))
+	}
+	if found := e.ofTheCrowd().check(); len(found) > 0 {
+		t.Fatal(found)
+	}
+	e.history[8].Status = "paid"
+	if found := e.check(); !found.has(notLinearizable) {
+		t.Error(found)
+	}
+}
+
+// The crowd has only checkLinearizable, so that has to find all that porcupine would.
+func TestLinearizabilityChecksAgree(t *testing.T) {
+	const histories = 5000
+	dice := rand.New(rand.NewPCG(1, 0))
+	illegal := 0
+	for range histories {
+		e := randomlyTimedEvidence(dice)
+		var wrong, direct, searched violations
+		s := foldSale("v", e.log, &wrong)
+		spans := attribute(s, e.history, &wrong)
+		if len(wrong) > 0 {
+			t.Fatal(wrong)
+		}
+		checkLinearizable(s, e.history, spans, &direct)
+		checkWithPorcupine(s, e.history, spans, checkerPatience, &searched)
+		if direct.has(notLinearizable) != searched.has(notLinearizable) {
+			t.Fatalf("the direct check has %s\nporcupine has %s\nin %v", direct, searched, e.history)
+		}
+		if direct.has(notLinearizable) {
+			illegal++
+		}
+	}
+	if illegal < histories/10 || illegal > histories*9/10 {
+		t.Errorf("%d of %d histories were illegal, which leaves one verdict all but untested", illegal, histories)
+	}
+}
+
+// randomlyTimedEvidence adds a patch and reads of any status, and lets the calls overlap. Times are
+// whole numbers, so that some coincide.
+func randomlyTimedEvidence(dice *rand.Rand) *evidence {
+	e := soundEvidence()
+	changed := event{Type: "VoucherChanged", Voucher: "v", Version: 7, Remaining: 2, Command: "change", At: time.Unix(7, 0)}
+	changed.Terms.Stock, changed.Terms.Limit = 3, 1
+	e.log = append(e.log, changed)
+	e.history[9] = &operation{Action: patch, Stock: 3, Outcome: ok, Seen: standing{Version: 7, Stock: 3, Remaining: 2}}
+	for range 2 {
+		read := &operation{Action: readOrder, Order: "A", Outcome: ok, Status: pick(dice, []string{"unpaid", "paid", "redeemed"})}
+		e.history = slices.Insert(e.history, dice.IntN(len(e.history)), read)
+	}
+	for i, o := range e.history {
+		o.Call = time.Duration(2*i + dice.IntN(6))
+		o.Return = o.Call + time.Duration(dice.IntN(12))
+	}
+	slices.SortFunc(e.history, func(a, b *operation) int { return cmp.Compare(a.Call, b.Call) })
+	return e
 }

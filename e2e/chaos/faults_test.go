@@ -138,7 +138,8 @@ func (w *world) rewindGate(dice *rand.Rand, hold time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if w.snapshots = append(w.snapshots, snapshot); dice.IntN(3) == 0 {
+	w.snapshots = append(w.snapshots, snapshot)
+	if dice.IntN(3) == 0 {
 		snapshot = pick(dice, w.snapshots)
 	}
 	time.Sleep(hold)
@@ -162,7 +163,8 @@ func onRoute(to store, disturb func(*testkit.Proxy, time.Duration)) func(*world,
 }
 
 func refuse(proxy *testkit.Proxy, hold time.Duration) {
-	if proxy.Refuse(hold > 0); hold > 0 {
+	proxy.Refuse(hold > 0)
+	if hold > 0 {
 		proxy.Cut()
 	}
 }

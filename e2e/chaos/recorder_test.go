@@ -17,7 +17,7 @@ type recorder struct {
 
 	mu      sync.Mutex
 	history []*operation
-	// changes counts the acknowledged ones.
+	// changes counts the acknowledged ones, without the crowd's.
 	changes int
 	halted  bool
 }
@@ -31,7 +31,7 @@ func (r *recorder) send(client *rig.Client, o operation) operation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history = append(r.history, &o)
-	if o.acknowledgedChange() {
+	if o.acknowledgedChange() && o.Voucher != rushed.id {
 		r.changes++
 	}
 	r.halted = r.halted || o.Outcome == "halted"
@@ -64,7 +64,8 @@ func readReply(reply rig.Reply, o *operation) {
 	case reply.Status >= 300:
 		o.Outcome, o.Order, o.Status = reply.Outcome(), cmp.Or(o.Order, reply.Get("order_id")), reply.Get("order_status")
 	case o.Action == readVoucher || o.Action == patch:
-		if o.Outcome = ok; json.Unmarshal(reply.Body, &o.Seen) != nil {
+		o.Outcome = ok
+		if json.Unmarshal(reply.Body, &o.Seen) != nil {
 			o.Outcome = "malformed"
 		}
 	case o.Order != "" && o.Order != reply.Get("id"):

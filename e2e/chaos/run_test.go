@@ -21,9 +21,10 @@ const (
 // run is one seed on one world.
 type run struct {
 	*world
-	crowd
-	seed uint64
-	deck []fault
+	market
+	seed  uint64
+	deck  []fault
+	tally tally
 
 	faultsMu sync.Mutex
 	faults   []string
@@ -33,7 +34,7 @@ func newRun(w *world, seed uint64, deck []fault) *run {
 	for _, v := range vouchers {
 		w.instances[0].Create(v.body())
 	}
-	return &run{world: w, crowd: crowd{recorder: &recorder{start: time.Now()}}, seed: seed, deck: deck}
+	return &run{world: w, market: market{recorder: &recorder{start: time.Now()}}, seed: seed, deck: deck}
 }
 
 // dice returns one of the seed's independent streams.
@@ -70,9 +71,13 @@ func (r *run) storm() {
 	// Two lanes, so that faults sometimes overlap.
 	lanes.Go(func() { r.strike(striking, r.dice(1), 300*time.Millisecond) })
 	lanes.Go(func() { r.strike(striking, r.dice(2), 1200*time.Millisecond) })
+	// The crowd strikes faults too, so it stops with the lanes.
+	lanes.Go(func() { newCrowd(r).play(striking) })
 
 	for pause.For(striking, 100*time.Millisecond) {
-		if _, halted := r.progress(); halted || r.T.Failed() || time.Since(r.start) > stormTime && len(r.shortfall()) == 0 {
+		_, halted := r.progress()
+		enough := time.Since(r.start) > stormTime && len(r.shortfall()) == 0
+		if halted || enough || r.T.Failed() {
 			break
 		}
 	}
@@ -91,32 +96,46 @@ func (r *run) strike(ctx context.Context, dice *rand.Rand, longestGap time.Durat
 			if !r.awaitTrade(ctx) || !pause.For(ctx, between(dice, 0, longestGap)) {
 				return
 			}
-			r.T.Logf("%6.2fs %s, for %s", time.Since(r.start).Seconds(), f.name, hold.Round(time.Millisecond))
-			if err := f.strike(r.world, own, hold); err != nil {
-				r.T.Errorf("%s: %v", f.name, err)
-				return
-			}
-			r.faultsMu.Lock()
-			r.faults = append(r.faults, f.name)
-			r.faultsMu.Unlock()
+			r.inflict(f, own, hold)
 		}
 	}
+}
+
+// inflict returns once the fault has healed. If it cannot, the test fails, which ends the storm.
+func (r *run) inflict(f fault, dice *rand.Rand, hold time.Duration) {
+	r.T.Logf("%6.2fs %s, for %s", time.Since(r.start).Seconds(), f.name, hold.Round(time.Millisecond))
+	if err := f.strike(r.world, dice, hold); err != nil {
+		r.T.Errorf("%s: %v", f.name, err)
+		return
+	}
+	r.faultsMu.Lock()
+	defer r.faultsMu.Unlock()
+	r.faults = append(r.faults, f.name)
 }
 
 // awaitTrade waits for acknowledged changes: a fault teaches little where nothing is happening.
 func (r *run) awaitTrade(ctx context.Context) bool {
 	before, _ := r.progress()
 	due := before + 1
-	if time.Since(r.start) > stormTime && len(r.struck()) >= leastFaults {
+	if r.inOvertime() {
 		due += leastChanges / 4 // The run goes on only for want of changes.
 	}
 	for pause.For(ctx, 10*time.Millisecond) {
-		if now, _ := r.progress(); now >= due {
+		if now, _ := r.progress(); now >= due && !r.waitsForCrowd() {
 			return true
 		}
 	}
 	return false
 }
+
+// inOvertime says that the storm has had its time and its faults.
+func (r *run) inOvertime() bool {
+	return time.Since(r.start) > stormTime && len(r.struck()) >= leastFaults
+}
+
+// waitsForCrowd says that faults have spoiled the crowd's rounds so far. No more strike until one
+// has succeeded, so that a run does not fail by bad luck.
+func (r *run) waitsForCrowd() bool { return r.inOvertime() && len(r.tally.shortfall()) > 0 }
 
 func (r *run) struck() []string {
 	r.faultsMu.Lock()
@@ -124,12 +143,17 @@ func (r *run) struck() []string {
 	return slices.Clone(r.faults)
 }
 
-func (r *run) shortfall() violations { return shortfall(r.operations(), len(r.struck())) }
+func (r *run) shortfall() violations {
+	return append(shortfall(r.operations(), len(r.struck())), r.tally.shortfall()...)
+}
 
-// shortfall says what a run lacks to mean anything.
+// shortfall says what a run lacks to mean anything. The crowd cannot make up for idle shoppers.
 func shortfall(history []*operation, faults int) (found violations) {
 	changes, seen := 0, map[string]bool{}
 	for _, o := range history {
+		if o.Voucher == rushed.id {
+			continue
+		}
 		if o.acknowledgedChange() {
 			changes++
 		}

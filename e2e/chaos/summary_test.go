@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 )
 
-var sections = []string{"Seeds", "Faults", "Operations"}
+var sections = []string{"Seeds", "Faults", "Operations", "Crowd"}
 
 // summary counts by section, row and target.
 type summary struct {
@@ -35,6 +35,9 @@ func (s *summary) count(section, row, target string, n int) {
 func (s *summary) addRun(target string, r *run) {
 	for _, name := range r.struck() {
 		s.count("Faults", name, target, 1)
+	}
+	for name, n := range r.tally.all() {
+		s.count("Crowd", string(name), target, n)
 	}
 	for _, o := range r.operations() {
 		row := o.Outcome
@@ -69,7 +72,9 @@ func (s *summary) print(out io.Writer, targets []string) {
 				totals[target] += n
 			}
 		}
-		line("total", totals)
+		if section != "Crowd" { // Its rows count different things.
+			line("total", totals)
+		}
 	}
 	_ = table.Flush() // There is nowhere else to report to.
 }

@@ -3,9 +3,8 @@ package chaos
 import (
 	"math"
 	"slices"
+	"sort"
 	"time"
-
-	"github.com/anishathalye/porcupine"
 )
 
 const (
@@ -23,16 +22,26 @@ type span struct{ from, to time.Duration }
 func attribute(s *sale, history []*operation, found *violations) []span {
 	spans := make([]span, s.last()+1)
 	spent := map[*operation]bool{}
+	requests := map[subject][]*operation{}
+	for _, o := range history {
+		about := subjectOf(o.Action, o.User, o.Order)
+		requests[about] = append(requests[about], o)
+	}
 	for version := 1; version <= s.last(); version++ {
 		e := &s.events[version]
 		if e.Type == "VoucherCreated" { // The clients start after it.
 			spans[version] = span{-1, -1}
 			continue
 		}
-		if spans[version] = (span{0, never}); e.Type == "OrderExpired" {
+		spans[version] = span{0, never}
+		if e.Type == "OrderExpired" {
 			continue
 		}
-		causes := slices.DeleteFunc(slices.Clone(history), func(o *operation) bool { return spent[o] || !mayHaveCaused(o, e) })
+		about := subjectOf(moves[e.Type].action, e.User, e.Order)
+		if e.Type == "VoucherChanged" {
+			about = subject{action: patch}
+		}
+		causes := slices.DeleteFunc(slices.Clone(requests[about]), func(o *operation) bool { return spent[o] || !mayHaveCaused(o, e) })
 		if len(causes) == 0 {
 			found.add(unasked, "every request for %+v was refused, or is behind another event", *e)
 			continue
@@ -44,12 +53,26 @@ func attribute(s *sale, history []*operation, found *violations) []span {
 		}
 		spans[version].from = causes[0].Call
 		for _, o := range causes {
-			if spent[o] = true; o.Outcome == ok {
+			spent[o] = true
+			if o.Outcome == ok {
 				spans[version].to = min(spans[version].to, o.Return)
 			}
 		}
 	}
 	return spans
+}
+
+// subject is what an event shares with the requests that can be behind it.
+type subject struct {
+	action action
+	id     string
+}
+
+func subjectOf(did action, user, orderID string) subject {
+	if did == order { // A request without an answer has no order id.
+		return subject{did, user}
+	}
+	return subject{did, orderID}
 }
 
 func mayHaveCaused(o *operation, e *event) bool {
@@ -67,52 +90,26 @@ func mayHaveCaused(o *operation, e *event) bool {
 	}
 }
 
-// checkLinearizable asks porcupine for one order of all changes and exact answers that respects
-// real time. The changes have to come in the log's order, which foldSale has found legal, so the
-// state is a version. That asks more than linearizability does, and spares the search a guess for
-// each request that got no answer.
-func checkLinearizable(s *sale, history []*operation, spans []span, patience time.Duration, found *violations) {
-	type step func(version int) (legal bool, next int)
-	var steps []porcupine.Operation
-	add := func(during span, do step) {
-		steps = append(steps, porcupine.Operation{Call: int64(during.from), Return: int64(during.to), Input: do})
+// inLogOrder narrows the spans: an event takes effect after those before it, and before those
+// after it. Both ends then rise with the version.
+func inLogOrder(spans []span) []span {
+	ordered := slices.Clone(spans)
+	for v := 2; v < len(ordered); v++ {
+		ordered[v].from = max(ordered[v].from, ordered[v-1].from)
 	}
-	for v := 1; v <= s.last(); v++ {
-		add(spans[v], func(version int) (bool, int) { return version == v-1, v })
+	for v := len(ordered) - 2; v >= 1; v-- {
+		ordered[v].to = min(ordered[v].to, ordered[v+1].to)
 	}
-	for _, o := range history {
-		if o.Outcome == ok && o.Action != readVoucher || o.Outcome == "wrong_status" {
-			add(span{o.Call, o.Return}, func(version int) (bool, int) { return s.gives(o, version), version })
-		}
-	}
-	model := porcupine.Model{
-		Init: func() any { return 0 },
-		Step: func(state, input, _ any) (bool, any) { return input.(step)(state.(int)) },
-	}
-	switch porcupine.CheckOperationsTimeout(model, steps, patience) {
-	case porcupine.Ok:
-	case porcupine.Illegal:
-		found.add(notLinearizable, "voucher %s; the first answer that is wrong even alone: %v", s.id, firstUntrue(s, history, spans))
-	case porcupine.Unknown:
-		found.add(unchecked, "voucher %s: porcupine did not finish in %s", s.id, patience)
-	}
-}
-
-func firstUntrue(s *sale, history []*operation, spans []span) *operation {
-	for _, o := range history {
-		if (o.Outcome == ok && o.Action != readVoucher || o.Outcome == "wrong_status") && !wasTrue(s, o, spans, 0) {
-			return o
-		}
-	}
-	return nil
+	return ordered
 }
 
 // checkAgedAnswers covers the answers that are not promised to be linearizable.
 func checkAgedAnswers(s *sale, history []*operation, spans []span, found *violations) {
+	ordered := inLogOrder(spans)
 	for _, o := range history {
 		aged := o.Outcome == "sold_out" || o.Outcome == "paused" || o.Outcome == "already_ordered" || o.Outcome == ok && o.Action == readVoucher
 		switch {
-		case !aged || wasTrue(s, o, spans, allowedAge):
+		case !aged || wasTrue(s, o, ordered, allowedAge):
 		case o.Outcome == "sold_out":
 			found.add(unitMissing, "%s, while the log had units left", o)
 		default:
@@ -122,17 +119,10 @@ func checkAgedAnswers(s *sale, history []*operation, spans []span, found *violat
 }
 
 // wasTrue says whether the answer fits a version that can have been the log's last during the call,
-// or up to age before it.
-func wasTrue(s *sale, o *operation, spans []span, age time.Duration) bool {
-	oldest, newest := 1, 0
-	for v := 1; v <= s.last(); v++ {
-		if spans[v].to < o.Call-age {
-			oldest = v
-		}
-		if newest == v-1 && spans[v].from <= o.Return {
-			newest = v
-		}
-	}
+// or up to age before it. The spans are those of inLogOrder.
+func wasTrue(s *sale, o *operation, ordered []span, age time.Duration) bool {
+	oldest := max(1, sort.Search(s.last(), func(v int) bool { return ordered[v+1].to >= o.Call-age }))
+	newest := sort.Search(s.last(), func(v int) bool { return ordered[v+1].from > o.Return })
 	for v := oldest; v <= newest; v++ {
 		if s.gives(o, v) {
 			return true

@@ -46,6 +46,9 @@ type instance struct {
 	sync.Mutex
 	*rig.Instance
 	routes map[store]*route
+	// scraper and lastReading belong to the crowd.
+	scraper     *rig.Client
+	lastReading reading
 }
 
 type route struct {
@@ -57,8 +60,11 @@ type store string
 
 const theGate, theLog, thePostgres store = "gate", "log", "Postgres"
 
-// newWorld starts everything. detour, if given, returns the address to use for a log's server.
-func newWorld(t *testing.T, target string, detour func(address string) string) *world {
+// detours turn the address of a store's server into the one that the instances are to use.
+type detours map[store]func(address string) string
+
+// newWorld starts everything.
+func newWorld(t *testing.T, target string, via detours) *world {
 	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}}
 	w.Deployment = &rig.Deployment{T: t, Broker: rig.JetStream, RedisURL: w.gate.URL(), PostgresURL: w.postgres.URL(), Dir: t.TempDir()}
 	switch target {
@@ -86,7 +92,7 @@ func newWorld(t *testing.T, target string, detour func(address string) string) *
 		})
 	}
 	for range instanceCount {
-		w.startInstance(detour)
+		w.startInstance(via)
 	}
 	w.awaitReady()
 	return w
@@ -106,14 +112,14 @@ func startCluster(t *testing.T) (nodes []*server) {
 	return nodes
 }
 
-func (w *world) startInstance(detour func(string) string) {
+func (w *world) startInstance(via detours) {
 	i := &instance{routes: map[store]*route{}}
 	through := func(to store, servers ...*server) string {
 		var urls []string
 		i.routes[to] = &route{}
 		for _, s := range servers {
 			address := s.Addr()
-			if to == theLog && detour != nil {
+			if detour := via[to]; detour != nil {
 				address = detour(address)
 			}
 			proxy := testkit.NewProxy(w.T, address)
@@ -126,8 +132,20 @@ func (w *world) startInstance(detour func(string) string) {
 	proxied.RedisURL, proxied.LogURL, proxied.PostgresURL = through(theGate, w.gate), through(theLog, w.logs...), through(thePostgres, w.postgres)
 	// The reconciler runs often, to give it every chance to halt a voucher wrongly.
 	i.Instance = proxied.Prepare("--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))
+	i.scraper = rig.NewClient(w.T, i.URL)
+	i.scraper.HTTP.Timeout = holdLimit / 2
 	i.Start()
 	w.instances = append(w.instances, i)
+}
+
+// connect returns a client of each instance, which waits that long for an answer.
+func (w *world) connect(patience time.Duration) (connections []*rig.Client) {
+	for _, i := range w.instances {
+		connection := rig.NewClient(w.T, i.URL)
+		connection.HTTP.Timeout = patience
+		connections = append(connections, connection)
+	}
+	return connections
 }
 
 func (w *world) awaitReady() {
