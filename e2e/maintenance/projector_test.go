@@ -7,7 +7,7 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
-func TestCase9TheConsumerIsDeleted(t *testing.T) {
+func TestProjectorGoesOnAfterItsConsumerIsDeleted(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := serve(d)
 		create(api, "sale", 10)

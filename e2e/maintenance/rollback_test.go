@@ -112,7 +112,7 @@ func (l *loss) accept() {
 	wantRemaining(l.T, l.api, "sale", 8)
 }
 
-func TestCase16WithTheGateAsTheOnlyWitness(t *testing.T) {
+func TestRolledBackLogHaltsWithTheGateAsTheOnlyWitness(t *testing.T) {
 	eachLoss(t, "api", func(t *testing.T, l *loss) {
 		// The answer comes before the gate hears that the log has the order.
 		gate := l.Redis(l.RedisURL)
@@ -129,7 +129,7 @@ func TestCase16WithTheGateAsTheOnlyWitness(t *testing.T) {
 	})
 }
 
-func TestCase16WithPostgresAsTheOnlyWitness(t *testing.T) {
+func TestRolledBackLogHaltsWithPostgresAsTheOnlyWitness(t *testing.T) {
 	eachLoss(t, "api,projector", func(t *testing.T, l *loss) {
 		l.AwaitProjected("sale")
 		l.api.Kill()
@@ -151,7 +151,7 @@ func TestCase16WithPostgresAsTheOnlyWitness(t *testing.T) {
 	})
 }
 
-func TestCase16UnderARunningProjectorUntilTheRightLogIsBack(t *testing.T) {
+func TestRolledBackLogHaltsUnderARunningProjectorUntilTheRightLogIsBack(t *testing.T) {
 	eachLoss(t, "api,projector", func(t *testing.T, l *loss) {
 		l.AwaitProjected("sale")
 		restoreNewer := byDataFolder(l.Deployment)

@@ -15,7 +15,7 @@ func TestContendersExcludeEachOther(t *testing.T) {
 	onEveryKindOfServer(t, func(t *testing.T, url string) { wantExclusion(t, endless, url) })
 }
 
-func TestCase15ALapsedHolderCannotReleaseItsSuccessor(t *testing.T) {
+func TestALapsedHolderCannotReleaseItsSuccessor(t *testing.T) {
 	onEveryKindOfServer(t, func(t *testing.T, url string) {
 		a := acquire(t, newLocker(t, endless, url))
 		must(t, connect(t, url).PExpire(t.Context(), key, time.Millisecond).Err())
