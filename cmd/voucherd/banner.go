@@ -81,7 +81,7 @@ func (c *devCommand) printBanner(out io.Writer, stack *devstack.Stack, address n
 	return err
 }
 
-// ownPath is how another shell, in any folder, starts this program.
+// ownPath is a path to this program that works from any folder.
 func ownPath() string {
 	if path, err := filepath.Abs(os.Args[0]); err == nil && strings.ContainsRune(os.Args[0], filepath.Separator) {
 		return path

@@ -105,7 +105,7 @@ func createDemo(ctx context.Context, service *ordering.Service) error {
 		Kind: domain.Flash, ShopID: "1", Title: "100 for 80", Subtitle: "A demo voucher",
 		PayValue: 8000, ActualValue: 10000, Currency: "CNY", Stock: 100, PerUserLimit: 1,
 	}})
-	if errors.Is(err, domain.ErrHalted) { // The log has been emptied under an old Postgres.
+	if errors.Is(err, domain.ErrHalted) { // The log is empty, but Postgres has rows from an earlier one.
 		return nil
 	}
 	return err

@@ -60,10 +60,12 @@ func printFindings(out io.Writer, findings []doctor.Finding) error {
 	counts := map[doctor.Level]int{}
 	for _, f := range findings {
 		level := string(f.Level)
-		if counts[f.Level]++; f.Level != doctor.OK {
+		counts[f.Level]++
+		if f.Level != doctor.OK {
 			level = strings.ToUpper(level)
 		}
-		if fmt.Fprintf(&b, "%-8s %-9s %-11s %s\n", level, f.Store, f.Check, f.Detail); f.Fix != "" {
+		fmt.Fprintf(&b, "%-8s %-9s %-11s %s\n", level, f.Store, f.Check, f.Detail)
+		if f.Fix != "" {
 			fmt.Fprintf(&b, "%31sFix: %s\n", "", f.Fix)
 		}
 	}

@@ -22,7 +22,8 @@ const (
 	defaultPostgres = "postgres://127.0.0.1:5432/voucherd"
 )
 
-// storeFlags leave their defaults to complete, so that a dev folder can fill in what is not given.
+// storeFlags get their defaults from the method complete, so that a dev folder can first fill in
+// what is not given.
 type storeFlags struct {
 	Redis        string   `group:"Stores" placeholder:"URL" json:"redis" help:"The gate: a redis://, redis+sentinel:// or redis+cluster:// URL. Default redis://127.0.0.1:6379."`
 	Postgres     string   `group:"Stores" placeholder:"URL" json:"postgres" help:"The read model. Default postgres://127.0.0.1:5432/voucherd."`
@@ -38,7 +39,7 @@ type storeFlags struct {
 	LockQuorum   string   `group:"Stores" placeholder:"majority|all" json:"-" enum:"majority,all" default:"majority" help:"How many of --lock-redis must grant a lock. Default majority."`
 }
 
-// fillFrom takes the addresses that are not given.
+// fillFrom copies from other each address that f lacks.
 func (f *storeFlags) fillFrom(other storeFlags) {
 	for field, value := range map[*string]string{
 		&f.Redis: other.Redis, &f.Postgres: other.Postgres, &f.Broker: other.Broker, &f.NATS: other.NATS, &f.LogRedis: other.LogRedis,
@@ -49,7 +50,8 @@ func (f *storeFlags) fillFrom(other storeFlags) {
 
 func (f *storeFlags) complete() error {
 	f.fillFrom(storeFlags{Redis: defaultRedis, Postgres: defaultPostgres, Broker: brokerJetStream, NATS: defaultNATS})
-	switch f.Broker = strings.ToLower(f.Broker); {
+	f.Broker = strings.ToLower(f.Broker)
+	switch {
 	case f.Broker != brokerJetStream && f.Broker != brokerRedis:
 		return fmt.Errorf("--broker must be %s or %s, not %q", brokerJetStream, brokerRedis, f.Broker)
 	case f.Broker == brokerRedis && f.LogRedis == "":
@@ -58,7 +60,8 @@ func (f *storeFlags) complete() error {
 		return errors.New("--nats-replicas must be from 1 to 5")
 	}
 	for address := range strings.SplitSeq(f.NATS, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
 		if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Path, "@") {
@@ -115,26 +118,31 @@ type serviceFlags struct {
 // dropEmptyVariables makes an empty variable an unset one, as Compose files and .env files mean it.
 func dropEmptyVariables() {
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VOUCHERD_") {
-			if value = strings.TrimRight(value, "\r\n"); value == "" {
-				_ = os.Unsetenv(name)
-			} else {
-				_ = os.Setenv(name, value)
-			}
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, "VOUCHERD_") {
+			continue
+		}
+		value = strings.TrimRight(value, "\r\n")
+		if value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
 		}
 	}
 }
 
-func normal(text []byte) string { return strings.ToLower(strings.ReplaceAll(string(text), " ", "")) }
+func lowerWithoutSpaces(text []byte) string {
+	return strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+}
 
 type rateFlag redisscripts.Rate
 
 func (r *rateFlag) UnmarshalText(text []byte) error {
-	if normal(text) == "off" {
+	if lowerWithoutSpaces(text) == "off" {
 		*r = rateFlag{}
 		return nil
 	}
-	count, span, _ := strings.Cut(normal(text), "/")
+	count, span, _ := strings.Cut(lowerWithoutSpaces(text), "/")
 	if span == "s" || span == "m" || span == "h" {
 		span = "1" + span
 	}
@@ -152,8 +160,9 @@ func (r *rateFlag) UnmarshalText(text []byte) error {
 type intervalFlag time.Duration
 
 func (i *intervalFlag) UnmarshalText(text []byte) error {
-	span, err := time.ParseDuration(normal(text))
-	if *i = intervalFlag(span); normal(text) != "off" && (err != nil || span < 10*time.Millisecond) {
+	span, err := time.ParseDuration(lowerWithoutSpaces(text))
+	*i = intervalFlag(span)
+	if lowerWithoutSpaces(text) != "off" && (err != nil || span < 10*time.Millisecond) {
 		return fmt.Errorf("%q must be off, or a span of 10ms or more such as 10s", text)
 	}
 	return nil
@@ -180,7 +189,7 @@ func (z *zoneFlag) UnmarshalText(text []byte) (err error) {
 type originFlag string
 
 func (o *originFlag) UnmarshalText(text []byte) error {
-	origin := strings.TrimSuffix(normal(text), "/")
+	origin := strings.TrimSuffix(lowerWithoutSpaces(text), "/")
 	parsed, err := url.Parse(origin)
 	if origin != "*" && (err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host) {
 		return fmt.Errorf("%q must be * or a scheme and a host, such as https://shop.example", text)

@@ -70,7 +70,9 @@ func (c *loadtestCommand) config() (loadtest.Config, error) {
 		if err := readJSON(filepath.Join(c.Data, keysFile), &keys); err != nil {
 			return loadtest.Config{}, fmt.Errorf("--data: %w", err)
 		}
-		c.AdminKey, c.ServiceKey, c.JWTSecret = cmp.Or(c.AdminKey, keys.AdminKey), cmp.Or(c.ServiceKey, keys.ServiceKey), cmp.Or(c.JWTSecret, keys.JWTSecret)
+		c.AdminKey = cmp.Or(c.AdminKey, keys.AdminKey)
+		c.ServiceKey = cmp.Or(c.ServiceKey, keys.ServiceKey)
+		c.JWTSecret = cmp.Or(c.JWTSecret, keys.JWTSecret)
 	}
 	auth := c.auth()
 	config := loadtest.Config{
@@ -96,7 +98,8 @@ func (c *loadtestCommand) config() (loadtest.Config, error) {
 		config.Token = func(userID string) (string, error) { return signToken(auth, userID) }
 	}
 	for _, address := range c.URL {
-		if address = strings.TrimRight(strings.TrimSpace(address), "/"); !strings.Contains(address, "://") {
+		address = strings.TrimRight(strings.TrimSpace(address), "/")
+		if !strings.Contains(address, "://") {
 			address = "http://" + address
 		}
 		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {

@@ -17,7 +17,8 @@ type logFlags struct {
 
 func (f logFlags) logger() zerolog.Logger {
 	var out io.Writer = passwordFilter{os.Stderr}
-	if terminal := isTerminal(os.Stderr); f.LogFormat == "text" || f.LogFormat == "auto" && terminal {
+	terminal := isTerminal(os.Stderr)
+	if f.LogFormat == "text" || f.LogFormat == "auto" && terminal {
 		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly, NoColor: !terminal || os.Getenv("NO_COLOR") != ""}
 	}
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
@@ -34,7 +35,7 @@ var (
 	bareUserInfo  = regexp.MustCompile(`(://|^)(?:[^:]|:[^/])*@`)
 )
 
-// hidePasswords is the last line of defence: a driver's error may quote a URL.
+// hidePasswords is applied to logs and errors, because a driver's error may quote a URL.
 func hidePasswords(text string) string {
 	return namedPassword.ReplaceAllString(urlUserInfo.ReplaceAllString(text, "://***@"), "$1***")
 }

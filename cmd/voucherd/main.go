@@ -19,7 +19,8 @@ import (
 // version is set by the linker.
 var version string
 
-// The exit statuses. A command that checks something tells "it is wrong" from "I could not look".
+// The exit statuses. A command that checks something exits with 1 if it found a fault, and with 2
+// if it could not check.
 const (
 	exitFailed    = 1
 	exitUnchecked = 2

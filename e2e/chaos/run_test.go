@@ -121,7 +121,8 @@ func (r *run) awaitTrade(ctx context.Context) bool {
 		due += leastChanges / 4 // The run goes on only for want of changes.
 	}
 	for pause.For(ctx, 10*time.Millisecond) {
-		if now, _ := r.progress(); now >= due && !r.waitsForCrowd() {
+		now, _ := r.progress()
+		if now >= due && !r.waitsForCrowd() {
 			return true
 		}
 	}

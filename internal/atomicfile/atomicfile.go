@@ -19,7 +19,7 @@ func Write(path string, fill func(io.Writer) error) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(buffered(stream, fill), stream.Close())
+		return errors.Join(writeBuffered(stream, fill), stream.Close())
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -27,12 +27,12 @@ func Write(path string, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	file, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("write %s: %w", path, failure.Err) // Not under the temporary name.
+		return fmt.Errorf("write %s: %w", path, failure.Err) // Name the caller's file, not the temporary one.
 	} else if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(buffered(file, fill), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(writeBuffered(file, fill), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
@@ -45,7 +45,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func buffered(file io.Writer, fill func(io.Writer) error) error {
+func writeBuffered(file io.Writer, fill func(io.Writer) error) error {
 	out := bufio.NewWriterSize(file, 1<<16)
 	if err := fill(out); err != nil {
 		return err

@@ -22,7 +22,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // ProcessState tells the same
+			_ = cmd.Wait() // ProcessState has the result
 			close(c.exited)
 		}
 	}()

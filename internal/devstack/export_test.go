@@ -13,9 +13,9 @@ func (p *Postgres) Major() int { return p.major }
 func HideInstalledPostgres(t *testing.T, cache string) {
 	t.Setenv("XDG_CACHE_HOME", cache)
 	t.Setenv("HOME", cache)
-	places, rootCache := postgresPlaces, rootCacheDir
-	postgresPlaces, rootCacheDir = nil, cache
-	t.Cleanup(func() { postgresPlaces, rootCacheDir = places, rootCache })
+	places, rootCache := postgresBinDirs, rootCacheDir
+	postgresBinDirs, rootCacheDir = nil, cache
+	t.Cleanup(func() { postgresBinDirs, rootCacheDir = places, rootCache })
 }
 
 // ProcessTree returns pid and its descendants.
@@ -34,6 +34,6 @@ func ProcessTree(t *testing.T, pid int) []int {
 
 // Functions that the external tests check processes and records with.
 var (
-	IsGone        = isGone
-	RecordProcess = recordProcess
+	IsGone           = isGone
+	WriteProcessFile = writeProcessFile
 )

@@ -23,9 +23,9 @@ const (
 	postgresDirName = "postgres"
 )
 
-// customaryPorts lets the nats CLI work without --server. Redis and Postgres keep
-// off theirs, where other programs on the machine expect servers of their own.
-var customaryPorts = map[string]int{natsDirName: 4222}
+// defaultPorts lets the nats CLI work without --server. Redis and Postgres avoid
+// theirs, where other programs on the machine expect servers of their own.
+var defaultPorts = map[string]int{natsDirName: 4222}
 
 // folder is a data folder that this process has locked.
 type folder struct {
@@ -105,7 +105,7 @@ func (f *folder) save() error {
 	return replaceFile(f.join(stateFileName), append(text, '\n'))
 }
 
-// checkBroker goes by the log that is on disk, which cannot be out of date.
+// checkBroker refuses a broker other than the one whose log is in the folder.
 func (f *folder) checkBroker(broker string) error {
 	for other, logDir := range map[string]string{BrokerJetStream: natsDirName, BrokerRedis: logRedisDirName} {
 		if other != broker && exists(f.join(logDir)) {
@@ -118,10 +118,10 @@ func (f *folder) checkBroker(broker string) error {
 }
 
 // config places a server in its own subfolder, on the port that it had last
-// time. Failing that it gets its customary port, if it has one, or else any.
+// time. Failing that it gets its default port, if it has one, or else any.
 func (f *folder) config(name string) (Config, error) {
 	const anyPort = 0
-	candidates := slices.DeleteFunc([]int{f.state.Ports[name], customaryPorts[name]}, func(port int) bool { return port == 0 })
+	candidates := slices.DeleteFunc([]int{f.state.Ports[name], defaultPorts[name]}, func(port int) bool { return port == 0 })
 	var err error
 	for _, candidate := range append(candidates, anyPort) {
 		var port int

@@ -23,7 +23,7 @@ const (
 	startTimeTolerance = 2 * time.Second
 )
 
-func recordProcess(dir string, pid int) error {
+func writeProcessFile(dir string, pid int) error {
 	started, err := startTime(pid)
 	if err != nil {
 		return nil //nolint:nilerr // It has ended already, which the caller finds out and reports.
@@ -36,12 +36,12 @@ func recordProcess(dir string, pid int) error {
 	return os.WriteFile(filepath.Join(dir, processFileName), []byte(text), 0o600)
 }
 
-func forgetProcess(dir string) error {
+func removeProcessFile(dir string) error {
 	return removeIfPresent(filepath.Join(dir, processFileName))
 }
 
-// endLeftover kills the server that an earlier parent left running in dir.
-func endLeftover(dir string) error {
+// killLeftover kills the server that an earlier parent left running in dir.
+func killLeftover(dir string) error {
 	text, err := os.ReadFile(filepath.Join(dir, processFileName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -54,7 +54,7 @@ func endLeftover(dir string) error {
 			return fmt.Errorf("end the server left from an earlier run: %w", err)
 		}
 	}
-	return forgetProcess(dir)
+	return removeProcessFile(dir)
 }
 
 func recordedProcess(dir, record string) (pid int, alive bool) {

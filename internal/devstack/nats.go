@@ -30,5 +30,5 @@ func StartNATSProcess(ctx context.Context, program string, config Config) (*Serv
 			return expectLine(ctx, addr, "", "INFO ")
 		},
 	}
-	return server.started(ctx)
+	return server.startNew(ctx)
 }

@@ -78,7 +78,7 @@ func newNATSServer(config Config) (*natsserver.Server, error) {
 	return natsserver.NewServer(options)
 }
 
-// natsLogger keeps the server's chatter at debug level, and hands a fatal error
+// natsLogger logs the server's notices at debug level, and hands a fatal error
 // to the starter where the server's own logger would exit the process.
 type natsLogger struct {
 	logger zerolog.Logger

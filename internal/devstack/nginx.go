@@ -41,7 +41,7 @@ func StartNginx(ctx context.Context, dir string, port int, first, second string)
 			return expectLine(ctx, addr, "GET /healthz HTTP/1.0\r\nHost: "+addr+"\r\n\r\n", "HTTP/1.1 ")
 		},
 	}
-	return server.started(ctx)
+	return server.startNew(ctx)
 }
 
 // writeNginxConfig fails on an address that the file lacks, which would leave nginx pointing at

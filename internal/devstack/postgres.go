@@ -46,7 +46,7 @@ func (p *Postgres) Init(ctx context.Context, dir, password string) error {
 	if err := os.WriteFile(filepath.Join(scratch, "password"), []byte(password), 0o600); err != nil {
 		return err
 	}
-	if err := p.own(scratch); err != nil {
+	if err := p.chownTree(scratch); err != nil {
 		return err
 	}
 	// No sync: a read model that a power cut damages is rebuilt from the log.
@@ -70,7 +70,7 @@ func (p *Postgres) Clone(template, dir string) error {
 	if err := os.CopyFS(cluster, os.DirFS(filepath.Join(template, clusterDirName))); err != nil {
 		return err
 	}
-	return p.own(cluster)
+	return p.chownTree(cluster)
 }
 
 // Start runs the cluster in config.Dir, which Init or Clone made with this password.
@@ -101,12 +101,12 @@ func (p *Postgres) Start(ctx context.Context, config Config, password string) (*
 		stopSignal:   syscall.SIGINT,  // SIGTERM would wait for every client to leave
 		orphanSignal: syscall.SIGQUIT, // unlike SIGKILL, it takes the backends along
 		probe:        func(ctx context.Context) error { return pingPostgres(ctx, address.String()) },
-		// Postgres would take a zombie or a reused id for the lock's living owner.
+		// Postgres would mistake a zombie or a reused process id for the lock's owner.
 		// Its shared memory still keeps a second server off a cluster in use.
 		beforeStart: func() error { return removeIfPresent(lockFile) },
 		afterKill:   func() { releaseSharedMemory(lockFile) },
 	}
-	return server.started(ctx)
+	return server.startNew(ctx)
 }
 
 // TempDir makes a new folder that Postgres's user can reach, in the first
@@ -126,7 +126,7 @@ func (p *Postgres) TempDir(ctx context.Context, pattern string) (string, error) 
 	return "", errors.Join(ctx.Err(), fmt.Errorf("the user that runs Postgres can reach none of %q", parents))
 }
 
-// canReach tries it out, since modes alone do not tell under ACLs.
+// canReach runs a program in dir as Postgres's user, because file modes do not show ACLs.
 func (p *Postgres) canReach(ctx context.Context, dir string) bool {
 	if p.account == nil {
 		return true
@@ -155,9 +155,9 @@ func (p *Postgres) run(ctx context.Context, dir, name string, args ...string) (s
 	return string(output), nil
 }
 
-// own gives a tree to the user that runs Postgres. The top goes last, so that
+// chownTree gives a tree to the user that runs Postgres. The top goes last, so that
 // this user cannot change the tree during the walk.
-func (p *Postgres) own(root string) error {
+func (p *Postgres) chownTree(root string) error {
 	if p.account == nil {
 		return nil
 	}
@@ -195,7 +195,7 @@ func pingPostgres(ctx context.Context, address string) error {
 	err = db.PingContext(ctx)
 	const invalidAuthorization = "28"
 	if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Code.Class() == invalidAuthorization {
-		return fmt.Errorf("%w: %w", errTurnedAway, err)
+		return fmt.Errorf("%w: %w", errLoginRefused, err)
 	}
 	return err
 }

@@ -15,8 +15,8 @@ import (
 	"syscall"
 )
 
-// postgresPlaces are where packages put the server's programs, off the PATH.
-var postgresPlaces = []string{
+// postgresBinDirs are where packages put the server's programs, off the PATH.
+var postgresBinDirs = []string{
 	"/usr/lib/postgresql/*/bin",
 	"/usr/pgsql-*/bin",
 	"/opt/homebrew/opt/postgresql*/bin",
@@ -47,7 +47,7 @@ func FindPostgres(ctx context.Context) (*Postgres, error) {
 		}
 	}
 	var candidates []*Postgres
-	for _, place := range postgresPlaces {
+	for _, place := range postgresBinDirs {
 		programs, _ := filepath.Glob(filepath.Join(place, "postgres")) // fails only on a malformed pattern
 		for _, program := range programs {
 			if found, err := inspectPostgres(ctx, program, account); err == nil {

@@ -72,7 +72,7 @@ func signalAndAwait(pids []int, sig syscall.Signal, done func(pid int) bool) err
 	return nil
 }
 
-// signal takes a process that has just ended for a success.
+// signal returns no error for a process that has just ended.
 func signal(pid int, sig syscall.Signal) error {
 	if err := syscall.Kill(pid, sig); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return fmt.Errorf("send signal %d to process %d: %w", sig, pid, err)

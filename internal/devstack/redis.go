@@ -64,5 +64,5 @@ func startRedis(ctx context.Context, name, configFile string, config Config) (*S
 			return expectLine(ctx, addr, "PING\r\n", "+PONG", "-NOAUTH")
 		},
 	}
-	return server.started(ctx)
+	return server.startNew(ctx)
 }

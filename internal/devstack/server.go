@@ -22,8 +22,8 @@ const (
 	logFileName = "server.log"
 )
 
-// errTurnedAway marks a probe's failure that waiting will not mend.
-var errTurnedAway = errors.New("it turned the connection away")
+// errLoginRefused marks a probe's failure that waiting will not mend.
+var errLoginRefused = errors.New("it turned the connection away")
 
 // Server is a server in a child process. It keeps its port and folder across
 // restarts, and its methods may be called from any goroutine.
@@ -76,7 +76,7 @@ func (s *Server) Start(ctx context.Context) error {
 	if err := s.launch(ctx); err != nil {
 		return fmt.Errorf("start %s: %w", s.name, err)
 	}
-	if err := errors.Join(recordProcess(s.dir, s.child.pid()), s.awaitAnswer(ctx)); err != nil {
+	if err := errors.Join(writeProcessFile(s.dir, s.child.pid()), s.awaitAnswer(ctx)); err != nil {
 		return errors.Join(fmt.Errorf("start %s: %w%s", s.name, err, s.logTail()), s.kill())
 	}
 	return nil
@@ -95,7 +95,7 @@ func (s *Server) Stop() error {
 	}
 	select {
 	case <-s.child.exited:
-		return forgetProcess(s.dir)
+		return removeProcessFile(s.dir)
 	case <-time.After(stopTimeout):
 		return errors.Join(fmt.Errorf("%s did not stop within %s and was killed%s", s.name, stopTimeout, s.logTail()), s.kill())
 	}
@@ -131,8 +131,8 @@ func (s *Server) Thaw() error {
 	return thawTree(s.child.pid())
 }
 
-// started is for the functions that build a Server and return it running.
-func (s *Server) started(ctx context.Context) (*Server, error) {
+// startNew starts a Server that has just been built, and returns it.
+func (s *Server) startNew(ctx context.Context) (*Server, error) {
 	if err := s.Start(ctx); err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (s *Server) launch(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := endLeftover(s.dir); err != nil {
+	if err := killLeftover(s.dir); err != nil {
 		return err
 	}
 	// Otherwise the port's owner could answer the probe in this server's place.
@@ -193,7 +193,7 @@ func (s *Server) awaitAnswer(ctx context.Context) error {
 		attempt, cancelAttempt := context.WithTimeout(ctx, probeTimeout)
 		err := s.probe(attempt)
 		cancelAttempt()
-		if err == nil || errors.Is(err, errTurnedAway) {
+		if err == nil || errors.Is(err, errLoginRefused) {
 			return err
 		}
 		select {
@@ -217,7 +217,7 @@ func (s *Server) kill() error {
 	if s.afterKill != nil {
 		s.afterKill()
 	}
-	return forgetProcess(s.dir)
+	return removeProcessFile(s.dir)
 }
 
 // logTail is the end of the server's log, worded to follow an error message.

@@ -185,7 +185,7 @@ func TestStartSparesProcessesThatAreNotItsLeftover(t *testing.T) {
 
 	recordPath := func(dir string) string { return filepath.Join(dir, "server.process") }
 	reusedID, copiedRecord := testkit.Config(t), testkit.Config(t)
-	must(t, devstack.RecordProcess(reusedID.Dir, pid))
+	must(t, devstack.WriteProcessFile(reusedID.Dir, pid))
 	record, err := os.ReadFile(recordPath(reusedID.Dir))
 	must(t, err)
 	must(t, os.WriteFile(recordPath(copiedRecord.Dir), record, 0o600))

@@ -102,7 +102,7 @@ func (s *Stack) startNATS(ctx context.Context) error {
 			return err
 		}
 		server, err := StartNATS(ctx, config, s.logger)
-		// Stacks that start together may all have found the customary port free.
+		// Stacks that start together may all have found the default port free.
 		if err != nil && attempt < attempts && CheckPortFree(config.Port) != nil {
 			continue
 		}
@@ -156,8 +156,8 @@ func (s *Stack) startMiniredis() error {
 
 // startChild runs a server in dir, on the port that the data folder keeps under name.
 func (s *Stack) startChild(ctx context.Context, name, dir string, start func(context.Context, Config) (*Server, error)) (*Server, error) {
-	// First, or a leftover would make its own port look taken.
-	if err := endLeftover(dir); err != nil {
+	// This comes first, because a leftover server still holds its port.
+	if err := killLeftover(dir); err != nil {
 		return nil, err
 	}
 	config, err := s.folder.config(name)

@@ -33,7 +33,7 @@ func (s *Stack) startPostgres(ctx context.Context) error {
 		return err
 	}
 	dir := filepath.Join(home, strconv.Itoa(postgres.major))
-	if err := s.retireOtherVersions(home, dir); err != nil {
+	if err := s.stopOtherVersions(home, dir); err != nil {
 		return err
 	}
 	password := s.folder.state.PostgresPassword
@@ -88,8 +88,8 @@ func isOwnFolder(path string) bool {
 	return ok && int(stat.Uid) == os.Geteuid() && info.Mode().Perm()&writableByOthers == 0
 }
 
-// retireOtherVersions leaves their data where it is, and says so.
-func (s *Stack) retireOtherVersions(home, current string) error {
+// stopOtherVersions kills leftover servers of other major versions. Their data stays, with a note.
+func (s *Stack) stopOtherVersions(home, current string) error {
 	entries, err := os.ReadDir(home)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (s *Stack) retireOtherVersions(home, current string) error {
 		if dir == current || !exists(filepath.Join(dir, clusterDirName)) {
 			continue
 		}
-		if err := endLeftover(dir); err != nil {
+		if err := killLeftover(dir); err != nil {
 			return err
 		}
 		s.notePostgres("version %s cannot read the data of version %s, so it has its own, rebuilt from the log; %s can be deleted",

@@ -47,66 +47,66 @@ type Config struct {
 func Examine(ctx context.Context, config Config) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	log, gate, postgres := &exam{store: "log"}, &exam{store: "gate"}, &exam{store: "postgres"}
+	log, gate, postgres := &report{store: "log"}, &report{store: "gate"}, &report{store: "postgres"}
 	var running sync.WaitGroup
-	running.Go(func() { gate.gate(ctx, config.RedisURL) })
-	running.Go(func() { postgres.postgres(ctx, config.PostgresURL) })
+	running.Go(func() { gate.checkGate(ctx, config.RedisURL) })
+	running.Go(func() { postgres.checkPostgres(ctx, config.PostgresURL) })
 	if config.LogRedisURL != "" {
-		log.redisLog(ctx, config.LogRedisURL, config.RedisURL)
+		log.checkRedisLog(ctx, config.LogRedisURL, config.RedisURL)
 	} else {
-		log.natsLog(ctx, config.NATS, config.NATSMonitors)
+		log.checkNATSLog(ctx, config.NATS, config.NATSMonitors)
 	}
 	running.Wait()
 	return slices.Concat(log.findings, gate.findings, postgres.findings)
 }
 
-// exam collects one store's findings.
-type exam struct {
+// report collects one store's findings.
+type report struct {
 	store    string
 	findings []Finding
 }
 
-func (e *exam) note(level Level, check, detail, fix string) {
-	e.findings = append(e.findings, Finding{Store: e.store, Check: check, Level: level, Detail: detail, Fix: fix})
+func (r *report) note(level Level, check, detail, fix string) {
+	r.findings = append(r.findings, Finding{Store: r.store, Check: check, Level: level, Detail: detail, Fix: fix})
 }
 
-func (e *exam) ok(check, format string, args ...any) {
-	e.note(OK, check, fmt.Sprintf(format, args...), "")
+func (r *report) ok(check, format string, args ...any) {
+	r.note(OK, check, fmt.Sprintf(format, args...), "")
 }
 
 // reached reports false, with a failure, if the store gave an error.
-func (e *exam) reached(err error, flag string) bool {
+func (r *report) reached(err error, flag string) bool {
 	if err != nil {
-		e.note(Fail, "reachable", err.Error(), "Start the server, or set "+flag+" to its address and credentials.")
+		r.note(Fail, "reachable", err.Error(), "Start the server, or set "+flag+" to its address and credentials.")
 	}
 	return err == nil
 }
 
-func (e *exam) version(name, version string, leastMajor, leastMinor int) {
+func (r *report) checkVersion(name, version string, leastMajor, leastMinor int) {
 	var major, minor int
 	switch _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); {
 	case err != nil:
-		e.note(Unknown, "version", name+" answers, and does not tell its version", fmt.Sprintf("Make sure that it is %d.%d or later.", leastMajor, leastMinor))
+		r.note(Unknown, "version", name+" answers, and does not tell its version", fmt.Sprintf("Make sure that it is %d.%d or later.", leastMajor, leastMinor))
 	case major < leastMajor || major == leastMajor && minor < leastMinor:
-		e.note(Fail, "version", name+" "+version+" is too old", fmt.Sprintf("Upgrade to %d.%d or later.", leastMajor, leastMinor))
+		r.note(Fail, "version", name+" "+version+" is too old", fmt.Sprintf("Upgrade to %d.%d or later.", leastMajor, leastMinor))
 	default:
-		e.ok("version", "%s %s answers", name, version)
+		r.ok("version", "%s %s answers", name, version)
 	}
 }
 
 // tolerableSkew is well within the second that is the shortest pay_within.
 const tolerableSkew = 500 * time.Millisecond
 
-// clock compares a server's time, read between two local times, with ours. Only what the round trip
-// cannot explain counts.
-func (e *exam) clock(server, asked, answered time.Time, level Level, matters string) {
+// checkClock compares a server's time, read between two local times, with ours. A time between
+// the two counts as no skew.
+func (r *report) checkClock(server, asked, answered time.Time, level Level, effect string) {
 	skew, direction := server.Sub(answered), "ahead of"
 	if server.Before(asked) {
 		skew, direction = asked.Sub(server), "behind"
 	}
 	if skew <= tolerableSkew {
-		e.ok("clock", "it agrees with this machine's")
+		r.ok("clock", "it agrees with this machine's")
 		return
 	}
-	e.note(level, "clock", fmt.Sprintf("it is %s %s this machine's; %s", skew.Round(time.Millisecond), direction, matters), "Run NTP on both machines.")
+	r.note(level, "clock", fmt.Sprintf("it is %s %s this machine's; %s", skew.Round(time.Millisecond), direction, effect), "Run NTP on both machines.")
 }

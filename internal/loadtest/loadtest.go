@@ -37,7 +37,7 @@ type Config struct {
 	OnProgress func(done, total int64)
 }
 
-// buyer is what one buyer went through.
+// buyer is the outcome of one buyer's order.
 type buyer struct {
 	// orderID is set if the buyer was told "you got one". refusal is set for any other decision.
 	orderID, refusal string
@@ -69,7 +69,7 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
-	defer func() { // Nobody is to buy what is left. Should this fail, the title still says what it is.
+	defer func() { // Pause it, so that nobody buys what is left. If that fails, its title still warns.
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
 		_, _ = r.client.admin(closing, http.MethodPatch, "/v1/vouchers/"+r.voucherID, `{"paused":true,"reason":"the rehearsal is over"}`)
@@ -103,11 +103,12 @@ func (r *rehearsal) sell(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	var next, done, failedInARow atomic.Int64
+	nextBuyer := func() int { return int(next.Add(1)) - 1 }
 	var workers sync.WaitGroup
 	r.started = time.Now()
 	for worker := range min(r.Connections, r.Users) {
 		workers.Go(func() {
-			for index := int(next.Add(1)) - 1; index < r.Users && ctx.Err() == nil; index = int(next.Add(1)) - 1 {
+			for index := nextBuyer(); index < r.Users && ctx.Err() == nil; index = nextBuyer() {
 				b := &r.buyers[index]
 				if err := r.buy(ctx, index, worker); err != nil {
 					abort(err)
@@ -125,7 +126,8 @@ func (r *rehearsal) sell(ctx context.Context) error {
 		workers.Wait()
 		close(finished)
 	}()
-	for ticker := time.NewTicker(200 * time.Millisecond); ; {
+	ticker := time.NewTicker(200 * time.Millisecond)
+	for {
 		select {
 		case <-finished:
 			return context.Cause(ctx)
@@ -138,7 +140,7 @@ func (r *rehearsal) sell(ctx context.Context) error {
 }
 
 // buy orders until there is a decision. With a limit of one, any retry is safe.
-func (r *rehearsal) buy(ctx context.Context, index, turn int) error {
+func (r *rehearsal) buy(ctx context.Context, index, worker int) error {
 	b, intended := &r.buyers[index], time.Now()
 	if r.Rate > 0 {
 		intended = r.started.Add(time.Duration(float64(index) / r.Rate * float64(time.Second)))
@@ -149,7 +151,7 @@ func (r *rehearsal) buy(ctx context.Context, index, turn int) error {
 		return err
 	}
 	for giveUp := time.Now().Add(r.Patience); ; b.retries++ {
-		url := r.URLs[(turn+b.retries)%len(r.URLs)] + "/v1/vouchers/" + r.voucherID + "/orders"
+		url := r.URLs[(worker+b.retries)%len(r.URLs)] + "/v1/vouchers/" + r.voucherID + "/orders"
 		answer, err := r.client.do(ctx, http.MethodPost, url, header, "")
 		b.latency, b.answeredAfter, b.failure = time.Since(intended), time.Since(r.started), ""
 		switch {

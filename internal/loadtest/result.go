@@ -59,15 +59,19 @@ func (r *rehearsal) measure(took time.Duration) *Result {
 	lastAccepted, firstRefused := time.Duration(0), took
 	for i := range r.buyers {
 		b := &r.buyers[i]
-		millis[i], result.Retries = b.latency.Seconds()*1000, result.Retries+b.retries
+		millis[i] = b.latency.Seconds() * 1000
+		result.Retries += b.retries
 		switch {
 		case b.orderID != "":
-			result.Accepted, lastAccepted = result.Accepted+1, max(lastAccepted, b.answeredAfter)
+			result.Accepted++
+			lastAccepted = max(lastAccepted, b.answeredAfter)
 		case b.refusal != "":
-			result.Refused, firstRefused = result.Refused+1, min(firstRefused, b.answeredAfter-b.latency)
+			result.Refused++
+			firstRefused = min(firstRefused, b.answeredAfter-b.latency)
 			result.Refusals[b.refusal]++
 		default:
-			result.Unanswered, result.LastFailure = result.Unanswered+1, b.failure
+			result.Unanswered++
+			result.LastFailure = b.failure
 		}
 	}
 	result.AcceptedPerSecond = float64(result.Accepted) / max(lastAccepted, 1).Seconds()
@@ -87,7 +91,8 @@ func histogram(sorted []float64) (buckets []Bucket) {
 	for step := 0; len(sorted) > 0; step++ {
 		bound := []float64{1, 2, 5}[step%3] * math.Pow10(step/3)
 		count, _ := slices.BinarySearch(sorted, math.Nextafter(bound, math.Inf(1)))
-		if sorted = sorted[count:]; count > 0 || len(buckets) > 0 {
+		sorted = sorted[count:]
+		if count > 0 || len(buckets) > 0 {
 			buckets = append(buckets, Bucket{UpToMillis: bound, Buyers: count})
 		}
 	}

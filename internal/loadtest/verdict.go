@@ -45,7 +45,8 @@ func (r *rehearsal) fetchStored(ctx context.Context, result *Result) (stored, er
 		if err != nil {
 			return stored{}, fmt.Errorf("list the orders: %w", err)
 		}
-		all.orders, cursor = append(all.orders, page.Items...), page.Next
+		all.orders = append(all.orders, page.Items...)
+		cursor = page.Next
 	}
 	return all, nil
 }
@@ -56,7 +57,8 @@ func (r *Result) judge(buyers []buyer, s stored) {
 	duplicates := 0
 	for i := range s.orders {
 		order := &s.orders[i]
-		if ordersOf[order.UserID]++; ordersOf[order.UserID] > 1 || ownerOf[order.ID] != "" {
+		ordersOf[order.UserID]++
+		if ordersOf[order.UserID] > 1 || ownerOf[order.ID] != "" {
 			duplicates++
 		}
 		ownerOf[order.ID] = order.UserID
@@ -71,7 +73,7 @@ func (r *Result) judge(buyers []buyer, s stored) {
 		}
 	}
 	missing := max(0, r.Stock-len(s.orders)-s.remaining)
-	if r.Refused > 0 { // Nobody is to be turned away while there are units.
+	if r.Refused > 0 { // A refusal is right only once every unit is sold.
 		missing = max(0, r.Stock-len(s.orders))
 	}
 	r.Checks = []Check{

@@ -11,7 +11,7 @@ import (
 const (
 	// stragglerGrace is how long a split vote waits for the remaining servers, which may be frozen.
 	stragglerGrace = 50 * time.Millisecond
-	// maxTrySplits keeps TryAcquire from waiting, yet lets one of several who collided win.
+	// maxTrySplits bounds TryAcquire's retries after a split vote. A few let one of the contenders win.
 	maxTrySplits = 5
 
 	firstBackoff = 4 * time.Millisecond
@@ -34,9 +34,9 @@ func (l *Locker) Acquire(ctx context.Context, name string) (*Held, error) {
 	if held, err := l.reenter(ctx, key); held != nil || err != nil {
 		return held, err
 	}
-	// Entering before the first attempt leaves no gap in which a release goes unheard.
-	waiter := l.lobby.enter(key)
-	held, err := l.contend(ctx, key, waiter)
+	// Register before the first attempt, so that no release is missed.
+	waiter := l.waiters.enter(key)
+	held, err := l.acquireOrWait(ctx, key, waiter)
 	waiter.leave(held != nil)
 	return held, err
 }
@@ -55,18 +55,18 @@ func (l *Locker) TryAcquire(ctx context.Context, name string) (*Held, error) {
 		case !refused.split || splits == maxTrySplits:
 			return nil, ErrHeld
 		case !pause.For(ctx, backoff(splits)):
-			return nil, whyEnded(ctx)
+			return nil, contextError(ctx)
 		}
 	}
 }
 
-func (l *Locker) contend(ctx context.Context, key string, waiter *waiter) (*Held, error) {
+func (l *Locker) acquireOrWait(ctx context.Context, key string, waiter *waiter) (*Held, error) {
 	for splits := 0; ; {
 		held, refused, err := l.attempt(ctx, key)
 		if held != nil || err != nil {
 			return held, err
 		}
-		// A split is deaf to releases, which would make the same contenders collide again.
+		// After a split vote a release wakes nobody, or the same contenders would collide again.
 		var released <-chan struct{}
 		wait := l.recheck
 		if refused.split {
@@ -82,26 +82,26 @@ func (l *Locker) contend(ctx context.Context, key string, waiter *waiter) (*Held
 		case <-released:
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return nil, whyEnded(ctx)
-		case <-l.open.Done():
+			return nil, contextError(ctx)
+		case <-l.lifetime.Done():
 			return nil, ErrClosed
 		}
 	}
 }
 
-// attempt asks every server once, and gives back whatever falls short of the lock.
+// attempt asks every server once. Without a quorum it releases the keys that it got.
 func (l *Locker) attempt(ctx context.Context, key string) (*Held, refusal, error) {
 	c := l.newClaim(key)
 	b := c.acquire()
 	err := l.countAttempt(ctx, b)
 	switch {
 	case err != nil:
-		c.withdraw(releases)
+		c.withdraw(releaseChannel)
 		return nil, refusal{}, err
 	case b.won():
-		return l.beginTenure(c, b.opened).newHeld(ctx), refusal{}, nil
+		return l.beginOwnership(c, b.askedAt).newHeld(ctx), refusal{}, nil
 	default:
-		// Announced, this would have the waiters wake each other for as long as a server is free.
+		// If this were announced, the waiters would keep waking each other while any server is free.
 		c.withdraw(unannounced)
 		left, found := b.holder()
 		return nil, refusal{split: !found, holderLeft: left}, nil
@@ -119,17 +119,17 @@ func (l *Locker) countAttempt(ctx context.Context, b *ballot) error {
 	switch {
 	case err != nil:
 		return err
-	case l.open.Err() != nil:
+	case l.lifetime.Err() != nil:
 		return ErrClosed
 	case b.unreachable():
 		return b.unreachableError()
-	case b.won() && l.leaseLeft(b.opened) <= 0:
-		return errGrantedStale
+	case b.won() && l.leaseLeft(b.askedAt) <= 0:
+		return errGrantedTooLate
 	}
 	return nil
 }
 
-// backoff is random and grows, so that contenders who split the servers among them fall out of step.
+// backoff is random and grows, so that contenders who split the vote do not retry together.
 func backoff(splits int) time.Duration {
 	return time.Millisecond + rand.N(firstBackoff<<min(splits, maxDoublings))
 }

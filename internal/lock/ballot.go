@@ -9,8 +9,8 @@ import (
 
 // ballot counts the servers' votes on one question.
 type ballot struct {
-	box     chan vote
-	opened  time.Time
+	votes   chan vote
+	askedAt time.Time
 	servers int
 	quorum  int
 
@@ -20,29 +20,29 @@ type ballot struct {
 }
 
 func newBallot(servers, quorum int) *ballot {
-	return &ballot{box: make(chan vote, servers), opened: time.Now(), servers: servers, quorum: quorum}
+	return &ballot{votes: make(chan vote, servers), askedAt: time.Now(), servers: servers, quorum: quorum}
 }
 
-// count takes votes until enough holds or all are in. A server that is silent at the deadline has
+// count takes votes until enough returns true or all are in. A server that is silent at the deadline has
 // failed. The only error is the end of ctx.
 func (b *ballot) count(ctx context.Context, deadline time.Time, enough func() bool) error {
 	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	for b.pending() > 0 && !enough() {
 		select {
-		case v := <-b.box:
+		case v := <-b.votes:
 			b.add(v)
 		case <-timer.C:
 			b.close()
 		case <-ctx.Done():
-			return whyEnded(ctx)
+			return contextError(ctx)
 		}
 	}
 	return nil
 }
 
-// settle counts until it is known whether the lock is still ours.
-func (b *ballot) settle(ctx context.Context) error {
+// confirmOwned counts until it is known whether the lock is still ours.
+func (b *ballot) confirmOwned(ctx context.Context) error {
 	if err := b.count(ctx, b.deadline(), func() bool { return b.won() || b.denied() }); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (b *ballot) add(v vote) {
 func (b *ballot) close() {
 	for b.pending() > 0 {
 		select {
-		case v := <-b.box:
+		case v := <-b.votes:
 			b.add(v)
 		default:
 			b.add(vote{err: errNoAnswer})
@@ -78,7 +78,7 @@ func (b *ballot) close() {
 	}
 }
 
-func (b *ballot) deadline() time.Time { return b.opened.Add(answerWithin) }
+func (b *ballot) deadline() time.Time { return b.askedAt.Add(answerWithin) }
 func (b *ballot) answered() int       { return b.ours + len(b.refusals) }
 func (b *ballot) pending() int        { return b.servers - b.answered() - len(b.failures) }
 func (b *ballot) won() bool           { return b.ours >= b.quorum }
@@ -90,7 +90,8 @@ func (b *ballot) unreachable() bool   { return b.servers-len(b.failures) < b.quo
 func (b *ballot) holder() (left time.Duration, found bool) {
 	leases := map[string][]time.Duration{}
 	for _, v := range b.refusals {
-		if leases[v.rival] = append(leases[v.rival], v.rivalLeft); len(leases[v.rival]) == b.quorum {
+		leases[v.rival] = append(leases[v.rival], v.rivalLeft)
+		if len(leases[v.rival]) == b.quorum {
 			return slices.Min(leases[v.rival]), true
 		}
 	}

@@ -16,14 +16,14 @@ var (
 	// ErrClosed says that the Locker was closed.
 	ErrClosed = errors.New("the locker is closed")
 
-	errLeaseEnded   = fmt.Errorf("%w: its lease ended before it could be renewed", ErrLost)
-	errLostToClose  = fmt.Errorf("%w: %w", ErrLost, ErrClosed)
-	errNoAnswer     = fmt.Errorf("no answer within %s", answerWithin)
-	errGrantedStale = fmt.Errorf("%w: they took longer than the lease", ErrUnreachable)
+	errLeaseEnded     = fmt.Errorf("%w: its lease ended before it could be renewed", ErrLost)
+	errLostToClose    = fmt.Errorf("%w: %w", ErrLost, ErrClosed)
+	errNoAnswer       = fmt.Errorf("no answer within %s", answerWithin)
+	errGrantedTooLate = fmt.Errorf("%w: they took longer than the lease", ErrUnreachable)
 )
 
-// whyEnded is ctx.Err together with its cause, which is ErrLost under a lock that was lost.
-func whyEnded(ctx context.Context) error {
+// contextError is ctx.Err together with its cause, which is ErrLost under a lock that was lost.
+func contextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
 	if errors.Is(cause, err) {
 		return cause

@@ -3,7 +3,7 @@ package lock
 import "time"
 
 // Releases is the channel on which releases are announced.
-const Releases = releases
+const Releases = releaseChannel
 
 // NeverRecheck leaves a waiter only two reasons to look again: a message and the end of the lease.
 func (l *Locker) NeverRecheck() *Locker {
@@ -13,7 +13,7 @@ func (l *Locker) NeverRecheck() *Locker {
 
 // Waiting counts the calls of Acquire that were refused and have not returned.
 func (l *Locker) Waiting() int {
-	l.lobby.mu.Lock()
-	defer l.lobby.mu.Unlock()
-	return l.lobby.listeners
+	l.waiters.mu.Lock()
+	defer l.waiters.mu.Unlock()
+	return l.waiters.listeners
 }

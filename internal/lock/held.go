@@ -7,16 +7,16 @@ import (
 
 // Held is one entry into a lock.
 type Held struct {
-	tenure *tenure
-	ctx    context.Context
-	end    func()
+	ownership *ownership
+	ctx       context.Context
+	end       func()
 
 	release  sync.Once
 	released error
 }
 
-// tenureKey finds, in a context, the tenure that it may re-enter.
-type tenureKey struct {
+// ownershipKey finds, in a context, the ownership that it may re-enter.
+type ownershipKey struct {
 	locker *Locker
 	key    string
 }
@@ -24,17 +24,17 @@ type tenureKey struct {
 // reenter returns neither a Held nor an error when the servers have to be asked.
 func (l *Locker) reenter(ctx context.Context, key string) (*Held, error) {
 	if ctx.Err() != nil {
-		return nil, whyEnded(ctx)
+		return nil, contextError(ctx)
 	}
-	if t, ok := ctx.Value(tenureKey{l, key}).(*tenure); ok && t.enter() {
-		return t.newHeld(ctx), nil
+	if o, ok := ctx.Value(ownershipKey{l, key}).(*ownership); ok && o.enter() {
+		return o.newHeld(ctx), nil
 	}
 	return nil, nil
 }
 
-func (t *tenure) newHeld(parent context.Context) *Held {
-	ctx, end := t.within(context.WithoutCancel(parent))
-	return &Held{tenure: t, ctx: ctx, end: end}
+func (o *ownership) newHeld(parent context.Context) *Held {
+	ctx, end := o.deriveContext(context.WithoutCancel(parent))
+	return &Held{ownership: o, ctx: ctx, end: end}
 }
 
 // Context ends at Release, and with the cause ErrLost when the lock is lost. It has the values of
@@ -47,16 +47,17 @@ func (h *Held) Context() context.Context { return h.ctx }
 func (h *Held) Release(ctx context.Context) error {
 	h.release.Do(func() {
 		h.end()
-		h.released = h.tenure.leave(ctx)
+		h.released = h.ownership.leave(ctx)
 	})
 	return h.released
 }
 
-// within derives a context that can re-enter the tenure, and that ends with it for the same cause.
-func (t *tenure) within(parent context.Context) (ctx context.Context, end func()) {
-	ctx, cancel := context.WithCancelCause(context.WithValue(parent, tenureKey{t.claim.locker, t.claim.key}, t))
-	follow := func() { cancel(context.Cause(t.ctx)) }
-	stop := context.AfterFunc(t.ctx, follow)
+// deriveContext returns a context that can re-enter the lock. It ends with the ownership, for the
+// same cause.
+func (o *ownership) deriveContext(parent context.Context) (ctx context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(context.WithValue(parent, ownershipKey{o.claim.locker, o.claim.key}, o))
+	follow := func() { cancel(context.Cause(o.ctx)) }
+	stop := context.AfterFunc(o.ctx, follow)
 	return ctx, func() {
 		stop()
 		follow()

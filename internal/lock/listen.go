@@ -12,9 +12,9 @@ import (
 const resubscribePause = 250 * time.Millisecond
 
 // listen keeps one subscription on each server until stop. Failures are not reported: a waiter
-// also looks for itself, and so finds both a free lock and a dead server.
+// also polls, and so finds both a free lock and a dead server.
 func (l *Locker) listen() (stop func()) {
-	ctx, stop := context.WithCancel(l.open)
+	ctx, stop := context.WithCancel(l.lifetime)
 	for _, server := range l.servers {
 		l.spawn(func() {
 			for {
@@ -34,7 +34,7 @@ func (l *Locker) relayReleases(ctx context.Context, server redis.UniversalClient
 	defer subscription.Close()
 	connecting, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	if subscription.Subscribe(connecting, releases) != nil {
+	if subscription.Subscribe(connecting, releaseChannel) != nil {
 		return
 	}
 	// Receive does not notice a cancelled context.
@@ -47,9 +47,9 @@ func (l *Locker) relayReleases(ctx context.Context, server redis.UniversalClient
 		}
 		switch received := received.(type) {
 		case *redis.Subscription:
-			l.lobby.ringAll() // Any lock may have been released before this took effect.
+			l.waiters.wakeAll() // Any lock may have been released before this took effect.
 		case *redis.Message:
-			l.lobby.ring(received.Payload)
+			l.waiters.wake(received.Payload)
 		}
 	}
 }

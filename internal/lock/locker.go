@@ -29,12 +29,12 @@ type Locker struct {
 	quorum  int
 	lease   time.Duration
 	recheck time.Duration
-	lobby   *lobby
+	waiters *waiters
 
-	open       context.Context // ends at Close
-	shut       context.CancelCauseFunc
-	closing    sync.RWMutex // keeps spawn from overtaking Close
-	background sync.WaitGroup
+	lifetime    context.Context // ends at Close
+	endLifetime context.CancelCauseFunc
+	closing     sync.RWMutex // keeps spawn from overtaking Close
+	background  sync.WaitGroup
 }
 
 // New does not connect yet. The clients stay the caller's, to be closed after the Locker.
@@ -51,8 +51,8 @@ func New(servers []redis.UniversalClient, options Options) *Locker {
 	if options.Lease > 0 {
 		l.lease = max(options.Lease.Truncate(time.Millisecond), time.Millisecond)
 	}
-	l.open, l.shut = context.WithCancelCause(context.Background())
-	l.lobby = newLobby(l.listen)
+	l.lifetime, l.endLifetime = context.WithCancelCause(context.Background())
+	l.waiters = newWaiters(l.listen)
 	return l
 }
 
@@ -60,7 +60,7 @@ func New(servers []redis.UniversalClient, options Options) *Locker {
 // told ErrLost, and their keys are left to lapse, since their work may not have stopped yet.
 func (l *Locker) Close() error {
 	l.closing.Lock()
-	l.shut(errLostToClose)
+	l.endLifetime(errLostToClose)
 	l.closing.Unlock()
 	l.background.Wait()
 	return nil
@@ -70,7 +70,7 @@ func (l *Locker) Close() error {
 func (l *Locker) spawn(task func()) bool {
 	l.closing.RLock()
 	defer l.closing.RUnlock()
-	if l.open.Err() != nil {
+	if l.lifetime.Err() != nil {
 		return false
 	}
 	l.background.Go(task)

@@ -15,9 +15,9 @@ import (
 
 const (
 	keyPrefix = "voucherd:lock:"
-	// releases carries the keys of all locks, so that one subscription serves every waiter.
-	releases = "voucherd:lock-releases"
-	// unannounced stands for releases when nobody is to be woken.
+	// releaseChannel carries the keys of all locks, so that one subscription serves every waiter.
+	releaseChannel = "voucherd:lock-releases"
+	// unannounced stands for releaseChannel when nobody is to be woken.
 	unannounced = ""
 
 	maxSends    = 3
@@ -86,14 +86,14 @@ func releaseOn(ctx context.Context, server redis.Scripter, key, token, channel s
 func send(ctx context.Context, call func() *redis.Cmd) (reply *redis.Cmd, resent bool) {
 	for sends := 1; ; sends++ {
 		reply = call()
-		if !brokeOff(reply.Err()) || sends == maxSends || !pause.For(ctx, resendPause) {
+		if !outcomeUnknown(reply.Err()) || sends == maxSends || !pause.For(ctx, resendPause) {
 			return reply, sends > 1
 		}
 	}
 }
 
-// brokeOff tells a call whose outcome is unknown from one that was answered or never sent.
-func brokeOff(err error) bool {
+// outcomeUnknown is false for a call that was answered, and for one that was never sent.
+func outcomeUnknown(err error) bool {
 	if _, answered := errors.AsType[redis.Error](err); answered || err == nil {
 		return false
 	}

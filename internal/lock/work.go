@@ -30,7 +30,7 @@ func (l *Locker) Try(ctx context.Context, name string, work func(context.Context
 func (h *Held) run(ctx context.Context, work func(context.Context) error) error {
 	// A failed release takes nothing from the work, and the lease frees the lock.
 	defer func() { _ = h.Release(context.WithoutCancel(ctx)) }()
-	working, end := h.tenure.within(ctx)
+	working, end := h.ownership.deriveContext(ctx)
 	defer end()
 	return work(working)
 }

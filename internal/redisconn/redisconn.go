@@ -16,7 +16,8 @@ const (
 	ioTimeout   = 3 * time.Second
 	dialTimeout = time.Second
 	poolSize    = 32
-	// A cluster's master that hangs causes no error that makes the driver look for its successor.
+	// The driver looks for a cluster's new master only after certain errors. One that hangs causes
+	// none of them, so the driver also has to look on a timer.
 	clusterRefresh = time.Second
 	// noRetries leaves resending to the callers, who know what is safe to run twice.
 	noRetries = -1
@@ -40,18 +41,20 @@ func Open(text string) (Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	secure, err := takeTLS(address)
+	applyTLS, err := takeTLS(address)
 	if err != nil {
 		return nil, err
 	}
-	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	noNotifications := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch topology {
 	case sentinel:
 		o, err := redis.ParseFailoverURL(address.String())
 		if err != nil {
 			return nil, err
 		}
-		o.TLSConfig, o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = secure(o.TLSConfig, false), true, noRetries, 1
+		o.TLSConfig = applyTLS(o.TLSConfig, false)
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries, o.DialerRetries = noRetries, 1
 		setDefaults(&o.ReadTimeout, &o.DialTimeout, &o.PoolSize)
 		return redis.NewFailoverClient(o), nil
 	case cluster:
@@ -59,8 +62,11 @@ func Open(text string) (Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.TLSConfig, o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = secure(o.TLSConfig, false), true, noRetries, 1
-		o.MaintNotificationsConfig, o.ClusterStateReloadInterval = quiet, cmp.Or(o.ClusterStateReloadInterval, clusterRefresh)
+		o.TLSConfig = applyTLS(o.TLSConfig, false)
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries, o.DialerRetries = noRetries, 1
+		o.MaintNotificationsConfig = noNotifications
+		o.ClusterStateReloadInterval = cmp.Or(o.ClusterStateReloadInterval, clusterRefresh)
 		setDefaults(&o.ReadTimeout, &o.DialTimeout, &o.PoolSize)
 		return redis.NewClusterClient(o), nil
 	default:
@@ -68,8 +74,10 @@ func Open(text string) (Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.TLSConfig, o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = secure(o.TLSConfig, true), true, noRetries, 1
-		o.MaintNotificationsConfig = quiet
+		o.TLSConfig = applyTLS(o.TLSConfig, true)
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries, o.DialerRetries = noRetries, 1
+		o.MaintNotificationsConfig = noNotifications
 		setDefaults(&o.ReadTimeout, &o.DialTimeout, &o.PoolSize)
 		return redis.NewClient(o), nil
 	}

@@ -9,7 +9,8 @@ import (
 	"os"
 )
 
-// takeTLS removes ca_file, cert_file and key_file from the URL, and returns what applies them.
+// takeTLS removes ca_file, cert_file and key_file from the URL, and returns a function that
+// puts them into a TLS config.
 func takeTLS(address *url.URL) (func(config *tls.Config, oneHost bool) *tls.Config, error) {
 	query := address.Query()
 	caFile, certFile, keyFile := query.Get("ca_file"), query.Get("cert_file"), query.Get("key_file")
@@ -27,7 +28,8 @@ func takeTLS(address *url.URL) (func(config *tls.Config, oneHost bool) *tls.Conf
 		if err != nil {
 			return nil, fmt.Errorf("ca_file: %w", err)
 		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(pem) {
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", caFile)
 		}
 	}

@@ -94,7 +94,7 @@ func addDefaultPorts(address *url.URL, query url.Values, topology string) {
 	}
 }
 
-// moveSentinelParts gives the URL's credentials to the master; go-redis would show them to the
+// moveSentinelParts gives the URL's credentials to the master; go-redis would send them to the
 // Sentinels.
 func moveSentinelParts(address *url.URL, query url.Values) error {
 	master, database, _ := strings.Cut(strings.TrimPrefix(address.Path, "/"), "/")
