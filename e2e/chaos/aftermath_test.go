@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -73,8 +74,9 @@ func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
 
 func (r *run) sellTheRest(ctx context.Context) {
 	var sellers sync.WaitGroup
-	for i, v := range vouchers {
-		c := r.newClient(r.world, fmt.Sprint("late", len(r.operations())), r.dice(200+i), 30*time.Second)
+	// The crowd may leave hundreds of units, so its voucher gets several buyers.
+	for i, v := range slices.Concat(shopped, slices.Repeat([]voucher{rushed}, 8)) {
+		c := r.newClient(r.world, fmt.Sprint("late", len(r.operations()), "-", i), r.dice(200+i), 30*time.Second)
 		sellers.Go(func() { c.buyAll(ctx, v) })
 	}
 	sellers.Wait()

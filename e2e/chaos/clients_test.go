@@ -19,7 +19,7 @@ type voucher struct {
 	payWithin            string
 }
 
-// Stocks are small, because each run ends by selling what is left.
+// The shoppers' stocks are small, because each run ends by selling what is left.
 var (
 	scarce  = voucher{id: "scarce", stock: 4, limit: 1, buyers: 30}
 	shopped = []voucher{

@@ -50,6 +50,9 @@ func newCrowd(r *run) *crowd {
 
 func (c *crowd) play(ctx context.Context) {
 	for round := 0; pause.For(ctx, 300*time.Millisecond); round++ {
+		if c.inOvertime() && !c.waitsForCrowd() {
+			return // The run waits only for the shoppers, whom a crowd starves on a slow machine.
+		}
 		c.rolls = c.dice(1000 + round)
 		if !c.placeEarlyOrders(ctx) {
 			continue
