@@ -123,8 +123,9 @@ func (c *crowd) rush(ctx context.Context, stock int64) {
 		return c.tally.get(decidedAhead) > aheadBefore
 	})
 	running.Go(func() { c.sendWave(ctx, elsewhere, other) })
-	// The other faults seldom fall into this short moment, so every second rush aims one at it.
-	if c.rolls.IntN(2) == 0 && isAhead && !c.waitsForCrowd() {
+	// The other faults seldom fall into this short moment, so the rush aims one at it.
+	needsCalm := c.waitsForCrowd() && c.tally.get(aimedFaults) > 0
+	if isAhead && !needsCalm {
 		f, lasting, own := pick(c.rolls, c.deck), rollHold(c.rolls), rand.New(rand.NewPCG(c.rolls.Uint64(), 0))
 		running.Go(func() { c.inflict(f, own, lasting) })
 		c.tally.add(aimedFaults, 1)

@@ -43,7 +43,7 @@ func (t *tally) all() map[counter]int {
 }
 
 func requiredCounters() []counter {
-	required := []counter{decidedAhead, heldAnswers}
+	required := []counter{decidedAhead, heldAnswers, aimedFaults}
 	for _, kind := range raceKinds {
 		required = append(required, kind.counter())
 	}
