@@ -3,6 +3,7 @@ package eventstore
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"voucherd/domain"
 	"voucherd/internal/eventjson"
@@ -25,7 +26,8 @@ type Unreadable struct {
 }
 
 func (u *Unreadable) Error() string {
-	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %v", u.Version, u.VoucherID, u.Format, u.Cause)
+	cause := strings.ToValidUTF8(u.Cause.Error(), "") // A decoder may quote half a character.
+	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %.300s", u.Version, u.VoucherID, u.Format, cause)
 }
 
 // Is makes it an ErrNewerFormat for a caller that knows format 1 alone.
@@ -78,7 +80,7 @@ func checkUnderstood(event *domain.Event, format int64) error {
 		return ErrNewerFormat
 	case format > 1 && event.Terms != nil && event.Terms.UnknownJSON != "":
 		// Only format 1 promises that its unknown terms may be ignored.
-		return fmt.Errorf("it has the unknown terms %.200s", event.Terms.UnknownJSON)
+		return fmt.Errorf("it has the unknown terms %s", event.Terms.UnknownJSON)
 	default:
 		return event.Check()
 	}

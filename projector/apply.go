@@ -12,6 +12,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 )
 
 // Stall is a voucher whose events the read model cannot apply.
@@ -59,8 +60,8 @@ func isDataError(err error) bool {
 func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record) ([]Stall, error) {
 	present := map[string]bool{}
 	for i := range records {
-		if records[i].IsEvent() {
-			present[records[i].Event.VoucherID] = true
+		if history.Claim(&records[i]) > 0 {
+			present[records[i].VoucherID()] = true
 		}
 	}
 	if len(present) == 0 {
@@ -72,8 +73,8 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 		return nil, err
 	}
 	for i := range records {
-		if record := &records[i]; record.IsEvent() {
-			byVoucher[record.Event.VoucherID].add(record)
+		if record := &records[i]; history.Claim(record) > 0 {
+			byVoucher[record.VoucherID()].add(record)
 		}
 	}
 	changes := make([]*voucherChange, len(ids))
@@ -118,15 +119,18 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 
 func (c *voucherChange) add(record *eventstore.Record) {
 	event := &record.Event
-	if c.storedStall != "" || c.newStall != nil || event.Version <= c.voucher.Version {
+	if c.storedStall != "" || c.newStall != nil || history.Claim(record) <= c.voucher.Version {
 		return
 	}
 	from, _ := event.Type.Transition()
 	order := c.byID[event.OrderID]
 	var err error
-	if order != nil && (order.Status != from || order.UserID != event.UserID) {
+	switch {
+	case !record.IsEvent():
+		err = domain.Errorf(domain.ErrBroken, "%v", record.Foreign)
+	case order != nil && (order.Status != from || order.UserID != event.UserID):
 		err = domain.Errorf(domain.ErrBroken, "%s does not fit order %s, which is %s", event.Type, order.ID, order.Status)
-	} else {
+	default:
 		err = c.voucher.Apply(event)
 	}
 	if err != nil {

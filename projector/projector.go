@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 	"voucherd/internal/subscription"
 )
 
@@ -83,7 +84,7 @@ func (p *Projector) report(ctx context.Context, stalls []Stall) {
 
 func reportForeign(logger *zerolog.Logger, records []eventstore.Record) (count int) {
 	for i := range records {
-		if record := &records[i]; record.Foreign != nil {
+		if record := &records[i]; record.Foreign != nil && history.Claim(record) == 0 {
 			logger.Warn().Err(record.Foreign).Stringer("position", record.Position).Msg("skipped a foreign message in the log")
 			count++
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/lib/pq"
 
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 )
 
 // RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
@@ -33,16 +34,16 @@ func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID strin
 		if err != nil {
 			return err
 		}
-		missing := markSet{}
-		missing.add(marks)
+		missing := history.Marks{}
+		missing.Add(marks)
 		err = execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id,
 			"DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
 		if err != nil {
 			return err
 		}
-		err = readBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
+		err = history.ReadBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
 			for i := range records {
-				missing.strike(&records[i])
+				missing.Strike(&records[i])
 			}
 			stalls, err := apply(ctx, tx, liveSchema, records)
 			if len(stalls) > 0 {

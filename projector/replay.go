@@ -15,6 +15,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 	"voucherd/internal/subscription"
 )
 
@@ -58,7 +59,7 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 	if err := s.Migrate(ctx); err != nil {
 		return nil, err
 	}
-	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: markSet{}}
+	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}}
 	if replay.Into != "" {
 		r.target = replay.Into
 	}
@@ -86,7 +87,7 @@ type replayer struct {
 	store    *Store
 	target   string
 	identity string
-	missing  markSet
+	missing  history.Marks
 	last     eventstore.Record
 	applied  int64
 	stalls   []Stall
@@ -98,11 +99,11 @@ func (r *replayer) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.missing.add(marks)
-		r.missing.add(r.GateMarks)
+		r.missing.Add(marks)
+		r.missing.Add(r.GateMarks)
 	}
-	status, err := r.Log.Status(ctx)
-	if err = errors.Join(err, status.Usable()); err != nil {
+	status, err := history.Status(ctx, r.Log)
+	if err != nil {
 		return err
 	}
 	r.identity = status.Identity
@@ -119,8 +120,7 @@ func (r *replayer) run(ctx context.Context) error {
 		return err
 	}
 	for _, stage := range []func(context.Context) error{
-		r.fill,
-		r.checkMarks,
+		r.fillVerified,
 		func(ctx context.Context) error { return r.store.indexShadow(ctx, laterIndexes) },
 		r.fill,
 	} {
@@ -133,7 +133,7 @@ func (r *replayer) run(ctx context.Context) error {
 
 // fill brings the shadow tables up to the log's end, a transaction a batch.
 func (r *replayer) fill(ctx context.Context) error {
-	return readBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
+	return history.ReadBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
 		return r.store.transact(ctx, nil, func(tx *sqlx.Tx) error {
 			// Only the switch has to be durable, and it syncs all that came before.
 			if err := execAll(ctx, tx, "SET LOCAL synchronous_commit = off"); err != nil {
@@ -149,7 +149,7 @@ func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.
 	r.last = records[len(records)-1]
 	r.applied += int64(len(records))
 	for i := 0; i < len(records) && len(r.missing) > 0; i++ {
-		r.missing.strike(&records[i])
+		r.missing.Strike(&records[i])
 	}
 	if r.Until != 0 {
 		records = slices.DeleteFunc(records, func(record eventstore.Record) bool { return record.Event.At > r.Until })
@@ -162,21 +162,16 @@ func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.
 	return err
 }
 
-func (r *replayer) checkMarks(ctx context.Context) error {
-	if len(r.missing) == 0 {
-		return nil
+// fillVerified is fill that fails if the log has lost a mark.
+func (r *replayer) fillVerified(ctx context.Context) error {
+	err := history.ReadVerified(ctx, r.Log, func() (bool, error) {
+		err := r.fill(ctx)
+		return len(r.missing) > 0, err
+	})
+	if err == nil && len(r.missing) > 0 {
+		return &LostError{VoucherIDs: r.missing.VoucherIDs()}
 	}
-	if err := r.Log.Barrier(ctx); err != nil { // A deposed leader can serve old reads.
-		return err
-	}
-	if err := r.fill(ctx); err != nil || len(r.missing) == 0 {
-		return err
-	}
-	lost := map[string]bool{}
-	for mark := range r.missing {
-		lost[mark.voucherID] = true
-	}
-	return &LostError{VoucherIDs: slices.Sorted(maps.Keys(lost))}
+	return err
 }
 
 // checkReached refuses shadow tables that are behind a mark of the gate or of the live tables. That
@@ -190,12 +185,12 @@ func (r *replayer) checkReached(ctx context.Context, tx *sqlx.Tx) error {
 	if err != nil {
 		return err
 	}
-	witnessed, short := markSet{}, map[string]bool{}
-	witnessed.add(live)
-	witnessed.add(r.GateMarks)
+	witnessed, short := history.Marks{}, map[string]bool{}
+	witnessed.Add(live)
+	witnessed.Add(r.GateMarks)
 	for mark := range witnessed {
-		if reached := shadow[mark.voucherID]; reached.Version <= mark.Version && reached != mark.Mark {
-			short[mark.voucherID] = true
+		if reached := shadow[mark.VoucherID]; reached.Version <= mark.Version && reached != mark.Mark {
+			short[mark.VoucherID] = true
 		}
 	}
 	for _, stall := range r.stalls {
@@ -217,7 +212,7 @@ func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
 	if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
 		return err
 	}
-	err := readBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
+	err := history.ReadBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
 		return r.apply(ctx, tx, records)
 	})
 	if err != nil {

@@ -1,9 +1,11 @@
 -- Moves the mark past events that are in the log, and frees the append lease.
 --
--- KEYS    as in gate.lua
+-- KEYS    the gate and its outbox
 -- ARGV    the mark that the caller saw, the new mark, its version, the terms at that version if
---         they changed, the chunks' receipts, then the chunks
+--         they are new, the chunks' receipts, then the chunks
 -- Result  1, or 0 if the mark has moved or the outbox does not start with these chunks
+
+local GATE, OUTBOX = KEYS[1], KEYS[2]
 
 -- Enough for the instances that wait. One that misses its receipt runs its commands again.
 local RECEIPT_BYTES = 1024

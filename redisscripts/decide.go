@@ -2,20 +2,13 @@ package redisscripts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"voucherd/domain"
-	"voucherd/eventstore"
-)
-
-var (
-	decideScript  = script("gate.lua", "rules.lua", "rate.lua", "decide.lua")
-	confirmScript = script("gate.lua", "confirm.lua")
 )
 
 // Rate allows each buyer so many orders on one voucher in a window. The zero value allows any.
@@ -42,142 +35,158 @@ type Command struct {
 	Again bool
 }
 
-// Round is the result of a Call. Unless State is Live, nothing was decided.
-type Round struct {
-	State State
-	// Reason says why the voucher is halted.
-	Reason string
+func (c Command) isOrder() bool  { return c.Action == domain.Place }
+func (c Command) mayWrite() bool { return c.Action != domain.ReadOrder }
 
-	Mark Mark
-	// Terms are those at the mark, if they were asked for and the voucher exists there.
-	Terms *domain.Terms
-	// Version is the gate's latest, past the mark's by the events in the outbox.
-	Version int64
-	Now     domain.Time
+// Conflict is the outcome of a command whose records moved while it was being decided. It has had
+// no effect, and must be sent again. Only [Gate.Attempt] gives it.
+const Conflict domain.Outcome = "conflict"
 
-	// Answers has one for each command, or none when the outbox is full.
-	Answers []domain.Answer
-	// Receipt names this call's chunk, if it has one. See [Round.Committed].
-	Receipt string
-	// Outbox is the first chunks of the outbox, if the caller holds the append lease.
-	Outbox []Chunk
-
-	receipts string
-}
-
-// Committed says whether the chunk of an earlier call has lately been confirmed. Unlike a version
-// number, a receipt cannot be given to another chunk by a Redis that went back in time.
-func (r *Round) Committed(receipt string) bool {
-	return strings.Contains(" "+r.receipts, " "+receipt+" ")
-}
-
-// InOutbox says whether the chunk of an earlier call is among those that this round has to append.
-func (r *Round) InOutbox(receipt string) bool {
-	return slices.ContainsFunc(r.Outbox, func(chunk Chunk) bool { return chunk.receipt() == receipt })
-}
-
-// Decide runs a batch. After an error the commands may or may not have been decided.
-func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
-	wantTerms := "0"
-	if call.WantTerms {
-		wantTerms = "1"
-	}
-	args := append(make([]string, 0, 5+5*len(call.Commands)),
-		call.Caller, decimal(call.Lease.Milliseconds()), decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()), wantTerms)
+// Attempt runs a batch in one atomic step: first the commands that are no orders, then the orders.
+// All answers hold at the round's version. After an error the commands may or may not have been
+// decided.
+func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
+	orders := make([]Command, 0, len(call.Commands))
+	var proposers []*proposer
 	for _, command := range call.Commands {
-		args = appendCommand(args, command)
-	}
-	keys := gateKeys(call.VoucherID, "rate:0", "rate:1", "refusals")
-	reply, err := decideScript.Run(ctx, g.client, keys, args).StringSlice()
-	// How Redis and miniredis say that the rules have met a value which they cannot read.
-	if redis.HasErrorPrefix(err, "user_script:") || redis.HasErrorPrefix(err, "Error compiling script") {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	round := &Round{State: State(reply[0])}
-	if round.State == Halted {
-		round.Reason = reply[1]
-	}
-	if round.State != Live {
-		return round, nil
-	}
-	return round, round.parse(call, reply)
-}
-
-func appendCommand(args []string, c Command) []string {
-	var subject, who string
-	switch c.Action {
-	case domain.Create, domain.Change:
-		subject = decimal(c.TermsVersion)
-		who = strings.Join(decidingTerms(c.Terms), "\t") + "\t" + string(eventstore.EncodeTerms(c.Terms))
-	case domain.Place:
-		if who = c.UserID; c.Again {
-			subject = "again"
-		}
-	default:
-		subject, who = c.OrderID.String(), c.UserID
-	}
-	return append(args, string(c.Action), c.ID.String(), subject, who, c.Note)
-}
-
-func (r *Round) parse(call *Call, reply []string) (err error) {
-	if r.Mark, err = parseMark(reply[1]); err != nil {
-		return err
-	}
-	header := fields{rest: reply[2] + "\t" + reply[3]}
-	r.Version, r.Now = header.number(), domain.Time(header.number())
-	if call.WantTerms && r.Mark.Version > 0 {
-		if r.Terms, err = eventstore.DecodeTerms([]byte(reply[4])); err != nil {
-			return ErrDamaged
+		if command.isOrder() {
+			orders = append(orders, command)
+		} else {
+			proposers = append(proposers, newProposer(command.Command))
 		}
 	}
-	r.receipts, r.Receipt = reply[5], reply[6]
-	if reply[7] != "" {
-		r.Answers = make([]domain.Answer, 0, len(call.Commands))
-		for line := range strings.SplitSeq(reply[7], "\n") {
-			f := fields{rest: line}
-			if r.Answers = append(r.Answers, f.answer(call.VoucherID, r.Now)); f.damaged {
-				return ErrDamaged
+	if len(proposers) > 0 && !slices.ContainsFunc(call.Commands, Command.mayWrite) {
+		return g.answerReads(ctx, call, proposers)
+	}
+
+	var request scriptRequest
+	var read *reading
+	if len(proposers) > 0 {
+		round, decidedOn, err := g.readAndDecide(ctx, &Call{VoucherID: call.VoucherID}, proposers)
+		if err != nil || round.State != Live {
+			return round, err
+		}
+		read = decidedOn
+	}
+	for _, p := range proposers {
+		proposal, err := p.proposal(read)
+		if err != nil {
+			return nil, err
+		}
+		request.Proposals = append(request.Proposals, proposal)
+	}
+	round, err := g.runRound(ctx, call, &request, orders)
+	if err != nil || round.answerLines == "" {
+		return round, err
+	}
+	return round, round.collectAnswers(call, proposers, read)
+}
+
+// answerReads needs no second call, since the reading is itself one atomic step.
+func (g *Gate) answerReads(ctx context.Context, call *Call, proposers []*proposer) (*Round, error) {
+	round, _, err := g.readAndDecide(ctx, call, proposers)
+	if err != nil || round.State != Live {
+		return round, err
+	}
+	for _, p := range proposers {
+		round.Answers = append(round.Answers, p.decision.Answer)
+	}
+	return round, nil
+}
+
+// readAndDecide decides all commands on one reading. It reads again as long as a decision turns out
+// to need more records.
+func (g *Gate) readAndDecide(ctx context.Context, call *Call, proposers []*proposer) (*Round, *reading, error) {
+	for {
+		var wanted []recordID
+		for _, p := range proposers {
+			wanted = append(wanted, p.needs...)
+		}
+		round, read, err := g.read(ctx, call, wanted)
+		if err != nil || round.State != Live {
+			return round, nil, err
+		}
+		complete := true
+		for _, p := range proposers {
+			if err := p.decide(read); err != nil {
+				return nil, nil, err
+			}
+			if p.needMore() {
+				complete = false
 			}
 		}
-		if len(r.Answers) != len(call.Commands) {
-			return fmt.Errorf("%w: %d answers to %d commands", ErrDamaged, len(r.Answers), len(call.Commands))
+		if complete {
+			return round, read, nil
 		}
 	}
-	r.Outbox, err = parseChunks(call.VoucherID, reply[8:])
-	return err
 }
 
-func (f *fields) answer(voucherID string, now domain.Time) domain.Answer {
-	answer := domain.Answer{Outcome: domain.Outcome(f.text()), DependsOn: f.number(), Now: now}
-	switch detail := f.number(); {
-	case answer.Outcome == domain.RateLimited:
-		answer.RetryAfter = time.Duration(detail) * time.Microsecond
-	case f.rest == "":
-		answer.Order.ID = domain.ID(detail)
-	default:
-		answer.Order = f.order(voucherID, domain.ID(detail))
+// collectAnswers puts the script's lines back into the order of the call's commands.
+func (r *Round) collectAnswers(call *Call, proposers []*proposer, read *reading) (err error) {
+	lines := strings.Split(r.answerLines, "\n")
+	if len(lines) != len(call.Commands) {
+		return fmt.Errorf("%w: %d answers to %d commands", ErrDamaged, len(lines), len(call.Commands))
 	}
-	return answer
-}
-
-// Confirm moves the mark from one that Decide or Inspect returned, past chunks that the log holds.
-// It reports false if the mark has moved or the outbox no longer starts with those chunks.
-func (g *Gate) Confirm(ctx context.Context, voucherID string, from, to Mark, chunks []Chunk) (bool, error) {
-	var terms []byte
-	var receipts strings.Builder
-	args := make([]string, 5, 5+len(chunks))
-	for i := range chunks {
-		for j := range chunks[i].Events {
-			if event := &chunks[i].Events[j]; event.Terms != nil {
-				terms = eventstore.EncodeTerms(event.Terms)
-			}
+	proposalLines, orderLines := lines[:len(proposers)], lines[len(proposers):]
+	r.Answers = make([]domain.Answer, len(call.Commands))
+	for i, command := range call.Commands {
+		if command.isOrder() {
+			r.Answers[i], err = parseOrderAnswer(orderLines[0], call.VoucherID, r.Now)
+			orderLines = orderLines[1:]
+		} else {
+			r.Answers[i], err = proposers[0].answer(read, proposalLines[0], r.Now)
+			proposers, proposalLines = proposers[1:], proposalLines[1:]
 		}
-		receipts.WriteString(chunks[i].receipt() + " ")
-		args = append(args, chunks[i].stored)
+		if err != nil {
+			return err
+		}
 	}
-	copy(args, []string{from.stored, to.encode(), decimal(to.Version), string(terms), receipts.String()})
-	return confirmScript.Run(ctx, g.client, gateKeys(voucherID), args).Bool()
+	return nil
+}
+
+// maxConflicts bounds how often Decide tries one command.
+const maxConflicts = 100
+
+// Decide runs a batch in the order of its commands, and gives no Conflict. It makes an Attempt for
+// each command that is no order, and the round is that of the last, with the last receipt. After an
+// error, or a round without answers, the commands may or may not have been decided.
+func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
+	var answers []domain.Answer
+	last := &Round{}
+	for rest, first := call.Commands, true; first || len(rest) > 0; first = false {
+		part := *call
+		part.Commands, rest = splitAtProposal(rest)
+		round, err := g.attemptUntilDecided(ctx, &part)
+		switch {
+		case err != nil || len(round.Answers) < len(part.Commands) || round.State != Live:
+			return round, err
+		case round.Version < last.Version:
+			return nil, errors.New("the gate went back in time during the batch")
+		case round.Receipt == "":
+			round.Receipt = last.Receipt
+		}
+		answers, last = append(answers, round.Answers...), round
+	}
+	last.Answers = answers
+	return last, nil
+}
+
+// splitAtProposal cuts off a run of orders, or one other command.
+func splitAtProposal(commands []Command) (part, rest []Command) {
+	end := slices.IndexFunc(commands, func(c Command) bool { return !c.isOrder() })
+	if end < 0 {
+		return commands, nil
+	}
+	end = max(end, 1)
+	return commands[:end], commands[end:]
+}
+
+func (g *Gate) attemptUntilDecided(ctx context.Context, call *Call) (*Round, error) {
+	for range maxConflicts {
+		round, err := g.Attempt(ctx, call)
+		if err != nil || len(round.Answers) == 0 || round.Answers[0].Outcome != Conflict {
+			return round, err
+		}
+	}
+	return nil, fmt.Errorf("a command met a conflict %d times in a row", maxConflicts)
 }

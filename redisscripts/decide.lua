@@ -1,25 +1,135 @@
--- Decides a batch of commands, and puts their events into the outbox as one chunk.
+-- Runs one batch: reads records, writes proposals and places orders. Its events go into the outbox
+-- as one chunk.
 --
--- KEYS    1-5 as in gate.lua, 6-7 as in rate.lua, 8 a hash that counts refusals
--- ARGV    the caller's name for the append lease, the lease in milliseconds (0 to do without), the
---         rate limit (0 for none), its window in milliseconds, 1 to return the terms; then five for
---         each command:
---           create                  command id, '', terms, ''
---           change                  command id, terms version, terms, reason
---           place                   order id, 'again' if it has been charged, user, idempotency key
---           read, pay, cancel, ...  command id, order id, owner or '', reference
+-- KEYS    as in gate.lua; its own are the two of rate.lua, and a hash that counts refusals
+-- ARGV    2 the caller's name for the append lease, 3 the lease in milliseconds (0 to do without),
+--         4 the rate limit (0 for none), 5 its window in milliseconds, 6 '1' to return the terms,
+--         7 a JSON object with `fields` and `reads` to return, or with `proposals`;
+--         then five for each order: id, 'again' if it has been charged, user, idempotency key, draft
 -- Result  {'missing'}, {'stale'} or {'halted', reason}; or
---         {'live', mark, version, now, terms, receipts, this call's receipt, answers, chunk...}
---         Answers are a line each, and absent when the outbox is full. Chunks are the start of
---         the outbox, and present when the caller holds the lease.
+--         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers, chunk...}
+--         Values are a line for each field and record read. Answers are a line for each proposal
+--         and then each order, and absent when the outbox is full. Chunks are the start of the
+--         outbox, and present when the caller holds the lease.
 
-local FIRST, WIDTH = 6, 5
+local FIRST_ORDER, ORDER_WIDTH = 8, 5
 local MAX_APPEND, MAX_OUTBOX = 1000, 10000
-local CHANGED_BY_ORDERS = { 'version', 'taken_version', 'at', 'remaining', 'sold', 'orders', 'buyers', 'keys', 'chunks' }
+local REFUSALS = OWN_KEYS[3]
+
+local caller, lease = ARGV[2], tonumber(ARGV[3]) * 1000
+local rate_limit, rate_window = tonumber(ARGV[4]), tonumber(ARGV[5])
+local request = cjson.decode(ARGV[7])
+
+local function read_values()
+  if not request.fields then
+    return ''
+  end
+  local values = redis.call('HMGET', GATE, unpack(request.fields))
+  for i = 1, #request.fields do
+    values[i] = values[i] or ''
+  end
+  for _, read in ipairs(request.reads or {}) do
+    local records = tables[read.table]
+    records.wanted = read.keys
+    read_ahead(records)
+    for _, key in ipairs(read.keys) do
+      values[#values + 1] = records.values[key] or ''
+    end
+    records.wanted = {}
+  end
+  return table.concat(values, '\n')
+end
+
+-- Returns the buyers whose rate is to be charged.
+local function read_ahead_for_commands()
+  for _, proposal in ipairs(request.proposals or {}) do
+    want_for_proposal(proposal)
+  end
+  local to_charge = {}
+  for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
+    want_for_order(ARGV[i], ARGV[i + 2], ARGV[i + 3])
+    if ARGV[i + 1] == '' then
+      to_charge[#to_charge + 1] = ARGV[i + 2]
+    end
+  end
+  for _, records in pairs(tables) do
+    read_ahead(records)
+  end
+  return to_charge
+end
+
+-- Returns the answers, and the count of each refusal.
+local function run_commands(charge)
+  local answers, refusals = {}, {}
+  for i, proposal in ipairs(request.proposals or {}) do
+    answers[i] = propose(proposal)
+  end
+  for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
+    local first_run = ARGV[i + 1] == ''
+    local line, refusal = place(ARGV[i], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], first_run and charge)
+    if refusal and first_run then
+      refusals[refusal] = (refusals[refusal] or 0) + 1
+    end
+    answers[#answers + 1] = line
+  end
+  count_placed()
+  return answers, refusals
+end
+
+local function store_chunk(chunk)
+  -- Redis checks its memory limit at a script's first write only, so that write must be one that
+  -- it can refuse.
+  redis.call('RPUSH', OUTBOX, chunk)
+  gate.at, gate.chunks = now, gate.chunks + 1
+  for _, name in ipairs({ 'version', 'taken_version', 'at', 'remaining', 'sold', 'chunks' }) do
+    counted[name] = true
+  end
+  for name in pairs(counted) do
+    fields_set[name] = digits(gate[name])
+  end
+  local arguments = {}
+  for name, text in pairs(fields_set) do
+    arguments[#arguments + 1] = name
+    arguments[#arguments + 1] = text
+  end
+  redis.call('HSET', GATE, unpack(arguments))
+  for _, records in pairs(tables) do
+    local growth = write_back(records)
+    if growth ~= 0 then
+      redis.call('HINCRBY', GATE, size_field(records.key), growth)
+    end
+  end
+end
+
+-- Version, time and command of the chunk's last event: no other chunk has these.
+local function receipt_of(last_event)
+  return table.concat({ string.match(last_event, '^(%d+)\t[^\t]*\t(%d+)\t%d*\t%d+\t[^\t]*\t(%d+)') }, ':')
+end
+
+-- Takes the append lease if it is free, and then adds to `result` the chunks of one append.
+local function hand_over_outbox(result, own_chunk, time)
+  -- A lease that ends further ahead than any can was taken under another server's clock.
+  local is_free = gate.lease_until <= time or gate.lease_until > time + 2 * lease or gate.lease_owner == caller
+  if gate.chunks == 0 or lease == 0 or not is_free then
+    return
+  end
+  redis.call('HSET', GATE, 'lease_owner', caller, 'lease_until', digits(time + lease))
+  local following = gate.chunks == 1 and own_chunk or redis.call('LINDEX', OUTBOX, 0)
+  for i = 0, gate.chunks - 1 do
+    local chunk = following
+    following = i + 1 < gate.chunks and redis.call('LINDEX', OUTBOX, i + 1)
+    local ends_at = following and tonumber(string.match(following, '^%d+') or 0) - 1 or gate.version
+    if i > 0 and ends_at - gate.mark_version > MAX_APPEND then
+      break
+    end
+    result[#result + 1] = chunk
+  end
+end
 
 gate = read_gate()
 if not gate then
-  return { 'missing' }
+  -- A gate of layout 1 is a witness of the voucher, so only a reload may say that there is none.
+  return { redis.call('EXISTS', EARLIER_GATE) == 1 and 'stale' or 'missing' }
 end
 if gate.state == 'live' and not is_whole(gate) then
   gate.state = 'stale'
@@ -32,106 +142,36 @@ end
 local time = clock()
 now = math.max(time, gate.at)
 now_text = digits(now)
-local last_argument = gate.version - gate.mark_version < MAX_OUTBOX and #ARGV or 0
 
-local charged = {}
-for i = FIRST, last_argument, WIDTH do
-  if ARGV[i] == 'place' then
-    local user = ARGV[i + 3]
-    orders.wanted[#orders.wanted + 1] = ARGV[i + 1]
-    if gate.limit >= 0 then
-      buyers.wanted[#buyers.wanted + 1] = user
-    end
-    if ARGV[i + 4] ~= '' then
-      keyed.wanted[#keyed.wanted + 1] = user .. '\t' .. ARGV[i + 4]
-    end
-    if ARGV[i + 2] == '' then
-      charged[#charged + 1] = user
-    end
-  elseif ARGV[i] ~= 'create' and ARGV[i] ~= 'change' then
-    orders.wanted[#orders.wanted + 1] = ARGV[i + 2]
+local values = read_values()
+local answers, refusals, charge, store_charges = {}, {}, nil, nil
+if gate.version - gate.mark_version < MAX_OUTBOX then
+  local to_charge = read_ahead_for_commands()
+  if rate_limit > 0 and #to_charge > 0 then
+    charge, store_charges = open_limiter(rate_limit, rate_window, to_charge, time)
   end
-end
-read_ahead(orders)
-read_ahead(buyers)
-read_ahead(keyed)
-local spend, store_charges
-if ARGV[3] ~= '0' and #charged > 0 then
-  spend, store_charges = open_limiter(tonumber(ARGV[3]), tonumber(ARGV[4]), charged, time)
+  answers, refusals = run_commands(charge)
 end
 
-local answers, refusals = {}, {}
-for i = FIRST, last_argument, WIDTH do
-  local action, line, refusal = ARGV[i], nil, nil
-  if action == 'create' then
-    line = create(ARGV[i + 1], ARGV[i + 3])
-  elseif gate.version == 0 then
-    line = 'voucher_not_found\t0'
-  elseif action == 'place' then
-    local first_run = ARGV[i + 2] == ''
-    line, refusal = place(ARGV[i + 1], ARGV[i + 3], ARGV[i + 4], first_run and spend)
-    if refusal and first_run then
-      refusals[refusal] = (refusals[refusal] or 0) + 1
-    end
-  elseif action == 'change' then
-    line = change(ARGV[i + 1], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4])
-  else
-    line = read_or_step(action, ARGV[i + 1], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4])
-  end
-  answers[#answers + 1] = line
-end
-
--- Redis checks its memory limit at a script's first write only, so that write must be one that
--- it can refuse.
-local receipt, own_chunk = '', #events > 0 and table.concat(events, '\n')
-if own_chunk then
-  redis.call('RPUSH', OUTBOX, own_chunk)
-  gate.at, gate.chunks = now, gate.chunks + 1
-  -- Version, time and command of the chunk's last event: no other chunk has these.
-  receipt = table.concat({ string.match(events[#events], '^%a+\t(%d+)\t[^\t]*\t(%d+)\t(%d+)') }, ':')
-  local fields = { 'terms_digest', gate.terms_digest }
-  for _, name in ipairs(gate.terms_version > gate.version - #events and NUMBERS or CHANGED_BY_ORDERS) do
-    fields[#fields + 1] = name
-    fields[#fields + 1] = digits(gate[name])
-  end
-  redis.call('HSET', GATE, unpack(fields))
-  if gate.created_by then
-    redis.call('HSET', GATE, 'created_by', gate.created_by, 'original_digest', gate.original_digest)
-  end
-  write_back(orders)
-  write_back(buyers)
-  write_back(keyed)
+local own_chunk, receipt = nil, ''
+if #events > 0 then
+  own_chunk, receipt = table.concat(events, '\n'), receipt_of(events[#events])
+  store_chunk(own_chunk)
 end
 for refusal, count in pairs(refusals) do
-  redis.call('HINCRBY', KEYS[8], refusal, count)
-  redis.call('PEXPIRE', KEYS[8], IDLE_MS)
+  redis.call('HINCRBY', REFUSALS, refusal, count)
+  redis.call('PEXPIRE', REFUSALS, IDLE_MS)
 end
 if store_charges then
   store_charges()
 end
 
-local terms = ARGV[5] == '1' and redis.call('HGET', GATE, 'terms') or ''
+local terms = ARGV[6] == '1' and redis.call('HGET', GATE, 'terms') or ''
 local result = {
-  'live', gate.mark, digits(gate.version), now_text, terms, gate.receipts, receipt, table.concat(answers, '\n'),
+  'live', gate.mark, digits(gate.version), now_text, terms, gate.receipts, receipt, values, table.concat(answers, '\n'),
 }
-
--- A lease that ends further ahead than any can was taken under another server's clock.
-local lease = tonumber(ARGV[2]) * 1000
-local lease_is_free = gate.lease_until <= time or gate.lease_until > time + 2 * lease or gate.lease_owner == ARGV[1]
-if gate.chunks > 0 and lease > 0 and lease_is_free then
-  redis.call('HSET', GATE, 'lease_owner', ARGV[1], 'lease_until', digits(time + lease))
-  local following = gate.chunks == 1 and own_chunk or redis.call('LINDEX', OUTBOX, 0)
-  for i = 0, gate.chunks - 1 do
-    local chunk = following
-    following = i + 1 < gate.chunks and redis.call('LINDEX', OUTBOX, i + 1)
-    local ends_at = following and tonumber(string.match(following, '^%a+\t(%d+)') or 0) - 1 or gate.version
-    if i > 0 and ends_at - gate.mark_version > MAX_APPEND then
-      break
-    end
-    result[#result + 1] = chunk
-  end
-end
-if gate.version > 0 then
+hand_over_outbox(result, own_chunk, time)
+if gate.version > 0 and (lease > 0 or own_chunk) then
   keep_for(IDLE_MS)
 end
 return result

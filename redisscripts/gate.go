@@ -1,5 +1,9 @@
 // Package redisscripts is the gate: the state of each voucher in Redis, and the Lua scripts that
-// decide commands on it atomically.
+// change it atomically.
+//
+// An order is decided in Redis, by place.lua. Any other command is decided here by the rules of
+// package domain, on records read from the gate, and propose.lua writes the result if they still
+// are as they were read.
 //
 // The gate only proposes. An accepted command's event waits in the voucher's outbox until the log
 // has it and [Gate.Confirm] moves the mark. Everything here can be rebuilt from the log, so Redis
@@ -7,15 +11,9 @@
 package redisscripts
 
 import (
-	"context"
 	"embed"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
-
-	"voucherd/internal/redisconn"
 )
 
 //go:embed *.lua
@@ -52,40 +50,3 @@ const (
 	Stale   State = "stale"
 	Halted  State = "halted"
 )
-
-const (
-	keyPrefix   = "voucherd:{"
-	idsKey      = "voucherd:ids"
-	watchedKey  = "voucherd:watched"
-	lastPassKey = "voucherd:last-reconcile"
-)
-
-// key puts the voucher's id in the hash tag, so that a cluster keeps all its keys on one node.
-func key(voucherID, part string) string { return keyPrefix + voucherID + "}:" + part }
-
-// gateKeys are the keys that gate.lua names, and then the given parts.
-func gateKeys(voucherID string, more ...string) []string {
-	keys := append([]string{"gate", "orders", "buyers", "keys", "outbox"}, more...)
-	for i, part := range keys {
-		keys[i] = key(voucherID, part)
-	}
-	return keys
-}
-
-// Vouchers lists the ids that have a gate. It scans all of Redis.
-func (g *Gate) Vouchers(ctx context.Context) ([]string, error) {
-	nodes, err := redisconn.Masters(ctx, g.client)
-	var ids []string
-	for i := 0; err == nil && i < len(nodes); i++ {
-		keys := nodes[i].Scan(ctx, 0, key("*", "gate"), 1000).Iterator()
-		for name := range keys.Vals(ctx) {
-			ids = append(ids, strings.TrimSuffix(strings.TrimPrefix(name, keyPrefix), "}:gate"))
-		}
-		err = keys.Err()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("list the gates: %w", err)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
-}

@@ -1,15 +1,17 @@
 -- Shared by the scripts that work on one voucher's gate.
 --
--- KEYS[1]  the gate: a hash of terms, counts, the mark and the append lease
--- KEYS[2]  orders:   order id -> record
--- KEYS[3]  buyers:   user id -> units held, latest order, its version
--- KEYS[4]  keys:     user id and idempotency key -> order id; tab and a change's id -> its version
--- KEYS[5]  outbox:   a list of chunks, each the events of one call, a line each
+-- KEYS     1 the gate: a hash of terms, counters, the mark and the append lease
+--          2 the outbox: a list of chunks, each the events of one call, a line each
+--          3 the gate of layout 1, whose halt counts here too
+--          then the tables of records, then the script's own keys
+-- ARGV[1]  the number of tables
 --
--- Fields are separated by tabs, which no user text can hold. Ids and times stay strings, because
--- Lua's numbers are doubles that print with 14 digits.
+-- Fields of a line are separated by tabs, which no user text can hold. Ids and times stay strings,
+-- because Lua's numbers are doubles that print with 14 digits.
 
-local GATE, ORDERS, BUYERS, KEYED, OUTBOX = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local GATE, OUTBOX, EARLIER_GATE = KEYS[1], KEYS[2], KEYS[3]
+local TABLE_KEYS = { unpack(KEYS, 4, 3 + tonumber(ARGV[1])) }
+local OWN_KEYS = { unpack(KEYS, 4 + #TABLE_KEYS) }
 
 local IDLE_MS = 24 * 3600 * 1000
 -- A gate at version 0 says "no such voucher", and anybody can cause one.
@@ -17,9 +19,9 @@ local MARKER_MS = 5000
 
 local NUMBERS = {
   'version', 'mark_version', 'terms_version', 'taken_version', 'at', 'stock', 'remaining', 'sold', 'limit',
-  'begins_at', 'ends_at', 'pay_within', 'paused', 'orders', 'buyers', 'keys', 'chunks', 'lease_until',
+  'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until',
 }
-local TEXTS = { 'state', 'reason', 'mark', 'terms_digest', 'lease_owner', 'receipts' }
+local TEXTS = { 'state', 'reason', 'mark', 'terms_id', 'refusal', 'lease_owner', 'receipts' }
 
 -- Formatting a float costs several times as much, but %d has only 32 bits on some builds.
 local function digits(number)
@@ -31,13 +33,32 @@ local function clock()
   return tonumber(time[1]) * 1000000 + tonumber(time[2])
 end
 
--- Returns nil for a missing gate. A field that is missing or malformed sets `damaged`.
+local function table_name(key)
+  return string.sub(key, #GATE - #'gate' + 1)
+end
+
+-- A sorted table is a sorted set, whose values are its scores. Any other is a hash.
+local function is_sorted(key)
+  return string.sub(key, -#'-sorted') == '-sorted'
+end
+
+local function count_records(key)
+  return redis.pcall(is_sorted(key) and 'ZCARD' or 'HLEN', key)
+end
+
+-- The gate's field that says how many records a table must have.
+local function size_field(key)
+  return 'size:' .. table_name(key)
+end
+
+-- Returns nil for a missing gate. A number that is missing or malformed sets `damaged`.
 local function read_gate()
-  local gate = {}
   local texts = redis.pcall('HMGET', GATE, unpack(TEXTS)) or {}
-  if not texts[1] and redis.call('EXISTS', GATE) == 0 then
+  local earlier = redis.pcall('HMGET', EARLIER_GATE, 'state', 'reason') or {}
+  if not texts[1] and earlier[1] ~= 'halted' and redis.call('EXISTS', GATE) == 0 then
     return nil
   end
+  local gate = {}
   for i, name in ipairs(TEXTS) do
     gate[name] = texts[i] or ''
   end
@@ -48,25 +69,43 @@ local function read_gate()
       gate[name], gate.damaged = 0, true
     end
   end
-  if gate.state ~= 'live' and gate.state ~= 'halted' then
+  if gate.state ~= 'halted' and earlier[1] == 'halted' then
+    gate.state, gate.reason = 'halted', earlier[2] or ''
+  elseif gate.state ~= 'live' and gate.state ~= 'halted' then
     gate.state = 'stale'
   end
   return gate
 end
 
+local function remaining_units(gate)
+  return gate.stock < 0 and gate.stock or gate.stock - gate.sold
+end
+
+local function tables_are_whole()
+  local fields = {}
+  for i, key in ipairs(TABLE_KEYS) do
+    fields[i] = size_field(key)
+  end
+  local sizes = redis.call('HMGET', GATE, unpack(fields))
+  for i, key in ipairs(TABLE_KEYS) do
+    if not sizes[i] or count_records(key) ~= tonumber(sizes[i]) then
+      return false
+    end
+  end
+  return true
+end
+
 -- Says whether every key is there in full, and the gate's own numbers agree.
 local function is_whole(gate)
   return not gate.damaged
-    and redis.pcall('HLEN', ORDERS) == gate.orders
-    and redis.pcall('HLEN', BUYERS) == gate.buyers
-    and redis.pcall('HLEN', KEYED) == gate.keys
+    and tables_are_whole()
     and redis.pcall('LLEN', OUTBOX) == gate.chunks
     and (gate.chunks == 0) == (gate.version == gate.mark_version)
-    and gate.remaining == (gate.stock < 0 and gate.stock or gate.stock - gate.sold)
+    and gate.remaining == remaining_units(gate)
 end
 
 local function keep_for(milliseconds)
-  for i = 1, 5 do
-    redis.call('PEXPIRE', KEYS[i], milliseconds)
+  for _, key in ipairs({ GATE, OUTBOX, unpack(TABLE_KEYS) }) do
+    redis.call('PEXPIRE', key, milliseconds)
   end
 end

@@ -71,7 +71,7 @@ func TestADamagedGateDecidesNothing(t *testing.T) {
 			"edited stock": {"HSET", "gate", "remaining", 0}, "lost field": {"HDEL", "gate", "limit"},
 			"lost buyer": {"HDEL", "buyers", "alice"}, "wrong type": {"SET", "orders", "x"}, "gate of a wrong type": {"SET", "gate", "x"},
 		}
-		for _, part := range []string{"gate", "orders", "buyers", "keys", "outbox"} {
+		for _, part := range []string{"gate", "orders", "buyers", "keys", "creation", "outbox"} {
 			damages["lost "+part] = []any{"DEL", part}
 		}
 		for name, command := range damages {
@@ -133,7 +133,7 @@ func TestInstallReplacesOnlyWhatItSaw(t *testing.T) {
 			t.Fatal("the halt cannot be ended")
 		}
 		for _, name := range must(g.client.Keys(ctx, key(v.id, "*")).Result()) {
-			if must(g.client.PTTL(ctx, name).Result()) <= 0 || len(name) > len(key(v.id, "refusals")) {
+			if must(g.client.PTTL(ctx, name).Result()) <= 0 || len(name) > len(key(v.id, "creation")) {
 				t.Errorf("%s is left over, or never expires", name)
 			}
 		}

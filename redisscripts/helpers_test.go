@@ -3,6 +3,8 @@ package redisscripts
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -123,5 +125,13 @@ func wantOutcomes(t *testing.T, round *Round, want ...domain.Outcome) {
 	}
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Fatalf("got %v from a gate that is %s, want %v", got, round.State, want)
+	}
+}
+
+func wantRecordsOf(t interface{ Fatalf(string, ...any) }, v *voucher, sale *domain.Sale) {
+	audit := must(v.Audit(ctx, v.id))
+	audit.Compare(sale)
+	if orders, others := audit.Differences(); len(orders) > 0 || others {
+		t.Fatalf("of the gate's records %q, these differ from the sale's: %v", slices.Collect(maps.Values(audit.records)), audit.differing)
 	}
 }

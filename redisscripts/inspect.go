@@ -2,6 +2,8 @@ package redisscripts
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,22 +11,23 @@ import (
 	"voucherd/eventstore"
 )
 
-var (
-	inspectScript = script("gate.lua", "inspect.lua")
-	flagScript    = script("gate.lua", "flag.lua")
-)
+var inspectScript = script("gate.lua", "inspect.lua")
 
 // Snapshot is a gate as it is, however wrong that may be.
 type Snapshot struct {
 	State  State
 	Reason string
-	// Whole says that every key has its stored count and can be read, and that the terms which
-	// decide are the ones on record.
+	// Whole says that every key has its stored count and can be read, and that the terms and counts
+	// which decide follow from the mark and the outbox.
 	Whole bool
 
 	// Mark and Terms are the committed state.
 	Mark  Mark
 	Terms *domain.Terms
+	// EarlierMark and EarlierTerms are the same in the gate that an earlier release has left or is
+	// still selling from. They are a witness of the log like any other.
+	EarlierMark  domain.Mark
+	EarlierTerms *domain.Terms
 
 	// Version, Remaining and Orders include the outbox.
 	Version   int64
@@ -34,118 +37,70 @@ type Snapshot struct {
 	Now       domain.Time
 }
 
+var inspectedFields = append(slices.Sorted(maps.Keys(voucherFields(&domain.Voucher{}))), "mark", "terms")
+
 // Inspect reads a gate and changes nothing.
 func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error) {
-	reply, err := inspectScript.Run(ctx, g.client, gateKeys(voucherID)).StringSlice()
+	reply, err := inspectScript.Run(ctx, g.client, gateKeys(voucherID), gateArgs(inspectedFields...)).StringSlice()
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{State: State(reply[0])}
+	const firstField = 6
+	earlierMark, _ := parseMark(reply[4]) // One that cannot be read witnesses nothing.
+	s := &Snapshot{State: State(reply[0]), Reason: reply[1], EarlierMark: earlierMark.Mark, EarlierTerms: termsOrNil(reply[5])}
 	if s.State == Missing {
 		return s, nil
 	}
-	numbers := fields{rest: strings.Join([]string{reply[5], reply[6], reply[7], reply[9]}, "\t")}
-	s.Reason, s.Version, s.Remaining = reply[1], numbers.number(), domain.Count(numbers.number())
-	s.Orders, s.Now = numbers.number(), domain.Time(numbers.number())
+	fields := map[string]string{}
+	for i, name := range inspectedFields {
+		fields[name] = reply[firstField+i]
+	}
+	numbers := codec{rest: strings.Join([]string{fields["version"], fields["remaining"], fields["orders"], reply[3]}, "\t")}
+	numbers.number(&s.Version)
+	numbers.number((*int64)(&s.Remaining))
+	numbers.number(&s.Orders)
+	numbers.time(&s.Now)
 
 	var markErr, outboxErr error
-	s.Mark, markErr = parseMark(reply[2])
-	s.Outbox, outboxErr = parseChunks(voucherID, reply[10:])
-	if terms, err := eventstore.DecodeTerms([]byte(reply[3])); err == nil {
-		s.Terms = terms
-	}
-	s.Whole = reply[4] == "1" && markErr == nil && outboxErr == nil && numbers.err() == nil && s.decidesBy(reply[8])
+	s.Mark, markErr = parseMark(fields["mark"])
+	s.Outbox, outboxErr = parseChunks(voucherID, reply[firstField+len(inspectedFields):])
+	s.Terms = termsOrNil(fields["terms"])
+	s.Whole = reply[2] == "1" && markErr == nil && outboxErr == nil && s.explains(fields)
 	return s, nil
 }
 
-func (s *Snapshot) decidesBy(deciding string) bool {
-	terms := s.Terms
+func termsOrNil(text string) *domain.Terms {
+	terms, err := eventstore.DecodeTerms([]byte(text))
+	if err != nil {
+		return nil
+	}
+	return terms
+}
+
+// explains says whether the mark and the outbox lead to the fields that decide.
+func (s *Snapshot) explains(fields map[string]string) bool {
+	voucher := domain.Voucher{Tally: s.Mark.Tally}
+	if s.Terms != nil {
+		voucher.Terms = *s.Terms
+	}
 	for _, chunk := range s.Outbox {
 		for i := range chunk.Events {
-			if chunk.Events[i].Terms != nil {
-				terms = chunk.Events[i].Terms
+			if voucher.Apply(&chunk.Events[i]) != nil {
+				return false
 			}
 		}
 	}
-	if terms == nil {
-		return s.Version == 0
-	}
-	// Far times lose digits in Lua, so compare as Lua does.
-	got := strings.Split(deciding, "\t")
-	for i, want := range decidingTerms(terms) {
-		a, errA := strconv.ParseFloat(got[i], 64)
-		b, errB := strconv.ParseFloat(want, 64)
-		if got[i] != want && (i == 0 || errA != nil || errB != nil || a != b) {
+	for name, want := range voucherFields(&voucher) {
+		if fields[name] != want {
 			return false
 		}
 	}
 	return true
 }
 
-// FlagStale stops a gate from deciding until it is reloaded, if it still has the given mark.
-func (g *Gate) FlagStale(ctx context.Context, voucherID string, seen Mark) (bool, error) {
-	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Stale), seen.stored).Bool()
-}
-
-// Invalidate is FlagStale whatever the mark.
-func (g *Gate) Invalidate(ctx context.Context, voucherID string) error {
-	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Stale), "*").Err()
-}
-
-// Halt stops a voucher until [Gate.Install] is told to replace the halted gate.
-func (g *Gate) Halt(ctx context.Context, voucherID, reason string) error {
-	return flagScript.Run(ctx, g.client, gateKeys(voucherID), string(Halted), reason).Err()
-}
-
-// Orders visits the gate's orders, those in the outbox too, in no order and some perhaps twice.
-// One that cannot be read comes with its id alone.
-func (g *Gate) Orders(ctx context.Context, voucherID string, visit func(domain.Order)) error {
-	return g.scanHash(ctx, key(voucherID, "orders"), func(field, value string) {
-		id, _ := domain.ParseID(field)
-		f := fields{rest: value}
-		order := f.order(voucherID, id)
-		if f.damaged {
-			order = domain.Order{ID: id, VoucherID: voucherID}
-		}
-		visit(order)
-	})
-}
-
-// Keys visits each idempotency key with its order.
-func (g *Gate) Keys(ctx context.Context, voucherID string, visit func(domain.BuyerKey, domain.ID)) error {
-	return g.scanHash(ctx, key(voucherID, "keys"), func(field, value string) {
-		if userID, key, _ := strings.Cut(field, "\t"); userID != "" {
-			id, _ := domain.ParseID(value)
-			visit(domain.BuyerKey{UserID: userID, Key: key}, id)
-		}
-	})
-}
-
-// Buyers visits the gate's count for each buyer who holds a unit.
-func (g *Gate) Buyers(ctx context.Context, voucherID string, visit func(userID string, buyer domain.Buyer)) error {
-	return g.scanHash(ctx, key(voucherID, "buyers"), func(userID, value string) {
-		f := fields{rest: value}
-		visit(userID, domain.Buyer{Held: f.number(), Latest: domain.ID(f.number()), LatestVersion: f.number()})
-	})
-}
-
-func (g *Gate) scanHash(ctx context.Context, hash string, visit func(field, value string)) error {
-	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-		var pairs []string
-		var err error
-		if pairs, cursor, err = g.client.HScan(ctx, hash, cursor, "", 2000).Result(); err != nil {
-			return err
-		}
-		for i := 0; i < len(pairs); i += 2 {
-			visit(pairs[i], pairs[i+1])
-		}
-	}
-	return nil
-}
-
 // Refusals counts the refused orders of all instances by outcome, since Redis last forgot them.
 func (g *Gate) Refusals(ctx context.Context, voucherID string) (map[domain.Outcome]int64, error) {
-	stored, err := g.client.HGetAll(ctx, key(voucherID, "refusals")).Result()
+	stored, err := g.client.HGetAll(ctx, sharedKey(voucherID, "refusals")).Result()
 	counts := make(map[domain.Outcome]int64, len(stored))
 	for outcome, count := range stored {
 		counts[domain.Outcome(outcome)], _ = strconv.ParseInt(count, 10, 64)
@@ -153,7 +108,8 @@ func (g *Gate) Refusals(ctx context.Context, voucherID string) (map[domain.Outco
 	return counts, err
 }
 
-// Marks returns the last committed event of every voucher that has a gate. It scans all of Redis.
+// Marks returns the last committed event of every voucher that has a gate, in whichever layout has
+// come further. It scans all of Redis.
 func (g *Gate) Marks(ctx context.Context) (map[string]domain.Mark, error) {
 	ids, err := g.Vouchers(ctx)
 	if err != nil {
@@ -166,6 +122,9 @@ func (g *Gate) Marks(ctx context.Context) (map[string]domain.Mark, error) {
 			return nil, err
 		}
 		marks[id] = snapshot.Mark.Mark
+		if snapshot.EarlierMark.Version > snapshot.Mark.Version {
+			marks[id] = snapshot.EarlierMark
+		}
 	}
 	return marks, nil
 }

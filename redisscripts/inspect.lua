@@ -1,22 +1,17 @@
--- Reads a gate as it is, and changes nothing.
+-- Reads a gate as it is, and writes nothing.
 --
 -- KEYS    as in gate.lua
--- Result  {'missing'}, or {state, reason, mark, terms, 1 if whole, version, remaining, orders,
---         the terms that decide (as rules.lua's set_terms takes them), now, chunk...}
+-- ARGV    from 2 on, the names of the gate's fields to return
+-- Result  {state, reason, '1' if whole, now, the mark and the terms of layout 1, field..., chunk...}
 
-local gate = read_gate()
-if not gate then
-  return { 'missing' }
+local gate = read_gate() or { state = 'missing', reason = '', damaged = true }
+local earlier = redis.pcall('HMGET', EARLIER_GATE, 'mark', 'terms') or {}
+local result = { gate.state, gate.reason, is_whole(gate) and '1' or '0', digits(clock()), earlier[1] or '', earlier[2] or '' }
+
+local values = redis.pcall('HMGET', GATE, unpack(ARGV, 2)) or {}
+for i = 1, #ARGV - 1 do
+  result[#result + 1] = values[i] or ''
 end
-local terms = redis.pcall('HGET', GATE, 'terms')
-local deciding = { gate.terms_digest }
-for _, name in ipairs({ 'stock', 'limit', 'begins_at', 'ends_at', 'pay_within', 'paused' }) do
-  deciding[#deciding + 1] = digits(gate[name])
-end
-local result = {
-  gate.state, gate.reason, gate.mark, type(terms) == 'string' and terms or '', is_whole(gate) and '1' or '0',
-  digits(gate.version), digits(gate.remaining), digits(gate.orders), table.concat(deciding, '\t'), digits(clock()),
-}
 for _, chunk in ipairs(redis.pcall('LRANGE', OUTBOX, 0, -1) or {}) do
   result[#result + 1] = chunk
 end

@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
+	"slices"
+	"strconv"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"voucherd/domain"
-	"voucherd/eventstore"
 )
 
 var installScript = script("gate.lua", "install.lua")
@@ -15,35 +19,37 @@ var installScript = script("gate.lua", "install.lua")
 const (
 	// stagingLife frees what a reload that died has left.
 	stagingLife = 2 * time.Minute
-	// stagingFields keeps each write short enough not to hold up other vouchers.
-	stagingFields = 2000
+	// stagingRecords keeps each write short enough not to hold up other vouchers.
+	stagingRecords = 2000
 )
 
 // Install replaces a gate by the state of a sale, whose last event the mark names. It does so in
 // one step, and only if the gate is missing, or is not live and is still as seen was before the
 // log was read. Otherwise it reports false: somebody else has been quicker.
 func (g *Gate) Install(ctx context.Context, voucherID string, sale *domain.Sale, mark Mark, seen *Snapshot) (bool, error) {
-	attempt := "load:" + rand.Text() + ":"
-	keys := gateKeys(voucherID, attempt+"orders", attempt+"buyers", attempt+"keys")
-	staging := stager{gate: g, keys: keys[5:]}
-	if err := staging.stage(ctx, sale); err != nil {
-		return false, err
+	fields := voucherFields(&sale.Voucher)
+	maps.Copy(fields, map[string]string{
+		"state": string(Live), "mark": mark.encode(), "mark_version": decimal(sale.Version),
+		"taken_version": decimal(sale.TakenVersion), "at": decimal(sale.At), "chunks": "0", "lease_until": "0",
+	})
+	if sale.Version > 0 {
+		fields["terms"] = fields["latest_terms"]
 	}
 
-	counts := []string{decimal(len(sale.ByID)), decimal(len(sale.Buyers)), decimal(len(sale.Keys) + len(sale.Changes))}
-	args := append([]string{string(seen.State), seen.Mark.stored}, counts...)
-	args = append(args,
-		"state", string(Live), "mark", mark.encode(), "mark_version", decimal(sale.Version), "version", decimal(sale.Version),
-		"terms_version", decimal(sale.TermsVersion), "taken_version", decimal(sale.TakenVersion), "at", decimal(sale.At),
-		"remaining", decimal(sale.Remaining), "sold", decimal(sale.Sold()),
-		"orders", counts[0], "buyers", counts[1], "keys", counts[2], "chunks", "0", "lease_until", "0")
-	for i, value := range decidingTerms(&sale.Terms) {
-		args = append(args, decidingFields[i], value)
+	staging := newStager(g, voucherID)
+	for i, t := range tables {
+		size, err := staging.stage(ctx, t, staging.keys[i], sale)
+		if err != nil {
+			return false, err
+		}
+		fields["size:"+t.name] = decimal(size)
 	}
-	if sale.Version > 0 {
-		args = append(args, "terms", string(eventstore.EncodeTerms(&sale.Terms)),
-			"created_by", sale.CreatedBy.String(), "original_digest", digest(&sale.Original))
+
+	args := gateArgs(string(seen.State), seen.Mark.stored)
+	for name, value := range fields {
+		args = append(args, name, value)
 	}
+	keys := gateKeys(voucherID, slices.Concat(staging.keys, earlierKeys(voucherID))...)
 	result, err := installScript.Run(ctx, g.client, keys, args).Text()
 	if result == "incomplete" {
 		return false, errors.New("the gate's Redis lost part of a reload while it was being written")
@@ -51,48 +57,60 @@ func (g *Gate) Install(ctx context.Context, voucherID string, sale *domain.Sale,
 	return result == "installed", err
 }
 
-// stager writes the hashes of a new gate under expiring names.
+// stager writes the tables of a new gate under expiring names.
 type stager struct {
-	gate    *Gate
-	keys    []string
-	pending []string
-	err     error
+	gate *Gate
+	// keys has one for each table.
+	keys []string
 }
 
-func (s *stager) stage(ctx context.Context, sale *domain.Sale) error {
-	orders, buyers, keyed := s.keys[0], s.keys[1], s.keys[2]
-	for id, order := range sale.ByID {
-		s.add(ctx, orders, id.String(), encodeOrder(order))
+func newStager(g *Gate, voucherID string) *stager {
+	s := &stager{gate: g}
+	attempt := "load:" + rand.Text() + ":"
+	for _, t := range tables {
+		s.keys = append(s.keys, key(voucherID, attempt+t.name))
 	}
-	s.flush(ctx, orders)
-	for userID, buyer := range sale.Buyers {
-		s.add(ctx, buyers, userID, encodeBuyer(buyer))
-	}
-	s.flush(ctx, buyers)
-	for key, id := range sale.Keys {
-		s.add(ctx, keyed, key.UserID+"\t"+key.Key, id.String())
-	}
-	for id, version := range sale.Changes {
-		s.add(ctx, keyed, "\t"+id.String(), decimal(version))
-	}
-	s.flush(ctx, keyed)
-	return s.err
+	return s
 }
 
-func (s *stager) add(ctx context.Context, hash, field, value string) {
-	if s.pending = append(s.pending, field, value); len(s.pending) == 2*stagingFields {
-		s.flush(ctx, hash)
-	}
-}
-
-func (s *stager) flush(ctx context.Context, hash string) {
-	if len(s.pending) > 0 && s.err == nil {
-		pipe := s.gate.client.Pipeline()
-		pipe.HSet(ctx, hash, s.pending)
-		for _, key := range s.keys {
-			pipe.PExpire(ctx, key, stagingLife)
+// stage writes all of a sale's records of one table, and returns their number.
+func (s *stager) stage(ctx context.Context, t *table, stagedKey string, sale *domain.Sale) (size int, err error) {
+	var pairs []string
+	for key := range t.keys(sale) {
+		size++
+		pairs = append(pairs, key, t.encode(sale, key))
+		if size%stagingRecords == 0 {
+			if err := s.write(ctx, t, stagedKey, pairs); err != nil {
+				return 0, err
+			}
+			pairs = pairs[:0]
 		}
-		_, s.err = pipe.Exec(ctx)
 	}
-	s.pending = s.pending[:0]
+	return size, s.write(ctx, t, stagedKey, pairs)
+}
+
+func (s *stager) write(ctx context.Context, t *table, stagedKey string, pairs []string) error {
+	if len(pairs) == 0 {
+		return nil
+	}
+	pipe := s.gate.client.Pipeline()
+	if t.isSorted() {
+		pipe.ZAdd(ctx, stagedKey, scored(pairs)...)
+	} else {
+		pipe.HSet(ctx, stagedKey, pairs)
+	}
+	for _, key := range s.keys {
+		pipe.PExpire(ctx, key, stagingLife)
+	}
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+func scored(pairs []string) []redis.Z {
+	members := make([]redis.Z, len(pairs)/2)
+	for i := range members {
+		score, _ := strconv.ParseFloat(pairs[2*i+1], 64) // A sorted table's values are numbers.
+		members[i] = redis.Z{Member: pairs[2*i], Score: score}
+	}
+	return members
 }

@@ -1,29 +1,38 @@
--- Switches to a gate that a reload has staged.
+-- Switches to a gate that a reload has staged. Replacing a halted gate ends the halt in layout 1 too.
 --
--- KEYS    1-5 as in gate.lua, 6-8 the staged orders, buyers and keys
--- ARGV    the state and the mark that the reload found before it read the log; the lengths of the
---         three staged hashes; then the gate's fields and values
--- Result  'installed', 'superseded' if the gate has changed since, or 'incomplete'
+-- KEYS    as in gate.lua; its own are a staged key for each table, then the other keys of layout 1
+-- ARGV    2-3 the state and the mark that the reload found before it read the log; then the gate's
+--         fields and values
+-- Result  'installed', 'superseded' if the gate has moved on since, or 'incomplete'
+
+local FIRST_FIELD = 4
+local staged = { unpack(OWN_KEYS, 1, #TABLE_KEYS) }
+local fields = {}
+for i = FIRST_FIELD, #ARGV, 2 do
+  fields[ARGV[i]] = ARGV[i + 1]
+end
 
 local gate = read_gate()
-local staged = { KEYS[6], KEYS[7], KEYS[8] }
-if gate and (gate.state == 'live' or gate.state ~= ARGV[1] or gate.mark ~= ARGV[2]) then
+if gate and (gate.state == 'live' or gate.state ~= ARGV[2] or gate.mark ~= ARGV[3]) then
   redis.call('UNLINK', unpack(staged))
   return 'superseded'
 end
-for i, key in ipairs(staged) do
-  if redis.call('HLEN', key) ~= tonumber(ARGV[2 + i]) then
+for i, key in ipairs(TABLE_KEYS) do
+  if count_records(staged[i]) ~= tonumber(fields[size_field(key)]) then
     redis.call('UNLINK', unpack(staged))
     return 'incomplete'
   end
 end
 
-redis.call('UNLINK', GATE, ORDERS, BUYERS, KEYED, OUTBOX)
-for i, key in ipairs(staged) do
-  if ARGV[2 + i] ~= '0' then
-    redis.call('RENAME', key, KEYS[1 + i])
+if gate and gate.state == 'halted' then
+  redis.call('UNLINK', EARLIER_GATE, unpack(OWN_KEYS, #TABLE_KEYS + 1))
+end
+redis.call('UNLINK', GATE, OUTBOX, unpack(TABLE_KEYS))
+for i, key in ipairs(TABLE_KEYS) do
+  if fields[size_field(key)] ~= '0' then
+    redis.call('RENAME', staged[i], key)
   end
 end
-redis.call('HSET', GATE, unpack(ARGV, 6))
-keep_for(redis.call('HGET', GATE, 'version') == '0' and MARKER_MS or IDLE_MS)
+redis.call('HSET', GATE, unpack(ARGV, FIRST_FIELD))
+keep_for(fields.version == '0' and MARKER_MS or IDLE_MS)
 return 'installed'

@@ -1,14 +1,19 @@
 package redisscripts
 
 import (
+	"cmp"
 	"flag"
+	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/testkit"
 )
 
 // The gate's clock never falls behind its last event, so a last event in 2100 pins the clock. That
@@ -18,13 +23,8 @@ const (
 	second      domain.Time = 1_000_000
 )
 
-func init() {
-	// The same runs every time. Pass -rapid.seed=0 for fresh ones.
-	must(0, flag.Set("rapid.seed", "20261225"))
-	must(0, flag.Set("rapid.nofailfile", "true"))
-}
-
-// race runs commands through Lua and through domain.
+// race runs commands through the gate, and through domain on a whole sale. That holds the order rule
+// in Lua to the one in Go, and what propose.lua writes to what was decided.
 type race struct {
 	*voucher
 	model *domain.Sale
@@ -36,9 +36,28 @@ type race struct {
 	seen        map[string]int
 }
 
+// mustSee is what the runs have to come across, or their agreement would say little.
+var mustSee = []string{
+	"create done", "create unchanged", "create voucher_exists", "place voucher_not_found",
+	"change done", "change unchanged", "change version_mismatch", "change stock_below_sold",
+	"place done", "place already_ordered", "place paused", "place not_started", "place ended", "place sold_out",
+	"read unchanged", "read order_not_found", "redeem unchanged", "cancel unchanged", "refund unchanged", "pay unchanged",
+	"pay wrong_status", "cancel wrong_status", "expire wrong_status", "redeem wrong_status", "refund wrong_status",
+	"pay OrderPaid", "cancel OrderCancelled", "expire OrderExpired", "redeem OrderRedeemed", "refund OrderRefunded",
+	"pay OrderExpired", "reload", "repeat", "conflict",
+}
+
 func TestLuaAgreesWithDomain(t *testing.T) {
-	eachServer(t, func(t *testing.T, g *Gate) {
-		seen := map[string]int{}
+	t.Parallel()
+	must(0, flag.Set("rapid.nofailfile", "true"))
+	seedFlag := flag.Lookup("rapid.seed").Value
+	seed := cmp.Or(must(strconv.ParseUint(seedFlag.String(), 10, 64)), rand.Uint64()|1)
+	t.Logf("repeat this test with -rapid.seed=%d", seed)
+	seeds := rand.New(rand.NewPCG(seed, 0))
+
+	seen := map[string]int{}
+	check := func(g *Gate) {
+		must(0, seedFlag.Set(strconv.FormatUint(seed, 10)))
 		rapid.Check(t, func(t *rapid.T) {
 			r := &race{voucher: newVoucher(g), model: &domain.Sale{}, now: pinnedStart, seen: seen}
 			for range rapid.IntRange(10, 40).Draw(t, "calls") {
@@ -47,20 +66,21 @@ func TestLuaAgreesWithDomain(t *testing.T) {
 			r.flush(t)
 			r.compareState(t)
 		})
-		for _, want := range []string{
-			"create done", "create unchanged", "create voucher_exists", "place voucher_not_found",
-			"change done", "change unchanged", "change version_mismatch", "change stock_below_sold",
-			"place done", "place already_ordered", "place paused", "place not_started", "place ended", "place sold_out",
-			"read unchanged", "read order_not_found", "redeem unchanged", "cancel unchanged", "refund unchanged", "pay unchanged",
-			"pay wrong_status", "cancel wrong_status", "expire wrong_status", "redeem wrong_status", "refund wrong_status",
-			"pay OrderPaid", "cancel OrderCancelled", "expire OrderExpired", "redeem OrderRedeemed", "refund OrderRefunded",
-			"pay OrderExpired", "reload", "repeat",
-		} {
-			if seen[want] == 0 {
-				t.Errorf("no run came across %q", want)
-			}
-		}
-	})
+	}
+	unseen := func() []string {
+		return slices.DeleteFunc(slices.Clone(mustSee), func(what string) bool { return seen[what] > 0 })
+	}
+	redis := connect(t, testkit.Redis(t).URL())
+	check(redis)
+	check(connect(t, testkit.Miniredis(t)))
+	// One seed in a few misses a rare case.
+	for more := 0; more < 20 && len(unseen()) > 0; more++ {
+		seed = seeds.Uint64() | 1
+		check(redis)
+	}
+	if len(unseen()) > 0 {
+		t.Errorf("no run came across %q", unseen())
+	}
 }
 
 func (r *race) step(t *rapid.T) {
@@ -68,36 +88,71 @@ func (r *race) step(t *rapid.T) {
 	must(r.client.HSet(ctx, key(r.id, "gate"), "at", decimal(r.now)).Result())
 
 	commands := make([]domain.Command, rapid.IntRange(1, 6).Draw(t, "batch"))
-	wants := make([]domain.Answer, len(commands))
-	for i := range commands {
-		commands[i] = r.draw(t)
-		answer, event, err := r.model.Decide(r.id, &commands[i], r.now)
-		if err != nil {
-			t.Fatal(err)
-		}
-		wants[i], r.sent = answer, append(r.sent, commands[i])
-		r.seen[string(commands[i].Action)+" "+string(answer.Outcome)]++
-		if event != nil {
-			r.unconfirmed = append(r.unconfirmed, *event)
-			r.seen[string(commands[i].Action)+" "+string(event.Type)]++
-		}
-		if event != nil && event.Type == domain.VoucherOrdered {
-			r.orders = append(r.orders, event.OrderID)
-		}
-	}
-	round := r.decide("a", commands...)
-	if !slices.Equal(round.Answers, wants) {
-		t.Fatalf("for %+v\nLua answers %+v\nand domain  %+v", commands, round.Answers, wants)
+	if rapid.Bool().Draw(t, "in one step") {
+		r.attempt(t, commands)
+	} else {
+		r.decideInOrder(t, commands)
 	}
 	switch rapid.IntRange(0, 5).Draw(t, "then") {
 	case 1, 2, 3:
 		r.flush(t)
 	case 4:
-		if r.flush(t); r.log.Version > 0 {
+		r.flush(t)
+		if r.log.Version > 0 {
 			r.reload()
 			r.seen["reload"]++
 		}
 	}
+}
+
+func (r *race) decideInOrder(t *rapid.T, commands []domain.Command) {
+	wants := make([]domain.Answer, len(commands))
+	for i := range commands {
+		commands[i] = r.draw(t)
+		wants[i] = r.decideInModel(t, &commands[i])
+	}
+	if round := r.decide("a", commands...); !slices.Equal(round.Answers, wants) {
+		t.Fatalf("for %+v\nthe gate answers %+v\nand domain       %+v", commands, round.Answers, wants)
+	}
+}
+
+// attempt decides several commands on one reading, so that they get in each other's way. Those
+// without a conflict must come out as if they had run one after the other, the orders last.
+func (r *race) attempt(t *rapid.T, commands []domain.Command) {
+	for i := range commands {
+		commands[i] = r.draw(t)
+	}
+	answers := must(r.Attempt(ctx, r.call("a", commands...))).Answers
+	versionRead := r.model.Version
+	for _, orders := range []bool{false, true} {
+		for i := range commands {
+			if (commands[i].Action == domain.Place) != orders {
+				continue
+			}
+			if answers[i].Outcome == Conflict && !orders && r.model.Version > versionRead {
+				r.seen["conflict"]++
+			} else if want := r.decideInModel(t, &commands[i]); answers[i] != want {
+				t.Fatalf("for number %d of %+v\nthe gate answers %+v\nand domain       %+v", i, commands, answers[i], want)
+			}
+		}
+	}
+}
+
+func (r *race) decideInModel(t *rapid.T, command *domain.Command) domain.Answer {
+	answer, event, err := r.model.Decide(r.id, command, r.now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.sent = append(r.sent, *command)
+	r.seen[string(command.Action)+" "+string(answer.Outcome)]++
+	if event != nil {
+		r.unconfirmed = append(r.unconfirmed, *event)
+		r.seen[string(command.Action)+" "+string(event.Type)]++
+	}
+	if event != nil && event.Type == domain.VoucherOrdered {
+		r.orders = append(r.orders, event.OrderID)
+	}
+	return answer
 }
 
 func (r *race) flush(t *rapid.T) {
@@ -105,6 +160,11 @@ func (r *race) flush(t *rapid.T) {
 	var events []domain.Event
 	for _, chunk := range round.Outbox {
 		events = append(events, chunk.Events...)
+		for i, entry := range chunk.Entries {
+			if stored := must(eventstore.Decode(entry.Data)); !reflect.DeepEqual(stored, chunk.Events[i]) {
+				t.Fatalf("%+v goes to the log as %s", chunk.Events[i], entry.Data)
+			}
+		}
 	}
 	if !reflect.DeepEqual(events, r.unconfirmed) {
 		t.Fatalf("Lua proposes %+v\nand domain   %+v", events, r.unconfirmed)
@@ -118,14 +178,17 @@ func (r *race) compareState(t *rapid.T) {
 	if !snapshot.Whole || snapshot.Mark.Tally != r.model.Tally || r.model.Version > 0 && *snapshot.Terms != r.model.Terms {
 		t.Fatalf("the gate is %+v, and the model %+v", snapshot, r.model.Voucher)
 	}
+	wantRecordsOf(t, r.voucher, r.model)
 	orders, buyers := 0, 0
 	must(0, r.Orders(ctx, r.id, func(order domain.Order) {
-		if orders++; order != *r.model.ByID[order.ID] {
+		orders++
+		if order != *r.model.ByID[order.ID] {
 			t.Fatalf("the gate has %+v, and the model %+v", order, r.model.ByID[order.ID])
 		}
 	}))
 	must(0, r.Buyers(ctx, r.id, func(userID string, buyer domain.Buyer) {
-		if buyers++; buyer != r.model.Buyers[userID] {
+		buyers++
+		if buyer != r.model.Buyers[userID] {
 			t.Fatalf("the gate has %q as %+v, and the model as %+v", userID, buyer, r.model.Buyers[userID])
 		}
 	}))
@@ -157,7 +220,8 @@ func (r *race) draw(t *rapid.T) domain.Command {
 		r.seen["repeat"]++
 		return rapid.SampledFrom(r.sent).Draw(t, "earlier")
 	case domain.Create:
-		if c.Note, c.Terms = "", drawTerms(t); r.model.Version > 0 && rapid.Bool().Draw(t, "same terms") {
+		c.Note, c.Terms = "", drawTerms(t)
+		if r.model.Version > 0 && rapid.Bool().Draw(t, "same terms") {
 			c.Terms = new(r.model.Original)
 		}
 	case domain.Change:
@@ -191,7 +255,8 @@ func drawTerms(t *rapid.T) *domain.Terms {
 }
 
 func drawWindow(t *rapid.T, terms *domain.Terms) {
-	if terms.BeginsAt, terms.EndsAt = moments.Draw(t, "begins"), moments.Draw(t, "ends"); terms.EndsAt <= terms.BeginsAt {
+	terms.BeginsAt, terms.EndsAt = moments.Draw(t, "begins"), moments.Draw(t, "ends")
+	if terms.EndsAt <= terms.BeginsAt {
 		terms.EndsAt = 0
 	}
 }

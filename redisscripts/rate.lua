@@ -5,13 +5,13 @@
 -- that is still open began in this generation or the last. A value is one number:
 -- milliseconds into the generation * (limit + 1) + requests so far.
 --
--- KEYS[6], KEYS[7]  the two hashes. The field '' names a hash's generation.
+-- OWN_KEYS[1] and [2] are the two hashes. The field '' names a hash's generation.
 
 -- Returns the function that charges a buyer, and the one that stores the charges.
 local function open_limiter(limit, window_ms, users, time)
   local generation = math.floor(time / 1000 / window_ms)
   local into = math.floor(time / 1000) - generation * window_ms
-  local this, last = cached_hash(KEYS[6 + generation % 2]), cached_hash(KEYS[7 - generation % 2])
+  local this, last = open_table(OWN_KEYS[1 + generation % 2]), open_table(OWN_KEYS[2 - generation % 2])
   local label = limit .. '/' .. window_ms .. '/'
   local this_known = redis.call('HGET', this.key, '') == label .. digits(generation)
   local last_known = redis.call('HGET', last.key, '') == label .. digits(generation - 1)
@@ -21,7 +21,8 @@ local function open_limiter(limit, window_ms, users, time)
   local base = limit + 1
   local first_request = tostring(into * base + 1)
 
-  local function spend(user)
+  -- Returns the microseconds that the buyer must wait, or nil.
+  local function charge(user)
     local hash, value, closes_in = this, this.values[user], window_ms
     if not value then
       hash, value, closes_in = last, last.values[user], 0
@@ -51,5 +52,5 @@ local function open_limiter(limit, window_ms, users, time)
     redis.call('PEXPIRE', this.key, window_ms + 100)
   end
 
-  return spend, store
+  return charge, store
 end

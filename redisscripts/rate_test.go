@@ -60,7 +60,7 @@ func TestTheLimitersMemoryIsGivenBack(t *testing.T) {
 	eachServer(t, func(t *testing.T, g *Gate) {
 		v := onSale(g, flash(0))
 		v.rate = Rate{Requests: 1, Window: 500 * time.Millisecond}
-		held := func() bool { return len(must(g.client.Keys(ctx, key(v.id, "rate*")).Result())) > 0 }
+		held := func() bool { return len(must(g.client.Keys(ctx, sharedKey(v.id, "rate*")).Result())) > 0 }
 		testkit.Eventually(t, "a charge to be seen", func() bool {
 			v.decide("a", place(newID().String(), ""))
 			return held()

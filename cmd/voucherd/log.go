@@ -74,13 +74,22 @@ func (c *exportCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	} else {
 		err = atomicfile.Write(c.File, export)
 	}
-	if took := bar.finish(); err == nil {
-		fmt.Fprintf(report, "Exported %d events of %d vouchers in %s.\n", summary.Events, summary.Vouchers, took)
+	took := bar.finish()
+	if err != nil {
+		return err
 	}
-	if err == nil && len(summary.Faults) > 0 {
-		err = errors.Join(append(summary.Faults, errors.New("the export has all that the log has, and an import will refuse it; `voucherd reconcile` says what to do"))...)
+	fmt.Fprintf(report, "Exported %d events of %d vouchers in %s.\n", summary.Events, summary.Vouchers, took)
+	warnOfUnreadable(summary)
+	if len(summary.Faults) > 0 {
+		return errors.Join(append(summary.Faults, errors.New("the export has all that the log has, and an import will refuse it; `voucherd reconcile` says what to do"))...)
 	}
-	return err
+	return nil
+}
+
+func warnOfUnreadable(summary logfile.Summary) {
+	for _, event := range summary.Unreadable {
+		fmt.Fprintf(os.Stderr, "kept as it is, though its voucher stops there: %v\n", event)
+	}
 }
 
 type importCommand struct {
@@ -122,6 +131,7 @@ func (c *importCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	}
 	fmt.Printf("Imported %d events of %d vouchers in %s; %d more were in the log already.\n",
 		summary.Events-summary.Skipped, summary.Vouchers, took, summary.Skipped)
+	warnOfUnreadable(summary)
 	return nil
 }
 

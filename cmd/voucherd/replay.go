@@ -78,7 +78,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	took := bar.finish()
 	if lost, ok := errors.AsType[*projector.LostError](err); ok {
 		for _, id := range lost.VoucherIDs {
-			loader.Doubt(ctx, id, domain.ErrBroken)
+			loader.RecheckLog(ctx, id, domain.ErrBroken)
 		}
 		return fmt.Errorf("%w; nothing was overwritten, and `voucherd reconcile` names the orders", err)
 	}
@@ -94,7 +94,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	for _, stall := range stalls {
 		faults = append(faults, fmt.Errorf("voucher %s is stalled, see `voucherd reconcile`: %w", stall.VoucherID, stall.Cause))
 		if c.Into == "" {
-			loader.Doubt(ctx, stall.VoucherID, stall.Cause)
+			loader.RecheckLog(ctx, stall.VoucherID, stall.Cause)
 		}
 	}
 	return errors.Join(faults...)

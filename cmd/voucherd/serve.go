@@ -15,11 +15,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/api"
-	"voucherd/internal/logscan"
+	"voucherd/internal/history"
 	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
 	"voucherd/internal/reconciler"
+	"voucherd/internal/scheduler"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
@@ -69,9 +70,9 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	}
 	defer s.close()
 	set := metrics.New()
-	config := s.orderingConfig(logger, set)
-	config.Rate = redisscripts.Rate(c.RateLimit)
-	service, err := startService(ctx, config)
+	service, err := startService(ctx, ordering.Config{
+		Gate: s.gate, Log: s.log, Loader: s.loader(logger, set), Rate: redisscripts.Rate(c.RateLimit), Logger: logger, Metrics: set,
+	})
 	if err != nil {
 		return err
 	}
@@ -149,7 +150,7 @@ func (c *serveCommand) migrate(ctx context.Context, store *projector.Store, logg
 
 func (c *serveCommand) apiConfig(s *stores, service *ordering.Service, monitor api.Monitor, logger zerolog.Logger) api.Config {
 	config := api.Config{
-		Sales: service, Reports: s.postgres, History: logscan.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
+		Sales: service, Reports: s.postgres, History: history.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
 		Logger: logger, Auth: c.auth(), Timezone: c.Timezone.zone, ProbesOnly: !slices.Contains(c.Roles, roleAPI),
 	}
 	for _, origin := range c.CORSOrigin {
@@ -177,7 +178,8 @@ func (c *serveCommand) listen(logger zerolog.Logger) (net.Listener, error) {
 
 func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor) *sync.WaitGroup {
 	var workers sync.WaitGroup
-	workers.Go(func() { service.RunExpiry(ctx, s.postgres) })
+	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger}
+	workers.Go(func() { due.Run(ctx, scheduler.Expiry(s.postgres)) })
 	workers.Go(func() { monitor.Measure(ctx, service.Metrics) })
 	if slices.Contains(c.Roles, roleProjector) {
 		p := &projector.Projector{
@@ -186,7 +188,9 @@ func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ord
 				service.Metrics.Projected.Add(float64(records))
 				service.Metrics.Foreign.Add(float64(foreign))
 			},
-			OnStall: func(ctx context.Context, stall projector.Stall) { service.Doubt(ctx, stall.VoucherID, stall.Cause) },
+			OnStall: func(ctx context.Context, stall projector.Stall) {
+				service.Loader.RecheckLog(ctx, stall.VoucherID, stall.Cause)
+			},
 		}
 		workers.Go(func() { p.Run(ctx) })
 	}

@@ -16,10 +16,10 @@ import (
 	"voucherd/eventstore/redisstream"
 	"voucherd/internal/lock"
 	"voucherd/internal/metrics"
-	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/redisconn"
+	"voucherd/internal/reload"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
@@ -40,7 +40,7 @@ type stores struct {
 	log      eventstore.Log
 	gate     *redisscripts.Gate
 	postgres *projector.Store
-	locks    ordering.Locker
+	locks    reload.Locker
 	// closers are in the order of opening.
 	closers []io.Closer
 }
@@ -84,7 +84,8 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 		s.log, err = f.openLog(waiting, how)
 		return err
 	})
-	if err = group.Wait(); s.log != nil {
+	err = group.Wait()
+	if s.log != nil {
 		s.closers = append(s.closers, s.log)
 	}
 	if err == nil {
@@ -213,16 +214,16 @@ func (o optionalLocks) isDown(err error) bool {
 	return down
 }
 
-func (s *stores) orderingConfig(logger zerolog.Logger, set *metrics.Set) ordering.Config {
-	return ordering.Config{Gate: s.gate, Log: s.log, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set}
+func (s *stores) loader(logger zerolog.Logger, set *metrics.Set) *reload.Loader {
+	return reload.New(reload.Config{Gate: s.gate, Log: s.log, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set})
 }
 
-func (s *stores) reconciler(loader *ordering.Loader) *reconciler.Reconciler {
+func (s *stores) reconciler(loader *reload.Loader) *reconciler.Reconciler {
 	return &reconciler.Reconciler{Gate: s.gate, Log: s.log, Postgres: s.postgres, Loader: loader, Locks: s.locks}
 }
 
 // openAll is for a command that needs all three stores at once.
-func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores, *ordering.Loader, error) {
+func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores, *reload.Loader, error) {
 	if err := f.complete(); err != nil {
 		return nil, nil, err
 	}
@@ -234,5 +235,5 @@ func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores
 		s.close()
 		return nil, nil, err
 	}
-	return s, ordering.NewLoader(s.orderingConfig(logger, metrics.New())), nil
+	return s, s.loader(logger, metrics.New()), nil
 }

@@ -114,10 +114,10 @@ func (w *world) flushGate(*rand.Rand, time.Duration) error {
 
 // dropGateKey takes one of the keys that decide. It waits for one, as after a flush.
 func (w *world) dropGateKey(dice *rand.Rand, _ time.Duration) error {
-	parts := []string{"gate", "orders", "buyers", "keys", "outbox"}
+	parts := []string{"gate", "orders", "buyers", "keys", "changes", "creation", "outbox"}
 	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
 		w.gate.Lock()
-		dropped, err := w.gateClient.Del(w.T.Context(), "voucherd:{"+pick(dice, vouchers).id+"}:"+pick(dice, parts)).Result()
+		dropped, err := w.gateClient.Del(w.T.Context(), "voucherd:{"+pick(dice, vouchers).id+"}:2:"+pick(dice, parts)).Result()
 		w.gate.Unlock()
 		if err != nil || dropped > 0 {
 			return err

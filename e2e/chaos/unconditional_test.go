@@ -29,3 +29,19 @@ func TestSuiteFailsWithoutTheAppendCondition(t *testing.T) {
 		})
 	}
 }
+
+func TestSuiteFailsWithoutTheConditionsOfAProposal(t *testing.T) {
+	t.Parallel()
+	condition := replacement{"if not conditions_hold(proposal) then", "if false --[[ no conditions ]]   then"}
+	detour, blanked := condition.detour(t)
+	w := newWorld(t, rig.JetStream, detours{theGate: detour})
+	// Racing clients are enough: no fault is needed.
+	found := newRun(w, 1, []fault{rewindGate}).execute()
+	if blanked.Load() == 0 {
+		t.Fatalf("%q never went to the gate: has the condition changed its form?", condition.text)
+	}
+	if len(found) == 0 {
+		t.Fatal("the suite reported no violation")
+	}
+	t.Log(found)
+}

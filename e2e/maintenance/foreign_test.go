@@ -9,7 +9,7 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
-func TestCase11GarbageIsReportedAndSkipped(t *testing.T) {
+func TestGarbageIsReportedAndSkipped(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := serve(d)
 		create(api, "sale", 10)

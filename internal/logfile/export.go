@@ -8,11 +8,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 )
 
 // Observer hears of a long run's progress. Either function may be nil.
@@ -38,56 +40,69 @@ type Summary struct {
 	Skipped int64
 	// Faults are the broken invariants. For each voucher the first is enough.
 	Faults []error
+	// Unreadable has, for each voucher that stops at one, the first event that this version cannot
+	// understand. Export and import pass such events on.
+	Unreadable []error
 }
 
-// walk visits each event of the log once, broken ones too.
-func walk(ctx context.Context, log eventstore.Log, observer Observer, visit func(*eventstore.Record) error) (Summary, histories, error) {
+// endLine is the last line of a file.
+type endLine struct {
+	End    bool   `json:"end"`
+	Events *int64 `json:"events"`
+	// Malformed counts the unreadable events of format 1. No release has written such a thing, so
+	// one that the export has not counted is damage to the file.
+	Malformed int64 `json:"malformed,omitempty"`
+}
+
+// walk visits each event of the log once, broken and unreadable ones too. It returns the last
+// version of each voucher that has none of those.
+func walk(ctx context.Context, log eventstore.Log, observer Observer, visit func(*eventstore.Record) error) (Summary, map[string]int64, error) {
 	var summary Summary
-	status, err := log.Status(ctx)
-	if err = errors.Join(err, status.Usable()); err != nil {
+	status, err := history.Status(ctx, log)
+	if err != nil {
 		return summary, nil, err
 	}
-	all, broken := histories{}, map[string]bool{}
 	var done int64
-	for record, err := range log.Read(ctx, "", eventstore.Position{}) {
-		if err != nil {
-			return summary, nil, err
-		}
-		done++
-		observer.progress(done, max(done, status.Records))
-		event := &record.Event
-		if record.IsEvent() && all.of(event.VoucherID).Holds(event) {
-			record.Foreign = fmt.Errorf("a copy of version %d of voucher %s", event.Version, event.VoucherID)
-		}
-		if record.Foreign != nil {
-			if summary.Skipped++; observer.OnSkip != nil {
-				observer.OnSkip(record.Position, record.Foreign)
+	folds, err := history.FoldAll(ctx, log, newCompactSale, history.Observer{
+		OnRecord: func() {
+			done++
+			observer.progress(done, max(done, status.Records))
+		},
+		OnSkip: func(position eventstore.Position, why error) {
+			summary.Skipped++
+			if observer.OnSkip != nil {
+				observer.OnSkip(position, why)
 			}
-		}
-		if record.Foreign != nil || !record.IsEvent() {
-			continue
-		}
-		if err := all.of(event.VoucherID).apply(event); err != nil && !broken[event.VoucherID] {
-			broken[event.VoucherID] = true
-			summary.Faults = append(summary.Faults, fmt.Errorf("log position %s: %w", record.Position, err))
-		}
-		summary.Events++
-		if err := visit(&record); err != nil {
-			return summary, nil, err
+		},
+		OnEvent: func(record *eventstore.Record) error {
+			summary.Events++
+			return visit(record)
+		},
+	})
+	sound := map[string]int64{}
+	for _, id := range slices.Sorted(maps.Keys(folds)) {
+		summary.Vouchers++
+		switch fold := folds[id]; {
+		case fold.Break == nil:
+			sound[id] = fold.State.Version
+		case fold.Break.Unreadable && fold.Break.Version == fold.Break.Due:
+			summary.Unreadable = append(summary.Unreadable, fold.Break)
+		default:
+			summary.Faults = append(summary.Faults, fold.Break)
 		}
 	}
-	summary.Vouchers = int64(len(all))
-	for id := range broken {
-		delete(all, id)
-	}
-	return summary, all, nil
+	return summary, sound, err
 }
 
-// Export writes the log as it was at some moment of the call. An event that breaks an invariant is
-// written too, so that nothing is lost, and is among the summary's faults.
+// Export writes the log as it was at some moment of the call. An event that breaks an invariant or
+// cannot be read is written too, so that nothing is lost, and is named in the summary.
 func Export(ctx context.Context, log eventstore.Log, out io.Writer, observer Observer) (Summary, error) {
 	var line bytes.Buffer
+	var malformed int64
 	summary, _, err := walk(ctx, log, observer, func(record *eventstore.Record) error {
+		if unreadable := record.Unreadable(); unreadable != nil && unreadable.MayBeForeign() {
+			malformed++
+		}
 		line.Reset()
 		if !bytes.ContainsAny(record.Data, "\r\n") {
 			line.Write(record.Data)
@@ -98,8 +113,8 @@ func Export(ctx context.Context, log eventstore.Log, out io.Writer, observer Obs
 		_, err := out.Write(line.Bytes())
 		return err
 	})
-	if err == nil {
-		_, err = fmt.Fprintf(out, "{\"end\":true,\"events\":%d}\n", summary.Events)
+	if err != nil {
+		return summary, err
 	}
-	return summary, err
+	return summary, json.NewEncoder(out).Encode(endLine{End: true, Events: &summary.Events, Malformed: malformed})
 }

@@ -5,50 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
-	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 )
 
 // maxBatchBytes keeps a batch of long terms quick to send.
 const maxBatchBytes = 4 << 20
-
-// File is an export that has been checked from its first line to its last.
-type File struct {
-	source  io.ReadSeeker
-	all     histories
-	events  int64
-	endLine int
-}
-
-// Check reads a whole export. Its errors name the line.
-func Check(source io.ReadSeeker) (file *File, err error) {
-	file = &File{source: source, all: histories{}}
-	file.endLine, err = readFile(source, func(l *line) error {
-		if err := file.all.of(l.event.VoucherID).apply(&l.event); err != nil {
-			return lineError(l.number, "%w", err)
-		}
-		file.events++
-		return nil
-	})
-	return file, err
-}
-
-func (f *File) readAgain(visit func(*line) error) error {
-	if _, err := f.source.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	_, err := readFile(f.source, visit)
-	return err
-}
 
 // Import appends the events that the log lacks. The log must hold nothing but a start of each
 // voucher's events, as an empty log does or one that an import was interrupted in. While it is
 // incomplete it is flagged, so that nothing sells from it.
 func (f *File) Import(ctx context.Context, log eventstore.Log, observer Observer) (Summary, error) {
 	w := &writer{log: log, versions: map[string]int64{}, tails: map[string]eventstore.Position{}}
-	summary := Summary{Events: f.events, Vouchers: int64(len(f.all))}
+	summary := Summary{Events: f.events, Vouchers: int64(len(f.vouchers)), Unreadable: f.unreadable}
 	if err := f.compare(ctx, w); err != nil {
 		return summary, err
 	}
@@ -68,26 +38,26 @@ func (f *File) Import(ctx context.Context, log eventstore.Log, observer Observer
 
 // compare finds out how much of the file the log has.
 func (f *File) compare(ctx context.Context, w *writer) error {
-	for record, err := range w.log.Read(ctx, "", eventstore.Position{}) {
+	for record, err := range history.Events(ctx, w.log) {
 		if err != nil {
 			return err
 		}
-		event := &record.Event
-		if !record.IsEvent() {
-			continue
+		entry := entryOf(record)
+		reached := w.versions[entry.VoucherID]
+		switch {
+		case f.holds(record) && entry.Version <= reached+1:
+			w.versions[entry.VoucherID] = max(reached, entry.Version)
+		case record.IsEvent() || !record.Unreadable().MayBeForeign():
+			return f.conflict(record)
 		}
-		history := f.all[event.VoucherID]
-		if history == nil || !history.Holds(event) || event.Version > w.versions[event.VoucherID]+1 {
-			return f.conflict(&record)
-		}
-		w.versions[event.VoucherID] = max(w.versions[event.VoucherID], event.Version)
 	}
-	for id := range f.all {
+	for id := range f.vouchers {
 		head, err := w.log.Head(ctx, id)
 		if err != nil {
 			return err
 		}
-		if w.tails[id] = head.Position; head.Event.Version > w.versions[id] {
+		w.tails[id] = head.Position
+		if head.Event.Version > w.versions[id] {
 			return fmt.Errorf("something is writing to voucher %s in the log; stop it, and import again", id)
 		}
 	}
@@ -95,10 +65,10 @@ func (f *File) compare(ctx context.Context, w *writer) error {
 }
 
 func (f *File) conflict(record *eventstore.Record) error {
-	event := &record.Event
+	event := entryOf(record)
 	number, relation := f.endLine, "which the file lacks"
 	err := f.readAgain(func(l *line) error {
-		if l.event.VoucherID == event.VoucherID && l.event.Version == event.Version {
+		if entry := entryOf(&l.Record); entry.VoucherID == event.VoucherID && entry.Version == event.Version {
 			number, relation = l.number, "which does not fit this line"
 		}
 		return nil
@@ -112,13 +82,14 @@ func (f *File) appendMissing(ctx context.Context, w *writer, observer Observer) 
 	err := f.readAgain(func(l *line) error {
 		done++
 		observer.progress(done, f.events)
-		if history := f.all[l.event.VoucherID]; history == nil || !history.Holds(&l.event) {
+		if !f.holds(&l.Record) {
 			return lineError(l.number, "the file has changed since it was checked")
 		}
-		if l.event.Version <= w.versions[l.event.VoucherID] {
+		entry := entryOf(&l.Record)
+		if entry.Version <= w.versions[entry.VoucherID] {
 			return nil
 		}
-		return w.add(ctx, &l.event, l.data)
+		return w.add(ctx, entry)
 	})
 	if err != nil {
 		return err
@@ -135,9 +106,11 @@ type writer struct {
 	bytes    int
 }
 
-func (w *writer) add(ctx context.Context, event *domain.Event, data []byte) error {
-	w.entries = append(w.entries, eventstore.Entry{VoucherID: event.VoucherID, Type: event.Type, Version: event.Version, Data: bytes.Clone(data)})
-	if w.bytes += len(data); len(w.entries) == eventstore.MaxBatch || w.bytes > maxBatchBytes {
+func (w *writer) add(ctx context.Context, entry eventstore.Entry) error {
+	entry.Data = bytes.Clone(entry.Data)
+	w.entries = append(w.entries, entry)
+	w.bytes += len(entry.Data)
+	if len(w.entries) == eventstore.MaxBatch || w.bytes > maxBatchBytes {
 		return w.flush(ctx)
 	}
 	return nil

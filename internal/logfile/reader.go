@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"voucherd/domain"
 	"voucherd/eventstore"
 )
 
@@ -21,9 +20,8 @@ const maxLineBytes = 1000 << 10
 
 type line struct {
 	number int
-	// data is valid until the next line is read.
-	data  []byte
-	event domain.Event
+	// The record's Data is valid until the next line is read.
+	eventstore.Record
 }
 
 func lineError(number int, format string, args ...any) error {
@@ -32,61 +30,80 @@ func lineError(number int, format string, args ...any) error {
 
 // readFile visits each event, and checks the line that ends the file, whose number it returns. It
 // takes byte order marks, UTF-16, any line ending and blank lines.
-func readFile(file io.Reader, visit func(*line) error) (endLine int, err error) {
+func readFile(file io.Reader, visit func(*line) error) (endLineNumber int, err error) {
 	scanner := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(make([]byte, 1<<16), maxLineBytes)
 	scanner.Split(scanLines)
-	var current line
-	var events int64
+	r := reader{visit: visit}
 	for scanner.Scan() {
-		current.number++
-		if current.data = bytes.Trim(scanner.Bytes(), " \t\uFEFF\x1a"); len(current.data) == 0 {
-			continue
-		}
-		if endLine != 0 {
-			return 0, lineError(current.number, "there is more after the end, which is line %d", endLine)
-		}
-		if !utf8.Valid(current.data) {
-			return 0, lineError(current.number, "it is not valid UTF-8; a compressed file must be unpacked first")
-		}
-		if current.event, err = eventstore.Decode(current.data); err == nil && json.Valid(current.data) {
-			events++
-			err = visit(&current)
-		} else {
-			endLine, err = current.number, checkEnd(&current, events, err)
-		}
-		if err != nil {
+		r.current.number++
+		if err := r.readLine(bytes.Trim(scanner.Bytes(), " \t\uFEFF\x1a")); err != nil {
 			return 0, err
 		}
 	}
 	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return 0, lineError(current.number+1, "it is longer than any event")
+		return 0, lineError(r.current.number+1, "it is longer than any event")
 	case err != nil:
-		return 0, lineError(current.number+1, "%w", err)
-	case endLine == 0:
-		return 0, lineError(current.number+1, `the file is cut off: it lacks its last line, {"end":true,"events":N}`)
+		return 0, lineError(r.current.number+1, "%w", err)
+	case r.endLineNumber == 0:
+		return 0, lineError(r.current.number+1, `the file is cut off: it lacks its last line, {"end":true,"events":N}`)
 	}
-	return endLine, nil
+	return r.endLineNumber, nil
 }
 
-// checkEnd takes a line that is no event, for the given reason.
-func checkEnd(l *line, events int64, reason error) error {
-	var end struct {
-		End    bool   `json:"end"`
-		Events *int64 `json:"events"`
+type reader struct {
+	visit         func(*line) error
+	current       line
+	events        int64
+	endLineNumber int
+	// malformed counts what [endLine.Malformed] must allow, and lastMalformed names the latest.
+	malformed     int64
+	lastMalformed error
+}
+
+func (r *reader) readLine(data []byte) error {
+	number := r.current.number
+	switch {
+	case len(data) == 0:
+		return nil
+	case r.endLineNumber != 0:
+		return lineError(number, "there is more after the end, which is line %d", r.endLineNumber)
+	case !utf8.Valid(data):
+		return lineError(number, "it is not valid UTF-8; a compressed file must be unpacked first")
 	}
-	err := json.Unmarshal(l.data, &end)
+	record, err := eventstore.ParseRecord(eventstore.Position{}, data)
+	switch {
+	case err != nil:
+		return lineError(number, "%w", errors.Unwrap(err))
+	case record.VoucherID() == "":
+		r.endLineNumber = number
+		return r.checkEnd(&record)
+	case record.Unreadable() != nil && record.Unreadable().MayBeForeign():
+		r.malformed++
+		r.lastMalformed = lineError(number, "%w", record.Foreign)
+	}
+	r.events++
+	r.current.Record = record
+	return r.visit(&r.current)
+}
+
+// checkEnd takes a line that is no event.
+func (r *reader) checkEnd(record *eventstore.Record) error {
+	var end endLine
+	number, err := r.current.number, json.Unmarshal(record.Data, &end)
 	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
-		return lineError(l.number, "it is broken or cut off: %w", err)
+		return lineError(number, "it is broken or cut off: %w", err)
 	}
 	switch {
 	case !end.End:
-		return lineError(l.number, "%w", reason)
+		return lineError(number, "%w", record.Foreign)
+	case r.malformed > max(end.Malformed, 0):
+		return r.lastMalformed
 	case err != nil || end.Events == nil:
-		return lineError(l.number, "the last line must give the number of events")
-	case *end.Events != events:
-		return lineError(l.number, "it says that the file has %d events, and it has %d", *end.Events, events)
+		return lineError(number, "the last line must give the number of events")
+	case *end.Events != r.events:
+		return lineError(number, "it says that the file has %d events, and it has %d", *end.Events, r.events)
 	}
 	return nil
 }

@@ -48,6 +48,7 @@ func spoiledForms() map[string]string {
 		"line 3: order 2 of voucher v exists":  strings.Replace(sample, `"order_id":"3"`, `"order_id":"2"`, 1),
 		`line 4: buyer "ann" has no unpaid`:    strings.Replace(sample, `"4","order_id":"2"`, `"4","order_id":"3"`, 1),
 		`line 5: buyer "ann" has no unpaid`:    strings.Replace(sample, `"5","order_id":"3","user_id":"bob"`, `"5","order_id":"2","user_id":"ann"`, 1),
+		"line 5: this voucherd cannot read":    strings.Replace(sample, "OrderCancelled", "OrderCanceled", 1),
 		"line 6: the last line must give":      strings.Replace(sample, `,"events":5`, "", 1),
 		"line 7: there is more after the end,": sample + sample,
 	}
@@ -55,7 +56,7 @@ func spoiledForms() map[string]string {
 
 func eventLines(file io.Reader) (lines []string, err error) {
 	_, err = readFile(file, func(l *line) error {
-		lines = append(lines, string(l.data))
+		lines = append(lines, string(l.Data))
 		return nil
 	})
 	return lines, err
@@ -80,8 +81,8 @@ func TestCheckNamesTheLineAndTheCause(t *testing.T) {
 	}
 }
 
-// FuzzCheck demands a line number with each refusal, and that no file is taken on which a voucher
-// would halt.
+// FuzzCheck demands a line number with each refusal, and that no file on which a voucher would halt
+// is taken in silence.
 func FuzzCheck(f *testing.F) {
 	for _, forms := range []map[string]string{savedForms(f), spoiledForms()} {
 		for _, form := range forms {
@@ -96,14 +97,17 @@ func FuzzCheck(f *testing.F) {
 			}
 			return
 		}
+		if len(file.unreadable) > 0 {
+			return // The import says that these vouchers will halt.
+		}
 		var exported bytes.Buffer
 		sales := map[string]*domain.Sale{}
 		err = file.readAgain(func(l *line) error {
-			fmt.Fprintf(&exported, "%s\n", l.data)
-			if sales[l.event.VoucherID] == nil {
-				sales[l.event.VoucherID] = &domain.Sale{}
+			fmt.Fprintf(&exported, "%s\n", l.Data)
+			if sales[l.Event.VoucherID] == nil {
+				sales[l.Event.VoucherID] = &domain.Sale{}
 			}
-			return sales[l.event.VoucherID].Apply(&l.event)
+			return sales[l.Event.VoucherID].Apply(&l.Event)
 		})
 		if err != nil {
 			t.Fatalf("taken, and a reload would fail: %v", err)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"voucherd/eventstore"
+	"voucherd/internal/metrics"
 	"voucherd/redisscripts"
 )
 
@@ -16,28 +17,35 @@ const (
 	aheadWithin = 100 * time.Millisecond
 )
 
-// awaitAppend uses the wait to decide the commands of the next append. A gate that hangs just then
-// delays this append's answers by one timeout.
-func (q *queue) awaitAppend(ctx context.Context, r *appendRequest) (eventstore.Position, error) {
-	q.answers.releaseAll()
+// aheadDecider uses the wait for one append to decide the commands of the next.
+type aheadDecider struct {
+	inbox   *inbox
+	backlog *backlog
+	caller  *caller
+	metrics *metrics.Set
+}
+
+// await returns the result of an append. A gate that hangs meanwhile delays it by one timeout.
+func (a *aheadDecider) await(ctx context.Context, pending *appendRequest) (eventstore.Position, error) {
+	a.backlog.answers.release()
 	var ticks <-chan time.Time
-	if len(r.entries) >= aheadFrom && time.Until(q.watchedUntil) > time.Minute {
+	if len(pending.entries) >= aheadFrom {
 		ticker := time.NewTicker(aheadEvery)
 		defer ticker.Stop()
 		ticks = ticker.C
 	}
-	for started, room := time.Now(), eventstore.MaxBatch; ; {
+	started, room := time.Now(), eventstore.MaxBatch
+	for {
 		select {
-		case <-r.done:
-			return r.last, r.err
+		case <-pending.done:
+			return pending.last, pending.err
 		case <-ctx.Done():
 			return eventstore.Position{}, ctx.Err()
 		case <-ticks:
-			if q.inboxLength() >= aheadFrom {
-				batch := q.takeFromInbox(room)
-				room -= len(batch)
-				left := q.decideAhead(ctx, batch)
-				q.ready = append(q.ready, left...)
+			if a.inbox.length() >= aheadFrom {
+				requests := a.inbox.take(room)
+				room -= len(requests)
+				a.decide(ctx, requests)
 			}
 			if room < aheadFrom || time.Since(started) > aheadWithin {
 				ticks = nil
@@ -46,29 +54,43 @@ func (q *queue) awaitAppend(ctx context.Context, r *appendRequest) (eventstore.P
 	}
 }
 
-// decideAhead makes a call without the lease, whose requests then wait for its chunk like those of
-// an instance that another appends for. It returns the requests that need an ordinary call, which
-// also deals with whatever has gone wrong.
-func (q *queue) decideAhead(ctx context.Context, requests []*request) (left []*request) {
-	batch := requests[:0]
+// decide makes a call without the lease. Its requests then wait for its chunk, like those of an
+// instance that another appends for. All others are left to an ordinary call, which also deals with
+// whatever has gone wrong.
+func (a *aheadDecider) decide(ctx context.Context, requests []*request) {
+	batch := make([]*request, 0, len(requests))
 	for _, r := range requests {
 		if r.isAboutVoucher() {
-			left = append(left, r)
+			a.backlog.ready = append(a.backlog.ready, r)
 		} else {
 			batch = append(batch, r)
 		}
 	}
-	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+	if len(batch) == 0 {
+		return
+	}
+	call, err := a.call(ctx, batch)
+	if err != nil || len(call.decided) == 0 || call.Receipt == "" {
+		a.backlog.ready = append(a.backlog.ready, batch...)
+		return
+	}
+	waiters := batch[:0]
+	for _, r := range batch {
+		if r.answer.Outcome == redisscripts.Conflict {
+			a.backlog.ready = append(a.backlog.ready, r)
+		} else {
+			waiters = append(waiters, r)
+		}
+	}
+	a.backlog.waitFor(call, waiters)
+	a.metrics.DecidedAhead.Add(float64(len(waiters)))
+}
+
+func (a *aheadDecider) call(ctx context.Context, batch []*request) (*callResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if len(batch) == 0 || q.ids.assign(bounded, batch) != nil {
-		return append(left, batch...)
+	if err := a.caller.prepare(ctx, batch); err != nil {
+		return nil, err
 	}
-	calledAt := time.Now()
-	round, err := q.decide(bounded, batch, 0)
-	if err != nil || round.State != redisscripts.Live || !storeAnswers(batch, round) || round.Receipt == "" {
-		return append(left, batch...)
-	}
-	q.Metrics.DecidedAhead.Add(float64(len(batch)))
-	q.waiting = append(q.waiting, chunkWaiters{round.Receipt, round.Version, calledAt, batch})
-	return left
+	return a.caller.call(ctx, batch, 0)
 }

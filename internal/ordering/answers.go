@@ -12,60 +12,53 @@ const (
 	holdAtMost = 30 * time.Millisecond
 )
 
-// answers are the requests that a queue's worker has concluded and not yet woken.
+// answers are the requests that have their final answer and whose callers have not been woken.
 //
-// Goroutines have no priorities. A worker that wakes hundreds of handlers gets its turn after all
+// Goroutines have no priorities. A worker that wakes hundreds of handlers runs again only after all
 // of them, and then they wait while it talks to the gate and the log: the two never overlap. So in
 // a rush the answers are held until the next append is on its way.
 type answers struct {
-	concluded []*request
-	held      func()
+	final []*request
+	// wakeHeld is nil unless answers are being held.
+	wakeHeld func()
 }
 
+// add makes the request's answer final, given a version that the log is known to have.
 func (a *answers) add(r *request, committed int64) {
-	r.conclude(committed)
-	a.concluded = append(a.concluded, r)
+	if refusalIsInDoubt(r, committed) {
+		r.err = errInDoubt
+	}
+	a.final = append(a.final, r)
+}
+
+// hold wakes those that were held, and holds the newer ones in their place.
+func (a *answers) hold() {
+	a.releaseHeld()
+	requests := a.final
+	wakeOnce := sync.OnceFunc(func() { wake(requests) })
+	timer := time.AfterFunc(holdAtMost, wakeOnce)
+	a.final = nil
+	a.wakeHeld = func() {
+		timer.Stop()
+		wakeOnce()
+	}
 }
 
 func (a *answers) release() {
-	wake(a.concluded)
-	a.concluded = nil
-}
-
-func (a *answers) hold() {
-	requests := a.concluded
-	once := sync.OnceFunc(func() { wake(requests) })
-	timer := time.AfterFunc(holdAtMost, once)
-	a.concluded, a.held = nil, func() {
-		timer.Stop()
-		once()
-	}
+	a.releaseHeld()
+	wake(a.final)
+	a.final = nil
 }
 
 func (a *answers) releaseHeld() {
-	if a.held != nil {
-		a.held()
-		a.held = nil
+	if a.wakeHeld != nil {
+		a.wakeHeld()
+		a.wakeHeld = nil
 	}
-}
-
-func (a *answers) releaseAll() {
-	a.releaseHeld()
-	a.release()
 }
 
 func wake(requests []*request) {
 	for _, r := range requests {
 		close(r.done)
 	}
-}
-
-// handOver ends a call's answering.
-func (q *queue) handOver() {
-	q.answers.releaseHeld()
-	if q.appended && len(q.answers.concluded) >= holdFrom && (len(q.waiting) > 0 || q.inboxLength() >= holdFrom) {
-		q.Metrics.HeldAnswers.Add(float64(len(q.answers.concluded)))
-		q.answers.hold()
-	}
-	q.answers.release()
 }

@@ -8,13 +8,20 @@ import (
 	"time"
 
 	"voucherd/eventstore"
+	"voucherd/internal/metrics"
 )
 
-// appender lets vouchers share appends. A sync to disk costs the same for one voucher's events as
-// for a hundred's.
+// appender makes group commits: vouchers that are ready at the same time share an append. A sync to
+// disk costs the same for one voucher's events as for a hundred's.
 type appender struct {
-	service *Service
+	log     eventstore.Log
+	health  *health
+	metrics *metrics.Set
 	pending chan *appendRequest
+}
+
+func newAppender(config Config, health *health) *appender {
+	return &appender{log: config.Log, health: health, metrics: config.Metrics, pending: make(chan *appendRequest, eventstore.MaxBatch)}
 }
 
 type appendRequest struct {
@@ -49,22 +56,34 @@ func (a *appender) run(ctx context.Context) {
 			}
 		}
 		var group []*appendRequest
-		for size := 0; next != nil && (size == 0 || size+len(next.entries) <= eventstore.MaxBatch); {
-			group, size = append(group, next), size+len(next.entries)
-			select {
-			case next = <-a.pending:
-			default:
-				next = nil
-			}
-		}
+		group, next = a.gather(next)
 		a.write(ctx, group)
+	}
+}
+
+// gather adds to a request those that are pending, up to one batch. It also returns the first that
+// did not fit, if any.
+func (a *appender) gather(first *appendRequest) (group []*appendRequest, next *appendRequest) {
+	group = []*appendRequest{first}
+	for size := len(first.entries); ; {
+		select {
+		case next = <-a.pending:
+		default:
+			return group, nil
+		}
+		size += len(next.entries)
+		if size > eventstore.MaxBatch {
+			return group, next
+		}
+		group = append(group, next)
 	}
 }
 
 func (a *appender) write(ctx context.Context, group []*appendRequest) {
 	batch := eventstore.Batch{Entries: slices.Clip(group[0].entries), After: make(map[string]eventstore.Position, len(group))}
 	for i, r := range group {
-		if batch.After[r.voucherID] = r.after; i > 0 {
+		batch.After[r.voucherID] = r.after
+		if i > 0 {
 			batch.Entries = append(batch.Entries, r.entries...)
 		}
 	}
@@ -78,7 +97,8 @@ func (a *appender) write(ctx context.Context, group []*appendRequest) {
 		return
 	}
 	for _, r := range group {
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.last, positions = positions[len(r.entries)-1], positions[len(r.entries):]
 		}
 		close(r.done)
@@ -86,17 +106,16 @@ func (a *appender) write(ctx context.Context, group []*appendRequest) {
 }
 
 func (a *appender) send(ctx context.Context, batch eventstore.Batch) ([]eventstore.Position, error) {
-	s := a.service
-	if err := s.health.log.problem(); err != nil {
+	if err := a.health.log.problem(); err != nil {
 		return nil, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	started := time.Now()
-	positions, err := s.Log.Append(bounded, batch)
-	s.Metrics.AppendTime.Observe(time.Since(started).Seconds())
+	positions, err := a.log.Append(bounded, batch)
+	a.metrics.AppendTime.Observe(time.Since(started).Seconds())
 	if err != nil && !errors.Is(err, eventstore.ErrConflict) && ctx.Err() == nil {
-		s.health.appendFailed(err)
+		a.health.appendFailed(err)
 	}
 	return positions, err
 }

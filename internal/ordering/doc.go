@@ -1,12 +1,33 @@
 // Package ordering is the commit protocol: the gate proposes, the log decides.
 //
-// Commands wait in a queue for each voucher. Its worker sends them to the gate in one call, appends
+// Commands wait in an inbox for each voucher. Its worker sends them to the gate in one call, appends
 // the gate's outbox to the log on condition that the log still ends at the gate's mark, answers, and
 // confirms. Nothing is ever undone. A process that dies leaves its events in the outbox for the next
 // call, and a gate that disagrees with the log is rebuilt from it, after which the commands run again.
 //
-// An answer is given only when the version that it depends on is known to be in the log, by one of
-// three proofs: this worker's own append, the receipt of the call's chunk, or the gate's mark in the
-// very call that gave the answer. A version number from an earlier call proves nothing, because a
-// Redis that went back in time gives it out again.
+// A request goes through these states. The words on the arrows that leave "decided" and "waiting"
+// are the verdicts of proof.go:
+//
+//	admitted ──▶ ready ──(call to the gate)──▶ decided ──── answer ────▶ answered
+//	(inbox.go)    ▲ ▲ ▲                         │ │ │                      ▲   ▲
+//	              │ │ └──────── retry ──────────┘ │ │                      │   │
+//	              │ │                       check ▼ │                      │   │
+//	              │ └─(log is ahead)── compared with the log ──(is level)──┘   │
+//	              │                                 │ wait                     │
+//	              │                                 ▼                          │
+//	              └──────── retry ──────── waiting for its chunk ─── answer ───┘
+//
+// A halt fails a request in any state, and its caller gives up on it after four seconds. A gate
+// that is missing or stale is reloaded, and all requests are ready again.
+//
+// The parts, each in the file of its name:
+//
+//	admission   the limits on queued commands, and one inbox for each voucher
+//	worker      the loop that serves one inbox
+//	backlog     the worker's requests: ready, waiting, and answered
+//	caller      makes the call to the gate
+//	committer   takes the outbox to the log, and confirms it
+//	checker     compares the gate with the log, for answers that append nothing
+//	proof       says whether an answer may be given; pure functions
+//	appender    joins the appends of all workers into group commits
 package ordering

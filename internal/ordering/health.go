@@ -7,47 +7,53 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
+	"voucherd/eventstore"
+	"voucherd/internal/metrics"
+	"voucherd/internal/outage"
 	"voucherd/internal/pause"
 )
 
 const (
 	probeWhenUp, probeWhenDown = 500 * time.Millisecond, 100 * time.Millisecond
-	// rideOut is how long requests wait for a store to return, as through a leader election. In a
+	// outagePatience is how long requests wait for a store to return, as through a leader election. In a
 	// longer outage they are refused at once.
-	rideOut = 3 * time.Second
+	outagePatience = 3 * time.Second
 )
 
 // health watches the two stores without which nothing can be sold.
 type health struct {
-	service   *Service
-	gate, log monitor
+	events    eventstore.Log
+	gate, log *monitor
 	identity  atomic.Pointer[string]
 	// unwritable stays set from a failed append until a write has worked: a full disk still reads.
 	unwritable atomic.Bool
 }
 
-func (h *health) init(s *Service) {
-	h.service = s
+func newHealth(config Config, ids *idSource) *health {
+	h := &health{events: config.Log}
 	// Reserving ids is a write, so a Redis that is full or has become a replica fails it.
-	h.gate = monitor{service: s, store: gateStore, probe: s.ids.renew}
-	h.log = monitor{service: s, store: logStore, probe: h.probeLog}
+	h.gate = &monitor{store: outage.Gate, probe: ids.renew, metrics: config.Metrics, logger: config.Logger}
+	h.log = &monitor{store: outage.Log, probe: h.probeLog, metrics: config.Metrics, logger: config.Logger}
+	return h
 }
 
 func (h *health) probeOnce(ctx context.Context) error {
-	return errors.Join(inGate(h.gate.probe(ctx)), inLog(h.log.probe(ctx)))
+	return errors.Join(outage.InGate(h.gate.probe(ctx)), outage.InLog(h.log.probe(ctx)))
 }
 
 func (h *health) probeLog(ctx context.Context) error {
 	if err := h.readLogStatus(ctx); err != nil || !h.unwritable.Load() {
 		return err
 	}
-	err := h.service.Log.Barrier(ctx)
+	err := h.events.Barrier(ctx)
 	h.unwritable.Store(err != nil)
 	return err
 }
 
 func (h *health) readLogStatus(ctx context.Context) error {
-	status, err := h.service.Log.Status(ctx)
+	status, err := h.events.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -70,23 +76,24 @@ func (h *health) outage() error {
 }
 
 func (h *health) lastingOutage() error {
-	for _, m := range []*monitor{&h.gate, &h.log} {
-		if f := m.failure.Load(); f != nil && time.Since(f.since) > rideOut {
+	for _, m := range []*monitor{h.gate, h.log} {
+		if f := m.failure.Load(); f != nil && time.Since(f.since) > outagePatience {
 			return publicError(f.err)
 		}
 	}
 	return nil
 }
 
-// Ready says for "gate" and "log" whether the store can be used, as of the last half second.
-func (s *Service) Ready() map[string]bool {
-	return map[string]bool{gateStore: s.health.gate.problem() == nil, logStore: s.health.log.problem() == nil}
+func (h *health) ready() map[string]bool {
+	return map[string]bool{outage.Gate: h.gate.problem() == nil, outage.Log: h.log.problem() == nil}
 }
 
+// monitor probes one store.
 type monitor struct {
-	service *Service
 	store   string
 	probe   func(context.Context) error
+	metrics *metrics.Set
+	logger  zerolog.Logger
 	failure atomic.Pointer[failure]
 }
 
@@ -111,7 +118,8 @@ func (m *monitor) watch(ctx context.Context) {
 		bounded, cancel := context.WithTimeout(ctx, storeTimeout)
 		err := m.probe(bounded)
 		cancel()
-		if probed = time.Now(); ctx.Err() == nil {
+		probed = time.Now()
+		if ctx.Err() == nil {
 			m.record(err)
 		}
 	}
@@ -119,19 +127,18 @@ func (m *monitor) watch(ctx context.Context) {
 
 // record logs changes only, so that an outage is two lines.
 func (m *monitor) record(err error) {
-	m.service.Metrics.SetStoreUp(m.store, err == nil)
-	logger := &m.service.Logger
+	m.metrics.SetStoreUp(m.store, err == nil)
 	if err == nil {
 		if m.failure.Swap(nil) != nil {
-			logger.Info().Msg("the " + m.store + " is available again")
+			m.logger.Info().Msg("the " + m.store + " is available again")
 		}
 		return
 	}
-	next := &failure{err: inStore(m.store, err), since: time.Now()}
+	next := &failure{err: outage.In(m.store, err), since: time.Now()}
 	if earlier := m.failure.Load(); earlier != nil {
 		next.since = earlier.since
 	} else {
-		logger.Error().Err(err).Msg("the " + m.store + " is not available; commands get 503")
+		m.logger.Error().Err(err).Msg("the " + m.store + " is not available; commands get 503")
 	}
 	m.failure.Store(next)
 }

@@ -3,7 +3,9 @@ package ordering_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
 	"voucherd/internal/redisconn"
+	"voucherd/internal/reload"
 	"voucherd/internal/testkit"
 	"voucherd/redisscripts"
 )
@@ -122,9 +125,9 @@ type interceptor func(send func() error) error
 // instance is a Service whose calls to the stores a test can intercept.
 type instance struct {
 	*ordering.Service
-	t                     *testing.T
-	nextAppend, nextOrder trap
-	reloads               atomic.Int64
+	t                                   *testing.T
+	nextAppend, nextOrder, nextProposal trap
+	reloads                             atomic.Int64
 }
 
 type trap struct{ armed atomic.Pointer[interceptor] }
@@ -141,11 +144,15 @@ func (t *trap) pass(send func() error) error {
 func (s *stores) start(rate redisscripts.Rate) *instance {
 	i := &instance{t: s.t}
 	client := connect(s.t, s.gateURL)
-	client.AddHook(orderHook{&i.nextOrder})
+	client.AddHook(gateHook{string(domain.VoucherOrdered), &i.nextOrder})
+	client.AddHook(gateHook{`"proposals"`, &i.nextProposal})
+	gate, set := redisscripts.NewGate(client), metrics.New()
+	loader := reload.New(reload.Config{
+		Gate: gate, Log: s.log, ReadModel: emptyReadModel{}, Locks: countingLocks{&i.reloads}, Logger: zerolog.Nop(), Metrics: set,
+	})
 	var err error
 	i.Service, err = ordering.Start(s.t.Context(), ordering.Config{
-		Gate: redisscripts.NewGate(client), Log: trappedLog{s.log, &i.nextAppend}, ReadModel: emptyReadModel{},
-		Locks: countingLocks{&i.reloads}, Rate: rate, Logger: zerolog.Nop(), Metrics: metrics.New(),
+		Gate: gate, Log: trappedLog{s.log, &i.nextAppend}, Loader: loader, Rate: rate, Logger: zerolog.Nop(), Metrics: set,
 	})
 	must(s.t, err)
 	s.t.Cleanup(i.Close)
@@ -202,18 +209,22 @@ func (l trappedLog) Append(ctx context.Context, batch eventstore.Batch) (positio
 	return positions, err
 }
 
-// orderHook traps the calls to the gate that carry an order.
-type orderHook struct{ trap *trap }
+// gateHook traps the calls to the gate that decide commands and have the text in an argument.
+type gateHook struct {
+	text string
+	trap *trap
+}
 
-func (orderHook) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (gateHook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (orderHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (gateHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return next
 }
 
-func (h orderHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (h gateHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if !slices.Contains(cmd.Args(), any(string(domain.Place))) {
+		call := fmt.Sprint(cmd.Args()...)
+		if !strings.Contains(call, ":refusals") || !strings.Contains(call, h.text) {
 			return next(ctx, cmd)
 		}
 		return h.trap.pass(func() error { return next(ctx, cmd) })

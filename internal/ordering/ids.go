@@ -32,7 +32,8 @@ func (s *idSource) renew(ctx context.Context) error {
 // assign gives an id to each command that lacks one.
 func (s *idSource) assign(ctx context.Context, requests []*request) error {
 	for {
-		if requests = s.assignFromBlock(requests); len(requests) == 0 {
+		requests = s.assignFromBlock(requests)
+		if len(requests) == 0 {
 			return nil
 		}
 		if err := s.renew(ctx); err != nil {
@@ -51,7 +52,9 @@ func (s *idSource) assignFromBlock(requests []*request) (rest []*request) {
 		if s.left == 0 {
 			return requests[i:]
 		}
-		r.command.ID, s.next, s.left = s.next, s.next+1, s.left-1
+		r.command.ID = s.next
+		s.next++
+		s.left--
 	}
 	return nil
 }

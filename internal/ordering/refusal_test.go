@@ -51,7 +51,7 @@ func TestNoRefusalWhileAForgottenOutboxMayStillReachTheLog(t *testing.T) {
 func TestRunningACommandAgainDoesNotWaiveItsRate(t *testing.T) {
 	for name, disturb := range map[string]func(*stores, *instance){
 		"the gate was missing": func(s *stores, _ *instance) {
-			must(s.t, s.gateRedis.Del(s.t.Context(), "voucherd:{"+voucherID+"}:gate").Err())
+			must(s.t, s.gateRedis.Del(s.t.Context(), "voucherd:{"+voucherID+"}:2:gate").Err())
 		},
 		"the append after its refusal failed": func(s *stores, i *instance) {
 			s.abandon(place("bob"), 0)

@@ -37,7 +37,8 @@ func (r *rush) wantLogToHoldTheWinners(count int) {
 	r.buying.Wait()
 	var sale domain.Sale
 	for record, err := range r.log.Read(r.t.Context(), voucherID, eventstore.Position{}) {
-		if must(r.t, err); record.IsEvent() {
+		must(r.t, err)
+		if record.IsEvent() {
 			must(r.t, errors.Join(sale.Permits(&record.Event), sale.Apply(&record.Event)))
 		}
 	}
@@ -137,7 +138,8 @@ func TestCommandsDecidedDuringAnAppendAreAnsweredOnlyFromTheLog(t *testing.T) {
 			meanwhile(r, rewind)
 			resumeAppend()
 			r.buying.Wait()
-			if r.wantLogToHoldTheWinners(len(r.told)); len(r.told) < 1+2*crowd {
+			r.wantLogToHoldTheWinners(len(r.told))
+			if len(r.told) < 1+2*crowd {
 				t.Fatalf("only %d buyers have won", len(r.told))
 			}
 		})

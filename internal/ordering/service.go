@@ -12,6 +12,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/metrics"
+	"voucherd/internal/reload"
 	"voucherd/redisscripts"
 )
 
@@ -20,99 +21,103 @@ const (
 	answerWithin = 4 * time.Second
 	// storeTimeout bounds one call to the gate or the log, so that a second try fits.
 	storeTimeout = 2 * time.Second
-
-	maxQueuedPerVoucher = 10_000
-	maxQueued           = 30_000
-	// A queue is cold until its voucher is known to exist. Anybody can make up ids, so cold
-	// queues are few and take turns. The turns at the log are apart from those at the gate, so that
-	// a voucher which the gate knows does not wait behind look-ups of made-up ids.
-	maxColdQueues               = 4096
-	coldGateTurns, coldLogTurns = 8, 4
 )
 
 // Config wires a Service.
 type Config struct {
-	Gate *redisscripts.Gate
-	Log  eventstore.Log
-	// ReadModel is the second witness of what the log once held.
-	ReadModel Witness
-	Locks     Locker
-	Rate      redisscripts.Rate
-	Logger    zerolog.Logger
-	Metrics   *metrics.Set
-}
-
-// Witness remembers the last event that it has seen of each voucher.
-type Witness interface {
-	// Mark returns the zero Mark for a voucher that it does not know.
-	Mark(ctx context.Context, voucherID string) (domain.Mark, error)
-}
-
-// Locker keeps work to one process. It only saves work: nothing is unsafe without it.
-type Locker interface {
-	// Do waits for the named lock and runs work, whose context ends if the lock is lost.
-	Do(ctx context.Context, name string, work func(context.Context) error) error
-	// Try is Do without the waiting. It reports whether work ran.
-	Try(ctx context.Context, name string, work func(context.Context) error) (bool, error)
+	Gate    *redisscripts.Gate
+	Log     eventstore.Log
+	Loader  *reload.Loader
+	Rate    redisscripts.Rate
+	Logger  zerolog.Logger
+	Metrics *metrics.Set
 }
 
 // Service answers commands.
 type Service struct {
 	Config
-	*Loader
-	name     string
-	ids      idSource
-	health   health
-	appender appender
+	// name tells this instance from others as the holder of an append lease.
+	name      string
+	ids       *idSource
+	health    *health
+	appender  *appender
+	admission *admission
 
-	life    context.Context
 	stop    context.CancelFunc
-	workers sync.WaitGroup
-
-	gateTurns, logTurns chan struct{}
-
-	mu     sync.Mutex
-	queues map[string]*queue
-	cold   int
-	// queued counts the requests in all inboxes.
-	queued int
-	alarm  alarm
+	running sync.WaitGroup
 }
 
 // Start checks the gate and the log once, and returns a Service that runs until Close.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	s := &Service{
-		Config: config, Loader: NewLoader(config), name: rand.Text(),
-		queues:    map[string]*queue{},
-		gateTurns: make(chan struct{}, coldGateTurns), logTurns: make(chan struct{}, coldLogTurns),
-	}
-	s.ids.gate = config.Gate
-	s.health.init(s)
-	s.appender = appender{service: s, pending: make(chan *appendRequest, eventstore.MaxBatch)}
+	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}}
+	s.health = newHealth(config, s.ids)
+	s.appender = newAppender(config, s.health)
 	if err := s.health.probeOnce(ctx); err != nil {
 		return nil, err
 	}
-	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.workers.Go(func() { s.health.gate.watch(s.life) })
-	s.workers.Go(func() { s.health.log.watch(s.life) })
-	s.workers.Go(func() { s.appender.run(s.life) })
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	s.admission = newAdmission(config.Metrics, func(in *inbox) {
+		s.running.Go(func() { s.newWorker(in).run(life) })
+	})
+	s.running.Go(func() { s.health.gate.watch(life) })
+	s.running.Go(func() { s.health.log.watch(life) })
+	s.running.Go(func() { s.appender.run(life) })
 	return s, nil
+}
+
+func (s *Service) newWorker(in *inbox) *worker {
+	id, requests := in.voucherID, &backlog{}
+	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics}
+	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
+	return &worker{
+		inbox: in, backlog: requests, caller: call, checker: check,
+		committer: &committer{
+			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
+			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},
+		},
+		gate: s.Gate, loader: s.Loader, health: s.health, metrics: s.Metrics, logger: &s.Logger,
+	}
 }
 
 // Close ends the workers. Commands that still wait get an ErrUnavailable.
 func (s *Service) Close() {
-	s.mu.Lock()
+	s.admission.close()
 	s.stop()
-	s.mu.Unlock()
-	s.workers.Wait()
+	s.running.Wait()
 }
+
+// Ready says for "gate" and "log" whether the store can be used, as of the last half second.
+func (s *Service) Ready() map[string]bool { return s.health.ready() }
 
 // Execute runs a command, to which it gives an id, and returns within four seconds. A refusal is
 // an Answer. The error is an ErrUnavailable or an ErrHalted.
 //
 // It takes no context, because a command that has been queued runs whether or not its client waits.
 func (s *Service) Execute(voucherID string, command domain.Command) (domain.Answer, error) {
-	return s.await(voucherID, newRequest(command, time.Now().Add(answerWithin)))
+	return s.execute(voucherID, newRequest(command, time.Now().Add(answerWithin)))
+}
+
+// Task is a command for a voucher.
+type Task struct {
+	VoucherID string
+	Command   domain.Command
+}
+
+// ExecuteAll is Execute for many commands at once. It returns each task's error.
+func (s *Service) ExecuteAll(tasks []Task) []error {
+	deadline := time.Now().Add(answerWithin)
+	requests, errs := make([]*request, len(tasks)), make([]error, len(tasks))
+	for i := range tasks {
+		requests[i] = newRequest(tasks[i].Command, deadline)
+		errs[i] = s.submit(tasks[i].VoucherID, requests[i])
+	}
+	for i, r := range requests {
+		if errs[i] == nil {
+			_, errs[i] = s.await(r)
+		}
+	}
+	return errs
 }
 
 // Change applies a patch to the voucher's current terms, as Execute runs a command. It may also
@@ -122,7 +127,7 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 	for {
 		view := newRequest(domain.Command{Action: domain.View}, deadline)
 		view.exact = true
-		current, err := s.await(voucherID, view)
+		current, err := s.execute(voucherID, view)
 		if err != nil || current.Outcome.Refused() {
 			return current, err
 		}
@@ -135,8 +140,9 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 			return domain.Answer{}, err
 		}
 		change := domain.Command{Action: domain.Change, Terms: &terms, TermsVersion: current.Voucher.TermsVersion, Note: patch.Reason}
+		answer, err := s.execute(voucherID, newRequest(change, deadline))
 		// A mismatch here means that another change came between. The deadline ends the loop.
-		if answer, err := s.await(voucherID, newRequest(change, deadline)); answer.Outcome != domain.VersionMismatch {
+		if answer.Outcome != domain.VersionMismatch {
 			return answer, err
 		}
 	}
@@ -146,48 +152,42 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 func (s *Service) Sync(voucherID string) error {
 	view := newRequest(domain.Command{Action: domain.View}, time.Now().Add(answerWithin))
 	view.exact, view.flush = true, true
-	_, err := s.await(voucherID, view)
+	_, err := s.execute(voucherID, view)
 	return err
 }
 
-func (s *Service) await(voucherID string, r *request) (domain.Answer, error) {
-	q, err := s.submit(voucherID, r)
-	if err != nil {
+func (s *Service) execute(voucherID string, r *request) (domain.Answer, error) {
+	if err := s.submit(voucherID, r); err != nil {
 		return domain.Answer{}, err
 	}
-	return r.wait(q)
+	return s.await(r)
 }
 
-func (s *Service) submit(voucherID string, r *request) (*queue, error) {
+func (s *Service) submit(voucherID string, r *request) error {
 	if err := s.health.lastingOutage(); err != nil {
-		return nil, err
+		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	q := s.queues[voucherID]
-	switch {
-	case s.life.Err() != nil:
-		return nil, errShuttingDown
-	case s.queued >= maxQueued, q == nil && s.cold >= maxColdQueues, q != nil && len(q.inbox) >= maxQueuedPerVoucher:
-		return nil, errOverloaded
-	case q == nil:
-		q = newQueue(s, voucherID)
-		s.queues[voucherID] = q
-		s.cold++
-		s.workers.Go(func() { q.run(s.life) })
-	}
-	r.late = s.alarm.at(r.deadline)
-	q.inbox = append(q.inbox, r)
-	if s.queued++; len(q.inbox) == 1 {
-		select {
-		case q.wake <- struct{}{}:
-		default:
-		}
-	}
-	return q, nil
+	return s.admission.admit(voucherID, r)
 }
 
-var (
-	errShuttingDown = domain.Errorf(domain.ErrUnavailable, "this instance is shutting down")
-	errOverloaded   = domain.Errorf(domain.ErrUnavailable, "too many commands are queued on this instance")
-)
+func (s *Service) await(r *request) (domain.Answer, error) {
+	select {
+	case <-r.done:
+		if r.err != nil {
+			return domain.Answer{}, r.err
+		}
+		return r.answer, nil
+	case <-r.late:
+		return domain.Answer{}, s.whyLate(r)
+	}
+}
+
+func (s *Service) whyLate(r *request) error {
+	if err := s.health.outage(); err != nil {
+		return err
+	}
+	if delay := r.inbox.delayedBy.Load(); delay != nil {
+		return publicError(*delay)
+	}
+	return errTimedOut
+}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"voucherd/eventstore"
-	"voucherd/internal/ordering"
+	"voucherd/internal/reload"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
@@ -17,8 +17,8 @@ type Reconciler struct {
 	Gate     *redisscripts.Gate
 	Log      eventstore.Log
 	Postgres *projector.Store
-	Loader   *ordering.Loader
-	Locks    ordering.Locker
+	Loader   *reload.Loader
+	Locks    reload.Locker
 }
 
 // Depth says how much a comparison reads.

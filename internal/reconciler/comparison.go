@@ -2,12 +2,10 @@ package reconciler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
-	"voucherd/internal/logscan"
+	"voucherd/internal/history"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
@@ -16,25 +14,25 @@ import (
 type comparison struct {
 	*Reconciler
 	*Report
-	scanner  logscan.Scanner
+	scanner  history.Scanner
 	identity string
 	// postgres is nil if it did not answer.
 	postgres *projector.Snapshot
 	gate     *redisscripts.Snapshot
-	// orders is set for a deep comparison.
-	orders *witnessedOrders
+	// deep is set for a deep comparison.
+	deep *witnessed
 	// suspect says that the log may lack or have what it must not.
 	suspect bool
 }
 
 func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Depth) (*Report, error) {
-	status, err := r.Log.Status(ctx)
-	if err = errors.Join(err, status.Usable()); err != nil {
+	status, err := history.Status(ctx, r.Log)
+	if err != nil {
 		return nil, fmt.Errorf("the log: %w", err)
 	}
-	c := &comparison{Reconciler: r, Report: &Report{VoucherID: voucherID}, scanner: logscan.Scanner{Log: r.Log}, identity: status.Identity}
+	c := &comparison{Reconciler: r, Report: &Report{VoucherID: voucherID}, scanner: history.Scanner{Log: r.Log}, identity: status.Identity}
 	if depth == Deep {
-		c.orders = newWitnessedOrders()
+		c.deep = &witnessed{postgres: map[domain.ID]domain.Order{}}
 	}
 	postgresErr := c.readPostgres(ctx)
 	if err := c.readGate(ctx); err != nil {
@@ -65,80 +63,55 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 
 // readLog finds the voucher's last event.
 func (c *comparison) readLog(ctx context.Context) error {
-	head, err := c.Reconciler.Log.Head(ctx, c.VoucherID)
-	if known := max(c.gate.Mark.Version, c.Report.Postgres.Version); err == nil && !head.Position.IsZero() && head.Event.Version < max(known, 1) {
-		head, err = c.lastEvent(ctx, known) // Foreign messages or a copy follow it.
-	}
-	c.Report.Log = Side{State: present, Version: head.Event.Version, Remaining: head.Event.Remaining}
-	if !head.IsEvent() {
+	known := max(c.gate.Mark.Version, c.Report.Postgres.Version)
+	last, err := c.scanner.Last(ctx, c.VoucherID, known)
+	c.Report.Log = Side{State: present, Version: last.Event.Version, Remaining: last.Event.Remaining}
+	if !last.IsEvent() {
 		c.Report.Log.State = absent
 	}
 	return err
 }
 
-func (c *comparison) lastEvent(ctx context.Context, known int64) (eventstore.Record, error) {
-	last, err := c.scanner.Event(ctx, c.VoucherID, max(known, 1))
-	if err != nil {
-		return last, err
-	}
-	for record, err := range c.Reconciler.Log.Read(ctx, c.VoucherID, last.Position) {
-		if err != nil {
-			return last, err
-		}
-		if record.Event.Version > last.Event.Version {
-			last = record
-		}
-	}
-	return last, nil
+// historyBreaks folds the log without its orders.
+func (c *comparison) historyBreaks(ctx context.Context) (bool, error) {
+	fold, err := history.FoldVoucher(ctx, c.Reconciler.Log, c.VoucherID, &domain.History{}, history.Observer{})
+	return err == nil && fold.Break != nil, err
 }
 
-// historyBreaks folds the log without its orders, as far as it goes at the time of the call.
-func (c *comparison) historyBreaks(ctx context.Context) (bool, error) {
-	head, err := c.Reconciler.Log.Head(ctx, c.VoucherID)
-	if err != nil {
-		return false, err
+// logHolds reads the event that a store's mark names, and notes it if the log lacks that.
+func (c *comparison) logHolds(ctx context.Context, store string, mark domain.Mark) (event domain.Event, held bool, err error) {
+	record, err := c.scanner.Event(ctx, c.VoucherID, mark.Version)
+	held = record.Event.Mark() == mark
+	if err == nil && !held {
+		c.suspect = true
+		c.find(inLog, "it lacks version %d (command %s), which %s has", mark.Version, mark.CommandID, store)
 	}
-	var history domain.History
-	follows := true
-	for record, err := range c.Reconciler.Log.Read(ctx, c.VoucherID, eventstore.Position{}) {
-		if err != nil {
-			return false, err
-		}
-		follows = !record.IsEvent() || history.Holds(&record.Event) || history.Apply(&record.Event) == nil
-		if !follows || !record.Position.Before(head.Position) {
-			break
-		}
-	}
-	return !follows, nil
+	return record.Event, held, err
 }
 
 // compareAt checks a store's voucher against the log's events at its version and at its terms'.
 // It reports false if the log does not hold the store's mark.
 func (c *comparison) compareAt(ctx context.Context, store string, tally *domain.Tally, terms *domain.Terms) (bool, error) {
-	last, err := c.scanner.Event(ctx, c.VoucherID, tally.Version)
-	if err != nil {
+	last, held, err := c.logHolds(ctx, store, tally.Mark)
+	if !held {
 		return false, err
 	}
-	if last.Event.Mark() != tally.Mark {
-		c.suspect = true
-		c.find(inLog, "it lacks version %d (command %s), which %s has", tally.Version, tally.CommandID, store)
-		return false, nil
-	}
-	if tally.Remaining != last.Event.Remaining {
-		c.find(store, "remaining is %s at version %d, and %s in the log", tally.Remaining, tally.Version, last.Event.Remaining)
+	if tally.Remaining != last.Remaining {
+		c.find(store, "remaining is %s at version %d, and %s in the log", tally.Remaining, tally.Version, last.Remaining)
 	}
 	set, err := c.scanner.Event(ctx, c.VoucherID, tally.TermsVersion)
-	switch logged := set.Event.Terms; {
+	logged := set.Event.Terms
+	switch {
 	case err != nil:
 		return false, err
 	case logged == nil || terms == nil:
 		c.find(store, "its terms are not those of version %d in the log", tally.TermsVersion)
 	case terms.Stock != logged.Stock:
 		c.find(store, "stock is %s, and %s in the log", terms.Stock, logged.Stock)
-	case *terms != *logged:
+	case terms.Known() != logged.Known():
 		c.find(store, "its terms differ from those of version %d in the log", tally.TermsVersion)
-	case logged.Stock != domain.Unlimited && int64(logged.Stock-last.Event.Remaining) != tally.Sold():
-		c.find(store, "it counts %d units sold at version %d, and the log %d", tally.Sold(), tally.Version, logged.Stock-last.Event.Remaining)
+	case logged.Stock != domain.Unlimited && int64(logged.Stock-last.Remaining) != tally.Sold():
+		c.find(store, "it counts %d units sold at version %d, and the log %d", tally.Sold(), tally.Version, logged.Stock-last.Remaining)
 	}
 	return true, nil
 }

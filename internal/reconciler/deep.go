@@ -3,85 +3,88 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"voucherd/domain"
+	"voucherd/internal/history"
 	"voucherd/redisscripts"
 )
 
 // NamedOrders is how many orders a finding spells out. The report lists all.
 const NamedOrders = 10
 
-// witnessedOrders are the orders as the gate and Postgres have them. Postgres's are of one moment.
-// The gate's are scanned while it sells, so some are past the mark.
-type witnessedOrders struct {
-	postgres, gate map[domain.ID]domain.Order
-	buyers         map[string]domain.Buyer
-	keys           map[domain.BuyerKey]domain.ID
-	// gateVersion is the gate's after the scan, and zero if it did not stay live and whole.
-	gateVersion int64
+// witnessed is what the gate and Postgres have of each order.
+type witnessed struct {
+	// postgres is of one moment.
+	postgres map[domain.ID]domain.Order
+	// gate is scanned while it sells, up to the moment of gateAfter. It is nil unless the gate has
+	// stayed live.
+	gate      *redisscripts.Audit
+	gateAfter *redisscripts.Snapshot
 }
 
-func newWitnessedOrders() *witnessedOrders {
-	return &witnessedOrders{
-		postgres: map[domain.ID]domain.Order{}, gate: map[domain.ID]domain.Order{},
-		buyers: map[string]domain.Buyer{}, keys: map[domain.BuyerKey]domain.ID{},
+func (w *witnessed) readGate(ctx context.Context, gate *redisscripts.Gate, voucherID string, before *redisscripts.Snapshot) error {
+	if before.State != redisscripts.Live {
+		return nil
 	}
-}
-
-// readGate scans the orders last, so that each change to a buyer or a key shows in an order.
-func (w *witnessedOrders) readGate(ctx context.Context, gate *redisscripts.Gate, voucherID string, before *redisscripts.Snapshot) error {
-	err := errors.Join(
-		gate.Buyers(ctx, voucherID, func(userID string, buyer domain.Buyer) { w.buyers[userID] = buyer }),
-		gate.Keys(ctx, voucherID, func(key domain.BuyerKey, id domain.ID) { w.keys[key] = id }),
-		gate.Orders(ctx, voucherID, func(o domain.Order) { w.gate[o.ID] = o }),
-	)
+	audit, err := gate.Audit(ctx, voucherID)
 	if err != nil && !before.Whole { // A key of another type: the gate is at fault as it is.
 		return nil
 	}
 	after, inspectErr := gate.Inspect(ctx, voucherID)
-	if err = errors.Join(err, inspectErr); err == nil && before.State == redisscripts.Live && after.State == redisscripts.Live {
-		w.gateVersion = after.Version
+	err = errors.Join(err, inspectErr)
+	if err == nil && after.State == redisscripts.Live {
+		w.gate, w.gateAfter = audit, after
 	}
 	return err
 }
 
 // compareOrders folds the log, and compares each store as the fold passes its version.
 func (c *comparison) compareOrders(ctx context.Context) error {
-	witnessed := []domain.Mark{c.gate.Mark.Mark, {}}
+	var postgresMark domain.Mark
 	if c.postgres != nil {
-		witnessed[1] = c.postgres.Voucher.Mark
+		postgresMark = c.postgres.Voucher.Mark
 	}
-	inGateWrong, inPostgresWrong := map[domain.ID]bool{}, map[domain.ID]bool{}
-	var gateVoucherDiffers, postgresVoucherDiffers, strayEntries bool
-	fold, err := c.Loader.FoldSurely(ctx, c.VoucherID, witnessed, func(sale *domain.Sale) {
-		if sale.Mark == witnessed[0] && c.orders.gateVersion > 0 {
-			inGateWrong, strayEntries = c.orders.differInGate(sale)
-			gateVoucherDiffers = sale.Tally != c.gate.Mark.Tally
+	audit := c.deep.gate
+	var wrongInPostgres map[domain.ID]bool
+	var gateCountsDiffer, postgresRowDiffers bool
+	onApplied := func(sale *domain.Sale, event *domain.Event) {
+		switch {
+		case audit == nil:
+		case sale.Mark == c.gate.Mark.Mark:
+			audit.Compare(sale)
+			gateCountsDiffer = sale.Tally != c.gate.Mark.Tally
+		case sale.Version <= c.deep.gateAfter.Version:
+			audit.Excuse(event)
 		}
-		if sale.Mark == witnessed[1] {
-			inPostgresWrong = c.orders.differInPostgres(sale)
-			postgresVoucherDiffers = sale.Voucher != c.postgres.Voucher
+		if sale.Mark == postgresMark {
+			wrongInPostgres = c.deep.differInPostgres(sale)
+			postgresRowDiffers = domain.Voucher{ID: sale.ID, Terms: sale.Known(), Tally: sale.Tally} != c.postgres.Voucher
 		}
+	}
+	fold, err := history.FoldVerified(ctx, c.Reconciler.Log, c.VoucherID, history.Verification{
+		Witnessed: []domain.Mark{c.gate.Mark.Mark, c.gate.EarlierMark, postgresMark}, OnApplied: onApplied,
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("the log: %w", err)
 	}
 	// The fold has the last word on the log.
 	c.Findings = slices.DeleteFunc(c.Findings, func(f Finding) bool { return f.Store == inLog })
 	if fold.Fault() != "" {
 		return c.halt(ctx, fold)
 	}
-	if (gateVoucherDiffers || strayEntries) && !c.faults(inGate) {
-		c.find(inGate, "its counts, buyers or idempotency keys differ from the log's")
+	wrongInGate, strayRecords := c.deep.differInGate()
+	if (gateCountsDiffer || strayRecords) && !c.faults(inGate) {
+		c.find(inGate, "its counts, or records that belong to no order, differ from the log's")
 	}
-	if postgresVoucherDiffers && !c.faults(inPostgres) {
+	if postgresRowDiffers && !c.faults(inPostgres) {
 		c.find(inPostgres, "the voucher's row differs from the log")
 	}
-	c.findOrders(inGate, inGateWrong)
-	c.findOrders(inPostgres, inPostgresWrong)
+	c.findOrders(inGate, wrongInGate)
+	c.findOrders(inPostgres, wrongInPostgres)
 	return nil
 }
 
@@ -103,7 +106,7 @@ func (c *comparison) findOrders(store string, wrong map[domain.ID]bool) {
 	c.DifferingOrders = slices.Compact(c.DifferingOrders)
 }
 
-func (w *witnessedOrders) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
+func (w *witnessed) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
 	wrong := map[domain.ID]bool{}
 	for id, logged := range sale.ByID {
 		want := *logged
@@ -120,38 +123,15 @@ func (w *witnessedOrders) differInPostgres(sale *domain.Sale) map[domain.ID]bool
 	return wrong
 }
 
-// differInGate leaves out the orders and buyers that have moved since the sale's version. It also
-// reports whether the gate has buyers or keys that belong to no order.
-func (w *witnessedOrders) differInGate(sale *domain.Sale) (wrong map[domain.ID]bool, stray bool) {
-	wrong = map[domain.ID]bool{}
-	movedUsers := map[string]bool{}
-	for id, order := range w.gate {
-		if order.Version > sale.Version && order.Version <= w.gateVersion {
-			movedUsers[order.UserID] = true
-		} else if logged := sale.ByID[id]; logged == nil || *logged != order {
-			wrong[id] = true
+// differInGate needs the fold to have passed. It also reports whether records of no order differ.
+func (w *witnessed) differInGate() (wrong map[domain.ID]bool, stray bool) {
+	if w.gate == nil {
+		return nil, false
+	}
+	for _, chunk := range w.gateAfter.Outbox {
+		for i := range chunk.Events {
+			w.gate.Excuse(&chunk.Events[i])
 		}
 	}
-	for id := range sale.ByID {
-		if _, held := w.gate[id]; !held {
-			wrong[id] = true
-		}
-	}
-	for userID, buyer := range sale.Buyers {
-		if w.buyers[userID] != buyer && !movedUsers[userID] {
-			wrong[buyer.Latest] = true
-		}
-	}
-	for key, id := range sale.Keys {
-		if w.keys[key] != id {
-			wrong[id] = true
-		}
-	}
-	for userID := range w.buyers {
-		stray = stray || sale.Buyers[userID].Held == 0 && !movedUsers[userID]
-	}
-	for key := range w.keys {
-		stray = stray || sale.Keys[key] == 0 && !movedUsers[key.UserID]
-	}
-	return wrong, stray
+	return w.gate.Differences()
 }

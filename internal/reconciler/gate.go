@@ -3,7 +3,8 @@ package reconciler
 import (
 	"context"
 
-	"voucherd/internal/ordering"
+	"voucherd/internal/history"
+	"voucherd/internal/reload"
 	"voucherd/redisscripts"
 )
 
@@ -23,14 +24,19 @@ func (c *comparison) readGate(ctx context.Context) (err error) {
 		c.Outbox = gate.Version - gate.Mark.Version
 		c.OutboxAgeSeconds = max(gate.Now.UTC().Sub(gate.Outbox[0].Events[0].At.UTC()).Seconds(), 0)
 	}
-	if c.orders != nil && gate.State != redisscripts.Missing {
-		return c.orders.readGate(ctx, c.Reconciler.Gate, c.VoucherID, gate)
+	if c.deep != nil && gate.State != redisscripts.Missing {
+		return c.deep.readGate(ctx, c.Reconciler.Gate, c.VoucherID, gate)
 	}
 	return nil
 }
 
 func (c *comparison) compareGate(ctx context.Context) error {
 	gate := c.gate
+	if gate.EarlierMark.Version > 0 {
+		if _, _, err := c.logHolds(ctx, inGate, gate.EarlierMark); err != nil {
+			return err
+		}
+	}
 	switch gate.State {
 	case redisscripts.Missing:
 		return nil
@@ -40,7 +46,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 		return nil
 	case redisscripts.Stale:
 		c.find(inGate, "it is flagged stale, and waits to be reloaded")
-	default:
+	case redisscripts.Live:
 		c.compareGateWithItself()
 	}
 	if gate.Mark.Version > 0 {
@@ -52,7 +58,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 	if gate.State != redisscripts.Live || gate.Mark.Log != c.identity {
 		return nil
 	}
-	after, err := ordering.ReadAfterMark(ctx, c.Reconciler.Log, c.VoucherID, gate.Mark)
+	after, err := history.ReadAfter(ctx, c.Reconciler.Log, c.VoucherID, reload.PlaceOf(&gate.Mark))
 	if err != nil {
 		return err
 	}
@@ -60,7 +66,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 	if err != nil || later.State != redisscripts.Live || later.Mark != gate.Mark {
 		return err
 	}
-	if _, known := after.Chunks(later.Outbox); !known || !after.HoldsMark {
+	if _, known := reload.LoggedChunks(after.Events, later.Outbox); !known || !after.HoldsMark {
 		c.suspect = true // They may be forged.
 		c.find(inGate, "the log has events after version %d that the gate has neither committed nor in its outbox", gate.Mark.Version)
 	}

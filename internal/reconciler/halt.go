@@ -6,13 +6,12 @@ import (
 	"slices"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
-	"voucherd/internal/ordering"
+	"voucherd/internal/history"
 	"voucherd/redisscripts"
 )
 
 // halt stops a voucher whose log is at fault, and names the orders that the log lacks.
-func (c *comparison) halt(ctx context.Context, fold *ordering.Fold) error {
+func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
 	if c.gate.State != redisscripts.Halted {
 		c.Report.Gate.State = string(redisscripts.Halted)
 		if err := c.Loader.Halt(ctx, c.VoucherID, fold.Fault()); err != nil {
@@ -21,50 +20,55 @@ func (c *comparison) halt(ctx context.Context, fold *ordering.Fold) error {
 	}
 	c.Findings = []Finding{{Store: inLog, Detail: fold.Fault()}}
 	switch {
-	case fold.Broken == nil:
+	case fold.Break == nil:
 		c.damage = lostEnd
-		c.LostOrders = c.orders.lostFrom(fold.Sale.ByID, c.gate.Mark.Version)
+		if err := c.findLostOrders(ctx, fold, fold.State.ByID); err != nil {
+			return err
+		}
 		return c.findLostTerms(fold)
-	case fold.Gap == nil:
+	case fold.Break.Unreadable:
+		c.damage = unreadableEvent
+	case !fold.Break.SkipsVersions():
 		c.damage = brokenEvent
-	case !fold.Gap.Witnessed:
+	case !fold.GapIsWitnessed():
 		c.damage = unexplainedGap
 	default:
 		c.damage = lostMiddle
-		logged, err := c.loggedOrders(ctx)
-		c.LostOrders = c.orders.lostFrom(logged, c.gate.Mark.Version)
-		return err
+		logged, err := history.Orders(ctx, c.Reconciler.Log, c.VoucherID)
+		if err != nil {
+			return err
+		}
+		return c.findLostOrders(ctx, fold, logged)
 	}
 	return nil
 }
 
-// loggedOrders gathers what the log has of each order, on both sides of any gap.
-func (c *comparison) loggedOrders(ctx context.Context) (map[domain.ID]*domain.Order, error) {
-	orders := map[domain.ID]*domain.Order{}
-	for record, err := range c.Reconciler.Log.Read(ctx, c.VoucherID, eventstore.Position{}) {
-		if err != nil {
-			return nil, err
-		}
-		event := &record.Event
-		if event.Type == domain.VoucherOrdered && orders[event.OrderID] == nil {
-			orders[event.OrderID] = &domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}
-		}
-		if order := orders[event.OrderID]; order != nil && event.Version > order.Version {
-			order.Apply(event)
+// findLostOrders needs the gate to be halted, so that it stands still.
+func (c *comparison) findLostOrders(ctx context.Context, fold *history.Verified, logged map[domain.ID]*domain.Order) error {
+	latest := map[domain.ID]domain.Order{}
+	consider := func(order domain.Order) {
+		if !covers(logged[order.ID], &order) && order.Version >= latest[order.ID].Version {
+			latest[order.ID] = order
 		}
 	}
-	return orders, nil
+	for _, order := range c.deep.postgres {
+		consider(order)
+	}
+	gateCommitted := c.gate.Mark.Version
+	if slices.Contains(fold.Lacks, c.gate.EarlierMark) {
+		gateCommitted = max(gateCommitted, c.gate.EarlierMark.Version)
+		if err := c.Reconciler.Gate.EarlierOrders(ctx, c.VoucherID, consider); err != nil {
+			return err
+		}
+	}
+	if err := c.Reconciler.Gate.Orders(ctx, c.VoucherID, consider); err != nil {
+		return err
+	}
+	c.LostOrders = c.deep.describeLost(latest, logged, gateCommitted)
+	return nil
 }
 
-func (w *witnessedOrders) lostFrom(known map[domain.ID]*domain.Order, gateCommitted int64) []LostOrder {
-	latest := map[domain.ID]domain.Order{}
-	for _, orders := range []map[domain.ID]domain.Order{w.postgres, w.gate} {
-		for id, order := range orders {
-			if !covers(known[id], &order) && order.Version >= latest[id].Version {
-				latest[id] = order
-			}
-		}
-	}
+func (w *witnessed) describeLost(latest map[domain.ID]domain.Order, known map[domain.ID]*domain.Order, gateCommitted int64) []LostOrder {
 	lost := make([]LostOrder, 0, len(latest))
 	for id, o := range latest {
 		entry := LostOrder{

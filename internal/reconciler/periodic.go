@@ -84,7 +84,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	ids = append(ids, fromPostgres...)
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
-		report, err := p.tend(ctx, id, postgresIsUp)
+		report, err := p.checkAndReload(ctx, id, postgresIsUp)
 		if err != nil && (ctx.Err() != nil || !p.Service.Ready()["log"] || !p.Service.Ready()["gate"]) {
 			return err
 		}
@@ -131,8 +131,8 @@ func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids 
 	return ids, true
 }
 
-// tend compares one voucher, and mends its gate.
-func (p *Periodic) tend(ctx context.Context, voucherID string, postgresIsUp bool) (*Report, error) {
+// checkAndReload compares one voucher. It reloads a gate that is wrong, and flushes a forgotten outbox.
+func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgresIsUp bool) (*Report, error) {
 	timeout := checkTimeout
 	if !postgresIsUp { // Half of this is what each voucher waits for a frozen Postgres.
 		timeout = postgresTimeout

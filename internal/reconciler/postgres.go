@@ -9,8 +9,8 @@ import (
 
 func (c *comparison) readPostgres(ctx context.Context) (err error) {
 	var visit func(domain.Order)
-	if c.orders != nil {
-		visit = func(o domain.Order) { c.orders.postgres[o.ID] = o }
+	if c.deep != nil {
+		visit = func(o domain.Order) { c.deep.postgres[o.ID] = o }
 	} else if deadline, bounded := ctx.Deadline(); bounded { // Leave time for the other two.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)

@@ -25,7 +25,8 @@ type RepairOptions struct {
 func (r *Reconciler) Repair(ctx context.Context, voucherID string, options RepairOptions) (report *Report, err error) {
 	err = r.Locks.Do(ctx, "repair:"+voucherID, func(ctx context.Context) error {
 		before, err := r.Check(ctx, voucherID, max(options.Depth, Counts))
-		if report = before; err != nil || before == nil || before.Agrees() {
+		report = before
+		if err != nil || before == nil || before.Agrees() {
 			return err
 		}
 		accepted := before.damage == lostEnd && options.AcceptLog
@@ -43,7 +44,8 @@ func (r *Reconciler) Repair(ctx context.Context, voucherID string, options Repai
 		if err != nil {
 			return err
 		}
-		if report, err = r.Check(ctx, voucherID, max(options.Depth, Counts)); err == nil && report == nil {
+		report, err = r.Check(ctx, voucherID, max(options.Depth, Counts))
+		if err == nil && report == nil {
 			gone := Side{State: absent}
 			report = &Report{VoucherID: voucherID, Verdict: OK, Log: gone, Gate: gone, Postgres: gone, Findings: []Finding{}}
 		}

@@ -70,6 +70,7 @@ const (
 	lostMiddle
 	unexplainedGap
 	brokenEvent
+	unreadableEvent
 )
 
 // Side is a voucher as one store has it.
@@ -127,6 +128,10 @@ func (r *Report) conclude(postgresErr error) {
 	switch {
 	case r.damage == brokenEvent:
 		r.Verdict, r.Advice = Halted, "Remove that message "+removal+", then run "+command+" --repair`."
+	case r.damage == unreadableEvent:
+		r.Verdict = Halted
+		r.Advice = "If a later voucherd wrote that event, upgrade. Only if you know it to be foreign, remove it " + removal +
+			". Then run " + command + " --repair`."
 	case r.damage == unexplainedGap:
 		r.Verdict = Halted
 		r.Advice = "Restore a copy of the log that has the missing versions. Only if you know that message to be forged, remove it " +

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"voucherd/domain"
-	"voucherd/internal/ordering"
+	"voucherd/internal/history"
 )
 
 // lostTerms are a voucher's terms as a store that is ahead of the log has them.
@@ -20,10 +20,13 @@ type lostTerms struct {
 }
 
 // findLostTerms names the changes, such as a pause or a cut in stock, that accepting the log undoes.
-func (c *comparison) findLostTerms(fold *ordering.Fold) error {
+func (c *comparison) findLostTerms(fold *history.Verified) error {
 	var seen []lostTerms
 	if c.gate.Terms != nil && slices.Contains(fold.Lacks, c.gate.Mark.Mark) {
 		seen = append(seen, lostTerms{c.VoucherID, inGate, *c.gate.Terms})
+	}
+	if c.gate.EarlierTerms != nil && slices.Contains(fold.Lacks, c.gate.EarlierMark) {
+		seen = append(seen, lostTerms{c.VoucherID, inGate, *c.gate.EarlierTerms})
 	}
 	for _, chunk := range c.gate.Outbox { // A change is acknowledged before it leaves the outbox.
 		for i := range chunk.Events {
@@ -35,18 +38,19 @@ func (c *comparison) findLostTerms(fold *ordering.Fold) error {
 	if c.postgres != nil && slices.Contains(fold.Lacks, c.postgres.Voucher.Mark) {
 		seen = append(seen, lostTerms{c.VoucherID, inPostgres, c.postgres.Voucher.Terms})
 	}
-	known := map[domain.Terms]bool{fold.Sale.Terms: true}
+	known := map[domain.Terms]bool{fold.State.Known(): true}
 	for i := range seen {
 		witness := &seen[i]
-		if known[witness.Terms] {
+		if known[witness.Terms.Known()] {
 			continue
 		}
-		known[witness.Terms], c.lostTerms = true, append(c.lostTerms, *witness)
-		if fold.Sale.Version == 0 {
+		known[witness.Terms.Known()] = true
+		c.lostTerms = append(c.lostTerms, *witness)
+		if fold.State.Version == 0 {
 			c.find(inLog, "it lacks the voucher itself, whose terms %s has", witness.SeenIn)
 			continue
 		}
-		changes, err := describeChanges(&witness.Terms, &fold.Sale.Terms)
+		changes, err := describeChanges(&witness.Terms, &fold.State.Terms)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,4 @@
-// Package logscan finds events in a voucher's log without reading all of it. Versions and times
-// only rise, so it can search by halves.
-package logscan
+package history
 
 import (
 	"context"
@@ -10,7 +8,8 @@ import (
 	"voucherd/eventstore"
 )
 
-// Scanner searches one log.
+// Scanner finds events in a voucher's log without reading all of it. Versions and times only rise,
+// so it can search by halves.
 type Scanner struct {
 	Log eventstore.Log
 }
@@ -22,6 +21,29 @@ func (s Scanner) Event(ctx context.Context, voucherID string, version int64) (ev
 		return eventstore.Record{}, err
 	}
 	return records[0], nil
+}
+
+// Last returns the record of a voucher's last event, or the zero Record. Known is a version that a
+// witness has seen, or zero. It shows when the log ends with a copy of an earlier event.
+func (s Scanner) Last(ctx context.Context, voucherID string, known int64) (eventstore.Record, error) {
+	known = max(known, 1)
+	head, err := s.Log.Head(ctx, voucherID)
+	if err != nil || head.Position.IsZero() || head.Event.Version >= known {
+		return head, err
+	}
+	last, err := s.Event(ctx, voucherID, known)
+	if err != nil {
+		return last, err
+	}
+	for record, err := range s.Log.Read(ctx, voucherID, last.Position) {
+		if err != nil {
+			return last, err
+		}
+		if record.Event.Version > last.Event.Version {
+			last = record
+		}
+	}
+	return last, nil
 }
 
 // Events returns up to limit events from version after+1 on, and whether the voucher has any.
@@ -46,9 +68,10 @@ func (s Scanner) records(ctx context.Context, voucherID string, first int64, lim
 			}
 			highest = max(highest, record.Event.Version)
 			if record.Event.Version == first+int64(len(records)) {
-				if records = append(records, record); len(records) == limit {
-					break
-				}
+				records = append(records, record)
+			}
+			if len(records) == limit {
+				break
 			}
 		}
 		if len(records) > 0 || highest < first || start.IsZero() {
@@ -99,7 +122,8 @@ func (s Scanner) seek(ctx context.Context, voucherID string, reached func(*domai
 		middle := low + (high-low)/2
 		var probe eventstore.Record
 		probe, err = s.firstEvent(ctx, voucherID, eventstore.Position{Major: middle})
-		if highest = max(highest, probe.Event.Version); !probe.IsEvent() || reached(&probe.Event) {
+		highest = max(highest, probe.Event.Version)
+		if !probe.IsEvent() || reached(&probe.Event) {
 			high = middle
 		} else {
 			start, low = probe.Position, probe.Position.Major+1

@@ -39,11 +39,11 @@ func TestVoucherInTheGateDoesNotWaitBehindMadeUpIDs(t *testing.T) {
 	for n := range 50 {
 		flood.Go(func() { _, _ = i.Execute(fmt.Sprint("made-up-", n), domain.Command{Action: domain.View}) })
 	}
-	const turnsAtTheLog = 4
-	testkit.Eventually(t, "every turn at the log to be taken", func() bool { return log.stuck.Load() >= turnsAtTheLog })
+	const slotsAtTheLog = 4
+	testkit.Eventually(t, "every slot at the log to be taken", func() bool { return log.stuck.Load() >= slotsAtTheLog })
 
 	i.want(place("alice"), domain.Done)
-	if n := log.stuck.Load(); n != turnsAtTheLog {
-		t.Errorf("%d look-ups reached the log at once, want %d", n, turnsAtTheLog)
+	if n := log.stuck.Load(); n != slotsAtTheLog {
+		t.Errorf("%d look-ups reached the log at once, want %d", n, slotsAtTheLog)
 	}
 }

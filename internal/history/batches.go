@@ -1,4 +1,4 @@
-package projector
+package history
 
 import (
 	"context"
@@ -8,10 +8,11 @@ import (
 	"voucherd/eventstore"
 )
 
-const replayBatch = 10_000
+const batchRecords = 10_000
 
-// readBatches reads the next batch while handle works on the last.
-func readBatches(ctx context.Context, log eventstore.Log, voucherID string, from eventstore.Position, handle func([]eventstore.Record) error) error {
+// ReadBatches reads as [eventstore.Log.Read] does, and fetches the next batch while handle works on
+// the last.
+func ReadBatches(ctx context.Context, log eventstore.Log, voucherID string, from eventstore.Position, handle func([]eventstore.Record) error) error {
 	batches := make(chan []eventstore.Record)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -27,7 +28,8 @@ func readBatches(ctx context.Context, log eventstore.Log, voucherID string, from
 			}
 		}
 		for record, err := range log.Read(ctx, voucherID, from) {
-			if batch = append(batch, record); err == nil && len(batch) == replayBatch {
+			batch = append(batch, record)
+			if err == nil && len(batch) == batchRecords {
 				err = send()
 			}
 			if err != nil {

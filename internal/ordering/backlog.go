@@ -1,0 +1,95 @@
+package ordering
+
+import (
+	"slices"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// backlog holds the requests that a worker has taken from its inbox.
+type backlog struct {
+	// ready are for the next call to the gate.
+	ready []*request
+	// waiting have an answer whose chunk is in the outbox.
+	waiting []chunkWaiters
+	answers answers
+}
+
+// chunkWaiters are the requests of one call, whose answers hold once its chunk is in the log.
+type chunkWaiters struct {
+	receipt  string
+	version  int64
+	calledAt time.Time
+	requests []*request
+}
+
+func (b *backlog) isEmpty() bool { return len(b.ready)+len(b.waiting) == 0 }
+
+// fill drops the requests that nobody waits for, and makes up a batch from the inbox.
+func (b *backlog) fill(in *inbox) {
+	now := time.Now()
+	b.ready = slices.DeleteFunc(b.ready, func(r *request) bool { return r.expired(now) })
+	b.waiting = slices.DeleteFunc(b.waiting, func(w chunkWaiters) bool { return now.Sub(w.calledAt) > answerWithin })
+	b.ready = append(b.ready, in.take(eventstore.MaxBatch-len(b.ready))...)
+}
+
+// nextBatch returns the start of ready, which it leaves in place.
+func (b *backlog) nextBatch() []*request { return b.ready[:min(len(b.ready), eventstore.MaxBatch)] }
+
+// waitFor makes requests wait for the chunk of their call.
+func (b *backlog) waitFor(c *callResult, requests []*request) {
+	if len(requests) > 0 {
+		b.waiting = append(b.waiting, chunkWaiters{c.Receipt, c.Version, c.calledAt, requests})
+	}
+}
+
+// settleWaiting acts on a verdict for each chunk, and reports whether any has stopped waiting.
+func (b *backlog) settleWaiting(committed int64, judge func(*chunkWaiters) verdict) bool {
+	before := len(b.waiting)
+	b.waiting = slices.DeleteFunc(b.waiting, func(w chunkWaiters) bool {
+		switch judge(&w) {
+		case giveAnswer:
+			for _, r := range w.requests {
+				b.answers.add(r, committed)
+			}
+		case retry:
+			b.ready = append(b.ready, w.requests...)
+		case waitForChunk, checkLog:
+			return false
+		}
+		return true
+	})
+	return len(b.waiting) < before
+}
+
+// retryAll gives up on the chunks in the outbox: their commands go to the gate once more.
+func (b *backlog) retryAll() {
+	for _, w := range b.waiting {
+		b.ready = append(b.ready, w.requests...)
+	}
+	b.waiting = nil
+}
+
+func (b *backlog) failAll(err error) {
+	b.retryAll()
+	for _, r := range b.ready {
+		r.fail(err)
+	}
+	b.ready = nil
+}
+
+// denyVoucher answers all but a Create, after the log has been found to lack the voucher.
+func (b *backlog) denyVoucher() {
+	var creates []*request
+	for _, r := range b.ready {
+		if r.command.Action == domain.Create {
+			creates = append(creates, r)
+		} else {
+			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
+			b.answers.add(r, 0)
+		}
+	}
+	b.ready = creates
+}

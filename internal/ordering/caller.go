@@ -1,0 +1,119 @@
+package ordering
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/internal/metrics"
+	"voucherd/internal/reload"
+	"voucherd/redisscripts"
+)
+
+const (
+	// appendLease is how long a dead appender holds up a voucher.
+	appendLease = time.Second
+	// watchAgainAfter is short, because Redis may forget the watch list.
+	watchAgainAfter = 5 * time.Second
+)
+
+// caller sends one voucher's commands to the gate.
+type caller struct {
+	voucherID string
+	gate      *redisscripts.Gate
+	ids       *idSource
+	name      string
+	rate      redisscripts.Rate
+	metrics   *metrics.Set
+
+	// watchedUntil is how long the voucher is known to be on the reconciler's watch list.
+	watchedUntil time.Time
+}
+
+// callResult is the gate's reply to one call.
+type callResult struct {
+	*redisscripts.Round
+	calledAt time.Time
+	// decided are the requests that have their answer from this call. There are none if the gate is
+	// not live or its outbox is full.
+	decided []*request
+}
+
+// mustLookFirst says that the batch would put an id on the watch list that may be made up.
+func (c *caller) mustLookFirst(batch []*request, voucherExists bool) bool {
+	creates := slices.ContainsFunc(batch, func(r *request) bool { return r.command.Action == domain.Create })
+	return !voucherExists && !creates && c.watchedUntil.IsZero() && slices.ContainsFunc(batch, (*request).mayWrite)
+}
+
+// prepare gives ids to the commands. Before any of them can leave an event in the outbox, it puts
+// the voucher on the watch list, so that the reconciler appends the event if this instance dies.
+func (c *caller) prepare(ctx context.Context, batch []*request) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	until := time.Now().Add(reload.WatchFor)
+	if until.Sub(c.watchedUntil) > watchAgainAfter && slices.ContainsFunc(batch, (*request).mayWrite) {
+		if err := c.gate.Watch(ctx, c.voucherID, until); err != nil {
+			return err
+		}
+		c.watchedUntil = until
+	}
+	return c.ids.assign(ctx, batch)
+}
+
+// call sends a prepared batch, and stores each answer in its request.
+func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration) (*callResult, error) {
+	call := redisscripts.Call{
+		VoucherID: c.voucherID, Caller: c.name, Lease: lease, Rate: c.rate,
+		Commands: make([]redisscripts.Command, 0, len(batch)),
+	}
+	for _, r := range batch {
+		call.WantTerms = call.WantTerms || r.isAboutVoucher()
+		if r.command.Action != domain.View {
+			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.charged})
+		}
+	}
+	if len(call.Commands) > 0 {
+		c.metrics.BatchSize.Observe(float64(len(call.Commands)))
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	calledAt := time.Now()
+	round, err := c.gate.Attempt(ctx, &call)
+	if err != nil && !errors.Is(err, redisscripts.ErrDamaged) {
+		for _, r := range batch {
+			r.charged, r.unanswered = true, r.mayWrite()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	result := &callResult{Round: round, calledAt: calledAt}
+	if round.State == redisscripts.Live && len(round.Answers) == len(call.Commands) {
+		storeAnswers(batch, round)
+		result.decided = batch
+	}
+	return result, nil
+}
+
+func storeAnswers(batch []*request, round *redisscripts.Round) {
+	answers := round.Answers
+	for _, r := range batch {
+		switch {
+		case r.command.Action != domain.View:
+			r.answer, answers = answers[0], answers[1:]
+			r.charged = r.answer.Outcome != domain.RateLimited
+			if r.answer.Outcome == domain.Done {
+				r.proposedVersion = max(r.proposedVersion, r.answer.DependsOn)
+			}
+		case r.flush:
+			// Only what the outbox held at the first call, or a busy sale would never let it go.
+			version := min(cmp.Or(r.answer.DependsOn, round.Version), round.Version)
+			r.answer = domain.Answer{Outcome: domain.Unchanged, DependsOn: version, Now: round.Now}
+		default:
+			r.answer = domain.Answer{Outcome: domain.Unchanged, Now: round.Now}
+		}
+	}
+}

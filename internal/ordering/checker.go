@@ -1,0 +1,81 @@
+package ordering
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"voucherd/eventstore"
+	"voucherd/internal/outage"
+	"voucherd/internal/reload"
+	"voucherd/redisscripts"
+)
+
+// levelFor is how long a comparison of gate and log serves the answers that tolerate age.
+const levelFor = time.Second
+
+// checker knows whether one voucher's gate is level with the log.
+type checker struct {
+	voucherID string
+	log       eventstore.Log
+	loader    *reload.Loader
+
+	// The gate's mark had reached the log's end, levelTail, at levelAt.
+	levelAt   time.Time
+	levelTail eventstore.Position
+}
+
+func (c *checker) noteLevel(at time.Time, tail eventstore.Position) {
+	if at.After(c.levelAt) {
+		c.levelAt, c.levelTail = at, tail
+	}
+}
+
+func (c *checker) forget() { c.levelAt = time.Time{} }
+
+// wasLevelLately is false for a gate that has gone back in time since.
+func (c *checker) wasLevelLately(mark *redisscripts.Mark) bool {
+	return time.Since(c.levelAt) < levelFor && !mark.Tail.Before(c.levelTail)
+}
+
+// compare reports whether the log ends at the mark. If the log has more, the requests get its end as
+// a position for the mark to reach, since under load the two are never level.
+func (c *checker) compare(ctx context.Context, requests []*request, mark redisscripts.Mark) (level bool, err error) {
+	checkedAt := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	head, err := c.log.Head(bounded, c.voucherID)
+	if err != nil {
+		return false, outage.InLog(err)
+	}
+	if reload.PlaceOf(&mark).EndsAt(&head) {
+		c.noteLevel(checkedAt, head.Position)
+		return true, nil
+	}
+	if !mark.Tail.Before(head.Position) {
+		return false, c.align(ctx, mark)
+	}
+	// The gate has had a call's time to show what the last check found, and its outbox is empty.
+	fellShort := slices.ContainsFunc(requests, (*request).wasChecked)
+	for _, r := range requests {
+		r.minLogPosition, r.checkedAt = head.Position, checkedAt
+	}
+	if fellShort {
+		return false, c.align(ctx, mark)
+	}
+	return false, nil
+}
+
+// align deals with a log that does not end at the mark.
+func (c *checker) align(ctx context.Context, mark redisscripts.Mark) error {
+	c.forget()
+	ctx, cancel := context.WithTimeout(ctx, 2*storeTimeout)
+	defer cancel()
+	return c.loader.Align(ctx, c.voucherID, mark)
+}
+
+func (c *checker) flagStale(ctx context.Context, mark redisscripts.Mark, why string) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return c.loader.FlagStale(ctx, c.voucherID, mark, why)
+}

@@ -1,0 +1,122 @@
+package ordering
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// idleLife is how long a warm inbox and its worker outlast their last request.
+const idleLife = time.Minute
+
+// inbox holds the requests of one voucher that its worker has not taken yet. Only that worker
+// calls its methods.
+type inbox struct {
+	admission *admission
+	voucherID string
+	requests  []*request
+	arrived   chan struct{}
+	// delayedBy tells a request that times out what held it up.
+	delayedBy atomic.Pointer[error]
+
+	// warm says that the voucher is known to exist.
+	warm bool
+	// heldSlot is where the worker of a cold inbox holds a slot, if it does.
+	heldSlot chan struct{}
+}
+
+// awaitWork returns at once if the worker is busy, and else waits for a request. It reports false
+// when the inbox has been closed, because it was idle or the context has ended.
+func (in *inbox) awaitWork(ctx context.Context, busy bool) bool {
+	for idle := !in.warm; ; {
+		hasWork, closed := in.closeIfDone(ctx, busy, idle)
+		if hasWork || closed {
+			return !closed
+		}
+		timer := time.NewTimer(idleLife)
+		select {
+		case <-in.arrived:
+		case <-ctx.Done():
+		case <-timer.C:
+			idle = true
+		}
+		timer.Stop()
+	}
+}
+
+// closeIfDone looks and closes in one step, so that no request arrives in between.
+func (in *inbox) closeIfDone(ctx context.Context, busy, idle bool) (hasWork, closed bool) {
+	a := in.admission
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	hasWork = busy || len(in.requests) > 0
+	if ctx.Err() == nil && (hasWork || !idle) {
+		return hasWork, false
+	}
+	delete(a.inboxes, in.voucherID)
+	if !in.warm {
+		a.cold--
+	}
+	a.queued -= len(in.requests)
+	for _, r := range in.requests {
+		r.fail(errShuttingDown)
+	}
+	in.requests = nil
+	return false, true
+}
+
+// take returns up to limit requests that somebody still waits for.
+func (in *inbox) take(limit int) []*request {
+	now, a := time.Now(), in.admission
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	taken := make([]*request, 0, max(0, min(limit, len(in.requests))))
+	seen := 0
+	for ; seen < len(in.requests) && len(taken) < limit; seen++ {
+		if r := in.requests[seen]; !r.expired(now) {
+			taken = append(taken, r)
+		}
+	}
+	in.requests = slices.Delete(in.requests, 0, seen)
+	a.queued -= seen
+	a.metrics.Queued.Set(float64(a.queued))
+	return taken
+}
+
+func (in *inbox) length() int {
+	in.admission.mu.Lock()
+	defer in.admission.mu.Unlock()
+	return len(in.requests)
+}
+
+// warmUp records that the voucher exists.
+func (in *inbox) warmUp() {
+	if in.warm {
+		return
+	}
+	in.releaseSlot()
+	in.admission.mu.Lock()
+	defer in.admission.mu.Unlock()
+	in.warm = true
+	in.admission.cold--
+}
+
+func (in *inbox) awaitGateSlot() { in.awaitSlot(in.admission.gateSlots) }
+func (in *inbox) awaitLogSlot()  { in.awaitSlot(in.admission.logSlots) }
+
+// awaitSlot gives up any slot that is held, and blocks a cold inbox until it has one of these.
+func (in *inbox) awaitSlot(slots chan struct{}) {
+	in.releaseSlot()
+	if !in.warm {
+		slots <- struct{}{}
+		in.heldSlot = slots
+	}
+}
+
+func (in *inbox) releaseSlot() {
+	if in.heldSlot != nil {
+		<-in.heldSlot
+		in.heldSlot = nil
+	}
+}

@@ -1,0 +1,52 @@
+package reload
+
+import (
+	"context"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/internal/outage"
+	"voucherd/redisscripts"
+)
+
+const (
+	// witnessTimeout is how long a reload waits for Postgres before it goes on without.
+	witnessTimeout = time.Second
+	lookUpTimeout  = 2*time.Second + witnessTimeout
+)
+
+// Witness remembers the last event that it has seen of each voucher.
+type Witness interface {
+	// Mark returns the zero Mark for a voucher that it does not know.
+	Mark(ctx context.Context, voucherID string) (domain.Mark, error)
+}
+
+// readModelMark returns the zero Mark if Postgres does not answer.
+func (l *Loader) readModelMark(ctx context.Context, voucherID string) domain.Mark {
+	bounded, cancel := context.WithTimeout(ctx, witnessTimeout)
+	defer cancel()
+	mark, err := l.config.ReadModel.Mark(bounded, voucherID)
+	if err != nil {
+		l.witnessFailedAt.Store(time.Now().UnixNano())
+		l.config.Logger.Debug().Err(err).Str("voucher", voucherID).Msg("going on without the mark in Postgres")
+	}
+	return mark
+}
+
+// MarkUnknown is the short way for an id without a gate. If no other store knows it either, it
+// leaves a marker in the gate and reports true. Anything else needs a reload.
+func (l *Loader) MarkUnknown(ctx context.Context, voucherID, logIdentity string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	head, err := l.config.Log.Head(ctx, voucherID)
+	if err != nil || !head.Position.IsZero() {
+		return false, outage.InLog(err)
+	}
+	witnessIsUp := time.Since(time.Unix(0, l.witnessFailedAt.Load())) > 2*witnessTimeout
+	if witnessIsUp && l.readModelMark(ctx, voucherID).Version > 0 {
+		return false, nil
+	}
+	marked, err := l.config.Gate.Install(ctx, voucherID, &domain.Sale{}, redisscripts.Mark{Log: logIdentity},
+		&redisscripts.Snapshot{State: redisscripts.Missing})
+	return marked, outage.InGate(err)
+}

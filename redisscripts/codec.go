@@ -1,0 +1,138 @@
+package redisscripts
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// ErrDamaged means that the gate holds something that no script has written. Reload it.
+var ErrDamaged = errors.New("the gate is damaged")
+
+// codec reads or writes a line of tab-separated fields. One function describes a record for both
+// directions, so the two cannot differ. Zero is an empty field, and empty fields at the end are
+// left out.
+type codec struct {
+	// rest is what is left to read. When writing with stamps, it is the record as it was before.
+	rest    string
+	writing bool
+	out     []byte
+	// stamps, if set, has the versions and times that a proposal gives written as placeholders.
+	stamps  *stamps
+	damaged bool
+}
+
+// stamps are the version after which, and the time at which, a proposal was decided.
+type stamps struct {
+	version int64
+	now     domain.Time
+}
+
+// propose.lua replaces these by its own version or time, plus the offset.
+func versionPlaceholder(offset int64) string    { return "\x01v" + decimal(offset) }
+func timePlaceholder(offset domain.Time) string { return "\x01t" + decimal(offset) }
+
+func decimal[N ~int64 | ~int](number N) string { return strconv.FormatInt(int64(number), 10) }
+
+func (c *codec) line() string { return string(bytes.TrimRight(c.out, "\t")) }
+
+func (c *codec) err() error {
+	if c.damaged {
+		return ErrDamaged
+	}
+	return nil
+}
+
+func (c *codec) next() (field string) {
+	field, c.rest, _ = strings.Cut(c.rest, "\t")
+	return field
+}
+
+func (c *codec) nextNumber() int64 {
+	field := c.next()
+	if field == "" {
+		return 0
+	}
+	number, err := strconv.ParseInt(field, 10, 64)
+	c.damaged = c.damaged || err != nil
+	return number
+}
+
+func (c *codec) text(value *string) {
+	field := c.next()
+	if c.writing {
+		c.out = append(append(c.out, *value...), '\t')
+	} else {
+		*value = field
+	}
+}
+
+func (c *codec) number(value *int64) {
+	if !c.writing {
+		*value = c.nextNumber()
+		return
+	}
+	c.next()
+	if *value != 0 {
+		c.out = strconv.AppendInt(c.out, *value, 10)
+	}
+	c.out = append(c.out, '\t')
+}
+
+func (c *codec) id(value *domain.ID) { c.number((*int64)(value)) }
+
+func (c *codec) version(value *int64) {
+	if c.stamps != nil && *value > c.stamps.version {
+		c.text(new(versionPlaceholder(*value - c.stamps.version)))
+	} else {
+		c.number(value)
+	}
+}
+
+// time is for the time of an event, or one that follows from it.
+func (c *codec) time(value *domain.Time) {
+	before, _, _ := strings.Cut(c.rest, "\t")
+	if c.stamps != nil && *value >= c.stamps.now && before != decimal(*value) {
+		c.text(new(timePlaceholder(*value - c.stamps.now)))
+	} else {
+		c.number((*int64)(value))
+	}
+}
+
+func (c *codec) terms(value *domain.Terms) {
+	if c.writing {
+		c.text(new(string(eventstore.EncodeTerms(value))))
+		return
+	}
+	terms, err := eventstore.DecodeTerms([]byte(c.next()))
+	*value, c.damaged = *terms, c.damaged || err != nil
+}
+
+// order is also written by place.lua, up to PayBy. Layout 1 has the same fields.
+func (c *codec) order(o *domain.Order) {
+	c.version(&o.Version)
+	c.text((*string)(&o.Status))
+	c.text(&o.UserID)
+	c.time(&o.CreatedAt)
+	c.time(&o.PayBy)
+	c.step(&o.Payment)
+	c.step(&o.Closing)
+}
+
+func (c *codec) step(s *domain.Step) {
+	c.time(&s.At)
+	c.id(&s.CommandID)
+	c.text(&s.Reference)
+}
+
+// buyer is also written by place.lua.
+func (c *codec) buyer(b *domain.Buyer) {
+	c.number(&b.Held)
+	c.id(&b.Latest)
+	c.version(&b.LatestVersion)
+	c.damaged = c.damaged || b.Held < 1
+}

@@ -1,0 +1,67 @@
+package redisscripts
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+// counters are the gate's fields that events move by an amount, whatever their value.
+var counters = []struct {
+	name string
+	of   func(*domain.Tally) *int64
+}{
+	{"orders", func(t *domain.Tally) *int64 { return &t.Orders }},
+	{"unpaid", func(t *domain.Tally) *int64 { return &t.Unpaid }},
+	{"paid", func(t *domain.Tally) *int64 { return &t.Paid }},
+	{"redeemed", func(t *domain.Tally) *int64 { return &t.Redeemed }},
+}
+
+// counterChanges returns by how much the counters have moved. "sold" is one for the scripts, and a
+// sum of others in Go.
+func counterChanges(before, after *domain.Tally) map[string]int64 {
+	changes := make(map[string]int64, 3)
+	for _, counter := range counters {
+		if amount := *counter.of(after) - *counter.of(before); amount != 0 {
+			changes[counter.name] = amount
+		}
+	}
+	if amount := after.Sold() - before.Sold(); amount != 0 {
+		changes["sold"] = amount
+	}
+	return changes
+}
+
+// termsFields are the gate's fields that follow from the latest terms, which were set at the given
+// version. The field "terms" is not among them: it has the terms at the mark.
+func termsFields(terms *domain.Terms, version string) map[string]string {
+	text := eventstore.EncodeTerms(terms)
+	digest := sha256.Sum256(text)
+	return map[string]string{
+		"latest_terms":  string(text),
+		"terms_version": version,
+		// The version alone would not do: a Redis that went back in time gives it to other terms.
+		"terms_id": hex.EncodeToString(digest[:16]) + "@" + version,
+
+		// All that place.lua knows of the terms:
+		"stock":      decimal(terms.Stock),
+		"limit":      decimal(terms.PerUserLimit),
+		"begins_at":  decimal(terms.BeginsAt),
+		"ends_at":    decimal(terms.EndsAt),
+		"pay_within": decimal(terms.PayWithin),
+		"refusal":    string(terms.PublicRefusal()),
+	}
+}
+
+// voucherFields are the gate's fields that follow from a voucher's terms and counts.
+func voucherFields(v *domain.Voucher) map[string]string {
+	fields := map[string]string{"version": decimal(v.Version), "remaining": decimal(v.Remaining), "sold": decimal(v.Sold())}
+	for _, counter := range counters {
+		fields[counter.name] = decimal(*counter.of(&v.Tally))
+	}
+	maps.Copy(fields, termsFields(&v.Terms, decimal(v.TermsVersion)))
+	return fields
+}

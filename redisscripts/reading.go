@@ -1,0 +1,103 @@
+package redisscripts
+
+import (
+	"context"
+	"strings"
+
+	"voucherd/domain"
+)
+
+// recordID names one record of a voucher.
+type recordID struct {
+	table *table
+	key   string
+}
+
+// reading is a part of a voucher's gate at one moment, with its outbox counted in.
+type reading struct {
+	voucher      domain.Voucher
+	takenVersion int64
+	termsID      string
+	now          domain.Time
+	// records has the empty text for one that is absent.
+	records map[recordID]string
+}
+
+type tableRead struct {
+	Table string   `json:"table"`
+	Keys  []string `json:"keys"`
+}
+
+// readingFields are the gate's fields that a rule may need, in the order in which parse takes them.
+var readingFields = func() []string {
+	names := []string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining"}
+	for _, counter := range counters {
+		names = append(names, counter.name)
+	}
+	return names
+}()
+
+// read fetches the terms, the counts and the given records. The reading is nil unless the gate is live.
+func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round, *reading, error) {
+	request := &scriptRequest{Fields: readingFields}
+	var asked []recordID
+	for _, t := range tables {
+		read := tableRead{Table: t.name}
+		for _, id := range wanted {
+			if id.table == t {
+				read.Keys, asked = append(read.Keys, id.key), append(asked, id)
+			}
+		}
+		if len(read.Keys) > 0 {
+			request.Reads = append(request.Reads, read)
+		}
+	}
+	round, err := g.runRound(ctx, call, request, nil)
+	if err != nil || round.State != Live {
+		return round, nil, err
+	}
+	r := &reading{now: round.Now, records: make(map[recordID]string, len(asked))}
+	r.voucher.ID, r.voucher.Version = call.VoucherID, round.Version
+	return round, r, r.parse(strings.Split(round.valueLines, "\n"), asked)
+}
+
+func (r *reading) parse(values []string, asked []recordID) error {
+	if len(values) != len(readingFields)+len(asked) {
+		return ErrDamaged
+	}
+	fields := codec{rest: strings.Join(values[:len(readingFields)], "\t")}
+	fields.text(&r.termsID)
+	fields.terms(&r.voucher.Terms)
+	fields.number(&r.voucher.TermsVersion)
+	fields.number(&r.takenVersion)
+	fields.number((*int64)(&r.voucher.Remaining))
+	for _, counter := range counters {
+		fields.number(counter.of(&r.voucher.Tally))
+	}
+	for i, id := range asked {
+		r.records[id] = values[len(readingFields)+i]
+	}
+	return fields.err()
+}
+
+// partialSale returns a sale that has the terms, the counts and only the given records.
+func (r *reading) partialSale(ids []recordID) (*domain.Sale, error) {
+	sale := &domain.Sale{
+		TakenVersion: r.takenVersion,
+		ByID:         map[domain.ID]*domain.Order{},
+		Buyers:       map[string]domain.Buyer{},
+		Keys:         map[domain.BuyerKey]domain.ID{},
+		Changes:      map[domain.ID]int64{},
+	}
+	sale.Voucher = r.voucher
+	for _, id := range ids {
+		record := codec{rest: r.records[id]}
+		if record.rest != "" {
+			id.table.read(&record, sale, id.key)
+		}
+		if record.damaged {
+			return nil, ErrDamaged
+		}
+	}
+	return sale, nil
+}

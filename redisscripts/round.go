@@ -1,0 +1,135 @@
+package redisscripts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/segmentio/encoding/json"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+var decideScript = script("gate.lua", "cache.lua", "place.lua", "propose.lua", "rate.lua", "decide.lua")
+
+// Round is the result of a Call. Unless State is Live, nothing was decided.
+type Round struct {
+	State State
+	// Reason says why the voucher is halted.
+	Reason string
+
+	Mark Mark
+	// Terms are those at the mark, if they were asked for and the voucher exists there.
+	Terms *domain.Terms
+	// Version is the gate's latest, past the mark's by the events in the outbox.
+	Version int64
+	Now     domain.Time
+
+	// Answers has one for each command, or none when the outbox is full.
+	Answers []domain.Answer
+	// Receipt names this call's chunk, if it has one. See [Round.Committed].
+	Receipt string
+	// Outbox is the first chunks of the outbox, if the caller holds the append lease.
+	Outbox []Chunk
+
+	receipts string
+	// valueLines and answerLines are as decide.lua gives them.
+	valueLines, answerLines string
+}
+
+// Committed says whether the chunk of an earlier call has lately been confirmed. Unlike a version
+// number, a receipt cannot be given to another chunk by a Redis that went back in time.
+func (r *Round) Committed(receipt string) bool {
+	return strings.Contains(" "+r.receipts, " "+receipt+" ")
+}
+
+// InOutbox says whether the chunk of an earlier call is among those that this round has to append.
+func (r *Round) InOutbox(receipt string) bool {
+	return slices.ContainsFunc(r.Outbox, func(chunk Chunk) bool { return chunk.receipt() == receipt })
+}
+
+// scriptRequest is what decide.lua is asked beside placing orders.
+type scriptRequest struct {
+	Fields    []string    `json:"fields,omitempty"`
+	Reads     []tableRead `json:"reads,omitempty"`
+	Proposals []*proposal `json:"proposals,omitempty"`
+}
+
+// runRound is one run of decide.lua, on the terms of the call but with the given orders.
+func (g *Gate) runRound(ctx context.Context, call *Call, request *scriptRequest, orders []Command) (*Round, error) {
+	requestText, _ := json.Marshal(request) // No field of a request can fail to encode.
+	wantTerms := "0"
+	if call.WantTerms {
+		wantTerms = "1"
+	}
+	args := gateArgs(call.Caller, decimal(call.Lease.Milliseconds()),
+		decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()), wantTerms, string(requestText))
+	args = slices.Grow(args, 5*len(orders))
+	for _, order := range orders {
+		args = appendOrder(args, order)
+	}
+	keys := gateKeys(call.VoucherID, sharedKeys(call.VoucherID, "rate:0", "rate:1", "refusals")...)
+	reply, err := decideScript.Run(ctx, g.client, keys, args).StringSlice()
+	// How Redis and miniredis say that a script has met a value which it cannot read.
+	if redis.HasErrorPrefix(err, "user_script:") || redis.HasErrorPrefix(err, "Error compiling script") {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	round := &Round{State: State(reply[0])}
+	if round.State == Halted {
+		round.Reason = reply[1]
+	}
+	if round.State != Live {
+		return round, nil
+	}
+	return round, round.parse(call, reply)
+}
+
+func appendOrder(args []string, c Command) []string {
+	again := ""
+	if c.Again {
+		again = "again"
+	}
+	event := domain.Event{Type: domain.VoucherOrdered, CommandID: c.ID, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
+	return append(args, c.ID.String(), again, c.UserID, c.Note, draftOf(event))
+}
+
+func (r *Round) parse(call *Call, reply []string) (err error) {
+	if r.Mark, err = parseMark(reply[1]); err != nil {
+		return err
+	}
+	numbers := codec{rest: reply[2] + "\t" + reply[3]}
+	numbers.number(&r.Version)
+	numbers.time(&r.Now)
+	if call.WantTerms && r.Mark.Version > 0 {
+		if r.Terms, err = eventstore.DecodeTerms([]byte(reply[4])); err != nil {
+			return ErrDamaged
+		}
+	}
+	r.receipts, r.Receipt, r.valueLines, r.answerLines = reply[5], reply[6], reply[7], reply[8]
+	r.Outbox, err = parseChunks(call.VoucherID, reply[9:])
+	return err
+}
+
+// parseOrderAnswer reads a line of place.lua.
+func parseOrderAnswer(line, voucherID string, now domain.Time) (domain.Answer, error) {
+	fields := codec{rest: line}
+	answer := domain.Answer{Outcome: domain.Outcome(fields.next()), DependsOn: fields.nextNumber(), Now: now}
+	detail := fields.nextNumber()
+	switch {
+	case answer.Outcome == domain.RateLimited:
+		answer.RetryAfter = time.Duration(detail) * time.Microsecond
+	case fields.rest == "":
+		answer.Order.ID = domain.ID(detail)
+	default:
+		answer.Order.ID, answer.Order.VoucherID = domain.ID(detail), voucherID
+		fields.order(&answer.Order)
+	}
+	return answer, fields.err()
+}

@@ -1,0 +1,182 @@
+package redisscripts
+
+import (
+	"iter"
+	"strings"
+
+	"voucherd/domain"
+)
+
+// table is one kind of a sale's records in the gate. Scripts, reloads and comparisons treat its keys
+// and values as plain text.
+type table struct {
+	// name ends in "-sorted" for a table that Redis keeps in the order of its values, which are
+	// then whole numbers.
+	name string
+	// keyOf names the record that concerns a command or an event, or is empty.
+	keyOf func(subject) string
+	// keys yields the keys of all records that a sale has.
+	keys func(*domain.Sale) iter.Seq[string]
+	// write writes nothing for a record that the sale lacks.
+	write func(c *codec, sale *domain.Sale, key string)
+	read  func(c *codec, sale *domain.Sale, key string)
+	// orderOf, if set, names the order that a record is about, for reports.
+	orderOf func(key, value string) domain.ID
+}
+
+var tables = []*table{ordersTable, buyersTable, keysTable, changesTable, creationTable}
+
+func (t *table) isSorted() bool { return strings.HasSuffix(t.name, "-sorted") }
+
+// encode returns the empty text for a record that the sale lacks.
+func (t *table) encode(sale *domain.Sale, key string) string {
+	c := codec{writing: true, out: make([]byte, 0, 128)}
+	t.write(&c, sale, key)
+	return c.line()
+}
+
+// subject is what a command or an event is about.
+type subject struct {
+	commandID, orderID     domain.ID
+	userID, idempotencyKey string
+	creates, changes       bool
+}
+
+func subjectOfCommand(c *domain.Command) subject {
+	if c.Action == domain.Place {
+		return subject{commandID: c.ID, orderID: c.ID, userID: c.UserID, idempotencyKey: c.Note}
+	}
+	return subject{commandID: c.ID, orderID: c.OrderID, creates: c.Action == domain.Create, changes: c.Action == domain.Change}
+}
+
+func subjectOfEvent(e *domain.Event) subject {
+	return subject{
+		commandID: e.CommandID, orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey,
+		creates: e.Type == domain.VoucherCreated, changes: e.Type == domain.VoucherChanged,
+	}
+}
+
+// ordersTable maps an order's id to the order.
+var ordersTable = &table{
+	name:  "orders",
+	keyOf: func(s subject) string { return keyIf(s.orderID != 0, s.orderID.String()) },
+	keys:  func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.ByID, domain.ID.String) },
+	write: func(c *codec, sale *domain.Sale, key string) {
+		if order := sale.ByID[idOf(key)]; order != nil {
+			c.order(order)
+		}
+	},
+	read: func(c *codec, sale *domain.Sale, key string) {
+		order := &domain.Order{ID: idOf(key), VoucherID: sale.ID}
+		c.order(order)
+		sale.ByID[order.ID] = order
+	},
+	orderOf: func(key, _ string) domain.ID { return idOf(key) },
+}
+
+// buyersTable maps a user's id to the units that they hold, if there is a limit.
+var buyersTable = &table{
+	name:  "buyers",
+	keyOf: func(s subject) string { return s.userID },
+	keys: func(sale *domain.Sale) iter.Seq[string] {
+		return keysOf(sale.Buyers, func(userID string) string { return userID })
+	},
+	write: func(c *codec, sale *domain.Sale, key string) {
+		if buyer, holds := sale.Buyers[key]; holds {
+			c.buyer(&buyer)
+		}
+	},
+	read: func(c *codec, sale *domain.Sale, key string) {
+		var buyer domain.Buyer
+		c.buyer(&buyer)
+		sale.Buyers[key] = buyer
+	},
+	orderOf: func(_, value string) domain.ID { return parseBuyer(value).Latest },
+}
+
+// keysTable maps a user's id and an idempotency key to the order's id.
+var keysTable = &table{
+	name: "keys",
+	keyOf: func(s subject) string {
+		return keyIf(s.idempotencyKey != "", joinBuyerKey(domain.BuyerKey{UserID: s.userID, Key: s.idempotencyKey}))
+	},
+	keys: func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.Keys, joinBuyerKey) },
+	write: func(c *codec, sale *domain.Sale, key string) {
+		c.id(new(sale.Keys[splitBuyerKey(key)]))
+	},
+	read: func(c *codec, sale *domain.Sale, key string) {
+		sale.Keys[splitBuyerKey(key)] = domain.ID(c.nextNumber())
+	},
+	orderOf: func(_, value string) domain.ID { return idOf(value) },
+}
+
+// changesTable maps the command of each change of terms to its version.
+var changesTable = &table{
+	name:  "changes",
+	keyOf: func(s subject) string { return keyIf(s.changes, s.commandID.String()) },
+	keys:  func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.Changes, domain.ID.String) },
+	write: func(c *codec, sale *domain.Sale, key string) { c.version(new(sale.Changes[idOf(key)])) },
+	read:  func(c *codec, sale *domain.Sale, key string) { sale.Changes[idOf(key)] = c.nextNumber() },
+}
+
+const creationKey = "creation"
+
+// creationTable has one record: the command that created the voucher, and its terms.
+var creationTable = &table{
+	name:  "creation",
+	keyOf: func(s subject) string { return keyIf(s.creates, creationKey) },
+	keys: func(sale *domain.Sale) iter.Seq[string] {
+		return func(yield func(string) bool) {
+			if sale.CreatedBy != 0 {
+				yield(creationKey)
+			}
+		}
+	},
+	write: func(c *codec, sale *domain.Sale, _ string) {
+		if sale.CreatedBy != 0 {
+			codeCreation(c, sale, creationKey)
+		}
+	},
+	read: codeCreation,
+}
+
+func codeCreation(c *codec, sale *domain.Sale, _ string) {
+	c.id(&sale.CreatedBy)
+	c.terms(&sale.Original)
+}
+
+func keyIf(concerned bool, key string) string {
+	if concerned {
+		return key
+	}
+	return ""
+}
+
+func keysOf[K comparable, V any](records map[K]V, format func(K) string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key := range records {
+			if !yield(format(key)) {
+				return
+			}
+		}
+	}
+}
+
+// idOf returns zero, which nothing has, for a text that is no id.
+func idOf(text string) domain.ID {
+	id, _ := domain.ParseID(text)
+	return id
+}
+
+func parseBuyer(value string) (buyer domain.Buyer) {
+	c := codec{rest: value}
+	c.buyer(&buyer)
+	return buyer
+}
+
+func joinBuyerKey(key domain.BuyerKey) string { return key.UserID + "\t" + key.Key }
+
+func splitBuyerKey(text string) (key domain.BuyerKey) {
+	key.UserID, key.Key, _ = strings.Cut(text, "\t")
+	return key
+}
