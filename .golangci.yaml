@@ -22,6 +22,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - exhaustive
     - gocritic
     - misspell
     - nilerr
@@ -84,9 +85,8 @@ linters:
             - "!$test"
             - "!${config-path}/projector/**" # owns the read model
             - "!${config-path}/internal/devstack/**" # waits for the server to answer
-            - "!${config-path}/internal/testkit/**" # makes a database for each test
+            - "!${config-path}/internal/testkit/**" # makes a database for each test, and looks into it
             - "!${config-path}/bench/**" # measures the stores directly
-            - "!${config-path}/internal/testkit/rig/**" # looks behind the API, and does damage
           deny:
             - {pkg: github.com/jmoiron/sqlx, desc: &through-projector reach Postgres through projector}
             - {pkg: github.com/lib/pq, desc: *through-projector}
@@ -110,7 +110,7 @@ linters:
             - $all
             - "!$test"
             - "!${config-path}/bench/**" # runs on the tests' servers
-            - "!${config-path}/internal/testkit/rig/**" # runs the binary for the tests
+            - "!${config-path}/internal/testkit/**" # its rig runs the binary for the tests
             - "!${config-path}/eventstore/internal/conformance/**" # a test suite that the adapters share
           deny:
             - {pkg: voucherd/internal/testkit, desc: it would link package testing into the product}

@@ -114,6 +114,8 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 		p.detail = fmt.Sprintf("stock is the new total and must not be below the %d units sold", answer.Voucher.Sold())
 	case domain.VersionMismatch:
 		p.detail = "If-Match does not name the current terms, whose ETag is " + etagOf(answer.Voucher)
+	case domain.Done, domain.Unchanged:
+		return nil
 	default:
 		return fmt.Errorf("the gate gave the unknown outcome %q", answer.Outcome)
 	}

@@ -9,7 +9,7 @@ import (
 	"voucherd/domain"
 )
 
-var orderStatuses = []domain.Status{domain.Unpaid, domain.Paid, domain.Redeemed, domain.Cancelled, domain.Expired, domain.Refunded}
+var orderStatuses = domain.Statuses()
 
 func (s *server) listOrders(c *call) error {
 	listing, err := c.readListing(orderCursor, "voucher_id", "user_id", "status")

@@ -1,5 +1,7 @@
 package domain
 
+import "slices"
+
 // EventType is the stored name of a kind of event.
 type EventType string
 
@@ -66,4 +68,15 @@ func (t EventType) Subject() string { return t.row().subject }
 func (t EventType) Transition() (from, to Status) {
 	row := t.row()
 	return row.from, row.to
+}
+
+// Statuses lists the statuses that an order can have.
+func Statuses() []Status {
+	var statuses []Status
+	for i := range eventTypes {
+		if to := eventTypes[i].to; to != "" && !slices.Contains(statuses, to) {
+			statuses = append(statuses, to)
+		}
+	}
+	return statuses
 }

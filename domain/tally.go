@@ -78,14 +78,13 @@ func (t *Tally) count(e *Event) error {
 }
 
 func (t *Tally) add(status Status, delta int64) {
-	switch status {
+	switch status { //nolint:exhaustive // Only the statuses that hold a unit are counted.
 	case Unpaid:
 		t.Unpaid += delta
 	case Paid:
 		t.Paid += delta
 	case Redeemed:
 		t.Redeemed += delta
-	default:
 	}
 }
 

@@ -175,8 +175,10 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 			records, types[event.Type] = append(records, eventstore.Record{Event: *event}), true
 		}
 	}
-	if len(types) != 8 {
-		t.Fatalf("only these types occur: %v", types)
+	for _, eventType := range domain.EventTypes() {
+		if !types[eventType] {
+			t.Fatalf("no %s occurs, so its projection is not tested: add its command above", eventType)
+		}
 	}
 	return records, sales
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // closingStatuses are those in which an order ends. Each has a column STATUS_at, which holds
-// [domain.Order.Closing]'s time. A new one needs an entry here, and a migration.
-var closingStatuses = []domain.Status{domain.Cancelled, domain.Expired, domain.Redeemed, domain.Refunded}
+// [domain.Order.Closing]'s time. A new one needs a migration.
+var closingStatuses = slices.DeleteFunc(domain.Statuses(), func(s domain.Status) bool { return s == domain.Unpaid || s == domain.Paid })
 
 // forEachClosing repeats some SQL with each closing status in the place of STATUS.
 func forEachClosing(template string) []string {

@@ -36,11 +36,11 @@ func (a *Audit) Compare(sale *domain.Sale) {
 		}
 	}
 	for _, t := range tables {
-		for key := range t.keys(sale) {
+		t.keys(sale, func(key string) {
 			if _, scanned := a.records[recordID{t, key}]; !scanned {
 				a.note(recordID{t, key}, t.encode(sale, key))
 			}
-		}
+		})
 	}
 }
 

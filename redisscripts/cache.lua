@@ -19,9 +19,13 @@ local function want(records, key)
   records.wanted[#records.wanted + 1] = key
 end
 
+local function fetch(records, keys)
+  return redis.call(records.sorted and 'ZMSCORE' or 'HMGET', records.key, unpack(keys))
+end
+
 local function read_ahead(records)
   if #records.wanted > 0 then
-    local values = redis.call(records.sorted and 'ZMSCORE' or 'HMGET', records.key, unpack(records.wanted))
+    local values = fetch(records, records.wanted)
     for i, key in ipairs(records.wanted) do
       records.values[key] = values[i]
     end

@@ -47,95 +47,50 @@ const Conflict domain.Outcome = "conflict"
 // decided.
 func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
 	orders := make([]Command, 0, len(call.Commands))
-	var proposers []*proposer
+	var others proposer
 	for _, command := range call.Commands {
 		if command.isOrder() {
 			orders = append(orders, command)
 		} else {
-			proposers = append(proposers, newProposer(command.Command))
+			others.add(command.Command)
 		}
 	}
-	if len(proposers) > 0 && !slices.ContainsFunc(call.Commands, Command.mayWrite) {
-		return g.answerReads(ctx, call, proposers)
-	}
-
-	var request scriptRequest
-	var read *reading
-	if len(proposers) > 0 {
-		round, decidedOn, err := g.readAndDecide(ctx, &Call{VoucherID: call.VoucherID}, proposers)
+	if len(others.commands) > 0 {
+		onlyReads := !slices.ContainsFunc(call.Commands, Command.mayWrite)
+		if onlyReads { // The reading is itself one atomic step.
+			round, err := others.readAndDecide(ctx, g, call)
+			if err == nil && round.State == Live {
+				round.Answers = others.answers
+			}
+			return round, err
+		}
+		round, err := others.readAndDecide(ctx, g, &Call{VoucherID: call.VoucherID})
 		if err != nil || round.State != Live {
 			return round, err
 		}
-		read = decidedOn
 	}
-	for _, p := range proposers {
-		proposal, err := p.proposal(read)
-		if err != nil {
-			return nil, err
-		}
-		request.Proposals = append(request.Proposals, proposal)
-	}
-	round, err := g.runRound(ctx, call, &request, orders)
+	round, err := g.runRound(ctx, call, work{proposals: others.proposals.args, orders: orders})
 	if err != nil || round.answerLines == "" {
 		return round, err
 	}
-	return round, round.collectAnswers(call, proposers, read)
-}
-
-// answerReads needs no second call, since the reading is itself one atomic step.
-func (g *Gate) answerReads(ctx context.Context, call *Call, proposers []*proposer) (*Round, error) {
-	round, _, err := g.readAndDecide(ctx, call, proposers)
-	if err != nil || round.State != Live {
-		return round, err
-	}
-	for _, p := range proposers {
-		round.Answers = append(round.Answers, p.decision.Answer)
-	}
-	return round, nil
-}
-
-// readAndDecide decides all commands on one reading. It reads again as long as a decision turns out
-// to need more records.
-func (g *Gate) readAndDecide(ctx context.Context, call *Call, proposers []*proposer) (*Round, *reading, error) {
-	for {
-		var wanted []recordID
-		for _, p := range proposers {
-			wanted = append(wanted, p.needs...)
-		}
-		round, read, err := g.read(ctx, call, wanted)
-		if err != nil || round.State != Live {
-			return round, nil, err
-		}
-		complete := true
-		for _, p := range proposers {
-			if err := p.decide(read); err != nil {
-				return nil, nil, err
-			}
-			if p.needMore() {
-				complete = false
-			}
-		}
-		if complete {
-			return round, read, nil
-		}
-	}
+	return round, round.collectAnswers(call, &others)
 }
 
 // collectAnswers puts the script's lines back into the order of the call's commands.
-func (r *Round) collectAnswers(call *Call, proposers []*proposer, read *reading) (err error) {
+func (r *Round) collectAnswers(call *Call, others *proposer) (err error) {
 	lines := strings.Split(r.answerLines, "\n")
 	if len(lines) != len(call.Commands) {
 		return fmt.Errorf("%w: %d answers to %d commands", ErrDamaged, len(lines), len(call.Commands))
 	}
-	proposalLines, orderLines := lines[:len(proposers)], lines[len(proposers):]
+	nextOther, nextOrder := 0, len(others.commands)
 	r.Answers = make([]domain.Answer, len(call.Commands))
 	for i, command := range call.Commands {
 		if command.isOrder() {
-			r.Answers[i], err = parseOrderAnswer(orderLines[0], call.VoucherID, r.Now)
-			orderLines = orderLines[1:]
+			r.Answers[i], err = parseOrderAnswer(lines[nextOrder], call.VoucherID, r.Now)
+			nextOrder++
 		} else {
-			r.Answers[i], err = proposers[0].answer(read, proposalLines[0], r.Now)
-			proposers, proposalLines = proposers[1:], proposalLines[1:]
+			r.Answers[i], err = others.answer(nextOther, lines[nextOther], r.Now)
+			nextOther++
 		}
 		if err != nil {
 			return err

@@ -4,46 +4,46 @@
 -- KEYS    as in gate.lua; its own are the two of rate.lua, and a hash that counts refusals
 -- ARGV    2 the caller's name for the append lease, 3 the lease in milliseconds (0 to do without),
 --         4 the rate limit (0 for none), 5 its window in milliseconds, 6 '1' to return the terms,
---         7 a JSON object with `fields` and `reads` to return, or with `proposals`;
---         then five for each order: id, 'again' if it has been charged, user, idempotency key, draft
+--         7 '' or a JSON object of the `fields` and `reads` to return, 8 the number of arguments
+--         for propose.lua; then those; then five for each order: id, 'again' if it has been
+--         charged, user, idempotency key, draft
 -- Result  {'missing'}, {'stale'} or {'halted', reason}; or
 --         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers, chunk...}
 --         Values are a line for each field and record read. Answers are a line for each proposal
 --         and then each order, and absent when the outbox is full. Chunks are the start of the
 --         outbox, and present when the caller holds the lease.
 
-local FIRST_ORDER, ORDER_WIDTH = 8, 5
+local FIRST_PROPOSAL = 9
+local FIRST_ORDER, ORDER_WIDTH = FIRST_PROPOSAL + tonumber(ARGV[8]), 5
 local MAX_APPEND, MAX_OUTBOX = 1000, 10000
 local REFUSALS = OWN_KEYS[3]
 
 local caller, lease = ARGV[2], tonumber(ARGV[3]) * 1000
 local rate_limit, rate_window = tonumber(ARGV[4]), tonumber(ARGV[5])
-local request = cjson.decode(ARGV[7])
+local proposal_starts, plans = find_proposals(FIRST_PROPOSAL, FIRST_ORDER)
 
 local function read_values()
-  if not request.fields then
+  if ARGV[7] == '' then
     return ''
   end
+  local request = cjson.decode(ARGV[7])
   local values = redis.call('HMGET', GATE, unpack(request.fields))
   for i = 1, #request.fields do
     values[i] = values[i] or ''
   end
   for _, read in ipairs(request.reads or {}) do
-    local records = tables[read.table]
-    records.wanted = read.keys
-    read_ahead(records)
-    for _, key in ipairs(read.keys) do
-      values[#values + 1] = records.values[key] or ''
+    local records, before = fetch(tables[read.table], read.keys), #values
+    for i = 1, #read.keys do
+      values[before + i] = records[i] or ''
     end
-    records.wanted = {}
   end
   return table.concat(values, '\n')
 end
 
 -- Returns the buyers whose rate is to be charged.
 local function read_ahead_for_commands()
-  for _, proposal in ipairs(request.proposals or {}) do
-    want_for_proposal(proposal)
+  for i, at in ipairs(proposal_starts) do
+    want_for_proposal(plans[i], at)
   end
   local to_charge = {}
   for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
@@ -61,8 +61,8 @@ end
 -- Returns the answers, and the count of each refusal.
 local function run_commands(charge)
   local answers, refusals = {}, {}
-  for i, proposal in ipairs(request.proposals or {}) do
-    answers[i] = propose(proposal)
+  for i, at in ipairs(proposal_starts) do
+    answers[i] = propose(plans[i], at)
   end
   for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
     local first_run = ARGV[i + 1] == ''

@@ -20,19 +20,24 @@ var counters = []struct {
 	{"redeemed", func(t *domain.Tally) *int64 { return &t.Redeemed }},
 }
 
-// counterChanges returns by how much the counters have moved. "sold" is one for the scripts, and a
-// sum of others in Go.
-func counterChanges(before, after *domain.Tally) map[string]int64 {
-	changes := make(map[string]int64, 3)
+// counterMove adds to a counter.
+type counterMove struct {
+	Counter string `json:"counter"`
+	Amount  int64  `json:"amount"`
+}
+
+// counterMoves says how the counters have moved. "sold" is one for the scripts, and a sum in Go.
+func counterMoves(before, after *domain.Tally) []counterMove {
+	moves := make([]counterMove, 0, 3)
 	for _, counter := range counters {
 		if amount := *counter.of(after) - *counter.of(before); amount != 0 {
-			changes[counter.name] = amount
+			moves = append(moves, counterMove{counter.name, amount})
 		}
 	}
 	if amount := after.Sold() - before.Sold(); amount != 0 {
-		changes["sold"] = amount
+		moves = append(moves, counterMove{"sold", amount})
 	}
-	return changes
+	return moves
 }
 
 // termsFields are the gate's fields that follow from the latest terms, which were set at the given

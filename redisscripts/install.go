@@ -62,6 +62,8 @@ type stager struct {
 	gate *Gate
 	// keys has one for each table.
 	keys []string
+	// err is that of the first write that failed. Later ones are left out.
+	err error
 }
 
 func newStager(g *Gate, voucherID string) *stager {
@@ -76,22 +78,21 @@ func newStager(g *Gate, voucherID string) *stager {
 // stage writes all of a sale's records of one table, and returns their number.
 func (s *stager) stage(ctx context.Context, t *table, stagedKey string, sale *domain.Sale) (size int, err error) {
 	var pairs []string
-	for key := range t.keys(sale) {
+	t.keys(sale, func(key string) {
 		size++
 		pairs = append(pairs, key, t.encode(sale, key))
 		if size%stagingRecords == 0 {
-			if err := s.write(ctx, t, stagedKey, pairs); err != nil {
-				return 0, err
-			}
+			s.write(ctx, t, stagedKey, pairs)
 			pairs = pairs[:0]
 		}
-	}
-	return size, s.write(ctx, t, stagedKey, pairs)
+	})
+	s.write(ctx, t, stagedKey, pairs)
+	return size, s.err
 }
 
-func (s *stager) write(ctx context.Context, t *table, stagedKey string, pairs []string) error {
-	if len(pairs) == 0 {
-		return nil
+func (s *stager) write(ctx context.Context, t *table, stagedKey string, pairs []string) {
+	if len(pairs) == 0 || s.err != nil {
+		return
 	}
 	pipe := s.gate.client.Pipeline()
 	if t.isSorted() {
@@ -102,8 +103,7 @@ func (s *stager) write(ctx context.Context, t *table, stagedKey string, pairs []
 	for _, key := range s.keys {
 		pipe.PExpire(ctx, key, stagingLife)
 	}
-	_, err := pipe.Exec(ctx)
-	return err
+	_, s.err = pipe.Exec(ctx)
 }
 
 func scored(pairs []string) []redis.Z {

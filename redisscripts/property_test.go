@@ -212,7 +212,7 @@ func (r *race) draw(t *rapid.T) domain.Command {
 	if r.model.Version == 0 && rapid.Bool().Draw(t, "create first") {
 		c.Action = domain.Create
 	}
-	switch c.Action {
+	switch c.Action { //nolint:exhaustive // The default takes every step of an order.
 	case "repeat":
 		if len(r.sent) == 0 {
 			return r.draw(t)

@@ -1,7 +1,6 @@
 package redisscripts
 
 import (
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,24 +13,23 @@ import (
 // prepared is a command that has been decided on a reading, and not yet written.
 type prepared struct {
 	*voucher
-	proposer *proposer
-	read     *reading
+	proposer
 }
 
 func (v *voucher) prepare(command domain.Command) *prepared {
-	p := &prepared{voucher: v, proposer: newProposer(&command)}
-	_, read, err := v.readAndDecide(ctx, &Call{VoucherID: v.id}, []*proposer{p.proposer})
-	p.read = must(read, err)
+	p := &prepared{voucher: v}
+	p.add(&command)
+	must(p.readAndDecide(ctx, v.Gate, &Call{VoucherID: v.id}))
 	return p
 }
 
-func (p *prepared) request() *scriptRequest {
-	return &scriptRequest{Proposals: []*proposal{must(p.proposer.proposal(p.read))}}
+func (p *prepared) send(call *Call) *Round {
+	return must(p.runRound(ctx, call, work{proposals: p.proposals.args}))
 }
 
 func (p *prepared) write() domain.Answer {
-	round := must(p.runRound(ctx, &Call{VoucherID: p.id}, p.request(), nil))
-	return must(p.proposer.answer(p.read, round.answerLines, round.Now))
+	round := p.send(&Call{VoucherID: p.id})
+	return must(p.answer(0, round.answerLines, round.Now))
 }
 
 func step(action domain.Action, order domain.ID) domain.Command {
@@ -127,8 +125,8 @@ func TestAScriptThatRunsTwiceWritesOnce(t *testing.T) {
 		v, order := onSale(g, flash(10)), place("ann", "")
 		v.run(order)
 		for _, command := range []domain.Command{step(domain.Cancel, order.ID), v.restock(5)} {
-			request := v.prepare(command).request()
-			first, again := must(v.runRound(ctx, v.call("a"), request, nil)), must(v.runRound(ctx, v.call("a"), request, nil))
+			decided := v.prepare(command)
+			first, again := decided.send(v.call("a")), decided.send(v.call("a"))
 			if first.Receipt == "" || again.answerLines != string(Conflict) {
 				t.Fatalf("%s: got %q and then %q", command.Action, first.answerLines, again.answerLines)
 			}
@@ -165,12 +163,14 @@ func TestSeveralEventsOfOneCommandAreStampedInTurn(t *testing.T) {
 		v.run(order)
 		// No rule gives two events yet, so this joins a payment and its refund.
 		decided := v.prepare(step(domain.Pay, order.ID))
-		p := decided.proposer
-		p.needs = append(p.needs, recordID{buyersTable, "ann"})
-		_, read, err := v.readAndDecide(ctx, &Call{VoucherID: v.id}, []*proposer{p})
-		decided.read = must(read, err)
-		refund := must(p.sale.Propose(v.id, new(step(domain.Refund, order.ID)), read.now))
-		p.decision.Events = append(p.decision.Events, refund.Events...)
+		p := &decided.proposer
+		p.needs[0] = append(p.needs[0], recordID{buyersTable, "ann"})
+		must(p.readAndDecide(ctx, g, &Call{VoucherID: v.id}))
+		both := must(p.decide(0, p.read))
+		refund := must(p.sale.Propose(v.id, new(step(domain.Refund, order.ID)), p.read.now))
+		both.Events = append(both.Events, refund.Events...)
+		p.proposals = proposals{}
+		must(0, p.proposals.add(p.read, p.needs[0], p.sale, &both))
 
 		v.run(place("bob", ""))
 		decided.write()
@@ -186,11 +186,11 @@ func TestAnOutboxPassesOnFieldsThatThisVersionDoesNotKnow(t *testing.T) {
 	eachServer(t, func(t *testing.T, g *Gate) {
 		v, order := onSale(g, flash(10)), place("ann", "")
 		v.run(order)
-		request := v.prepare(step(domain.Pay, order.ID)).request()
+		decided := v.prepare(step(domain.Pay, order.ID))
 		const later = `"actor":{"shop": "东门", "till":7.0}`
-		event := &request.Proposals[0].Events[0]
-		event.Draft = strings.Replace(event.Draft, "{", "{"+later+",", 1)
-		must(v.runRound(ctx, &Call{VoucherID: v.id}, request, nil))
+		draft := &decided.proposals.args[len(decided.proposals.args)-1]
+		*draft = strings.Replace(*draft, "{", "{"+later+",", 1)
+		decided.write()
 		if data := string(v.decide("another").Outbox[0].Entries[0].Data); !strings.Contains(data, later) {
 			t.Fatalf("got %s", data)
 		}
@@ -221,7 +221,9 @@ func TestNoFieldOfARecordIsForgotten(t *testing.T) {
 	for _, id := range ids {
 		read.records[id] = id.table.encode(sale, id.key)
 	}
-	if again := must(read.partialSale(ids)); *again.ByID[7] != order || again.Buyers["7"] != buyer {
+	again := newPartialSale()
+	must(0, read.fill(again, ids))
+	if *again.ByID[7] != order || again.Buyers["7"] != buyer {
 		t.Fatalf("got %+v and %+v", again.ByID[7], again.Buyers["7"])
 	}
 }
@@ -233,8 +235,12 @@ func TestANewSortedTableNeedsNoWordInAnyScript(t *testing.T) {
 	}
 	payments := &table{
 		name: "payments-sorted", keyOf: ordersTable.keyOf, read: func(*codec, *domain.Sale, string) {},
-		keys: func(sale *domain.Sale) iter.Seq[string] {
-			return slices.Values(slices.DeleteFunc(slices.Collect(ordersTable.keys(sale)), func(key string) bool { return !isPaid(sale, key) }))
+		keys: func(sale *domain.Sale, visit func(string)) {
+			ordersTable.keys(sale, func(key string) {
+				if isPaid(sale, key) {
+					visit(key)
+				}
+			})
 		},
 		write: func(c *codec, sale *domain.Sale, key string) {
 			if isPaid(sale, key) {

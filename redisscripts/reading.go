@@ -23,6 +23,12 @@ type reading struct {
 	records map[recordID]string
 }
 
+// readRequest names the gate's fields and the records that decide.lua is to return.
+type readRequest struct {
+	Fields []string    `json:"fields"`
+	Reads  []tableRead `json:"reads,omitempty"`
+}
+
 type tableRead struct {
 	Table string   `json:"table"`
 	Keys  []string `json:"keys"`
@@ -39,7 +45,7 @@ var readingFields = func() []string {
 
 // read fetches the terms, the counts and the given records. The reading is nil unless the gate is live.
 func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round, *reading, error) {
-	request := &scriptRequest{Fields: readingFields}
+	request := &readRequest{Fields: readingFields}
 	var asked []recordID
 	for _, t := range tables {
 		read := tableRead{Table: t.name}
@@ -52,7 +58,7 @@ func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round,
 			request.Reads = append(request.Reads, read)
 		}
 	}
-	round, err := g.runRound(ctx, call, request, nil)
+	round, err := g.runRound(ctx, call, work{read: request})
 	if err != nil || round.State != Live {
 		return round, nil, err
 	}
@@ -80,24 +86,29 @@ func (r *reading) parse(values []string, asked []recordID) error {
 	return fields.err()
 }
 
-// partialSale returns a sale that has the terms, the counts and only the given records.
-func (r *reading) partialSale(ids []recordID) (*domain.Sale, error) {
-	sale := &domain.Sale{
-		TakenVersion: r.takenVersion,
-		ByID:         map[domain.ID]*domain.Order{},
-		Buyers:       map[string]domain.Buyer{},
-		Keys:         map[domain.BuyerKey]domain.ID{},
-		Changes:      map[domain.ID]int64{},
+func newPartialSale() *domain.Sale {
+	return &domain.Sale{
+		ByID: map[domain.ID]*domain.Order{}, Buyers: map[string]domain.Buyer{},
+		Keys: map[domain.BuyerKey]domain.ID{}, Changes: map[domain.ID]int64{},
 	}
+}
+
+// fill gives a sale the terms, the counts and only the given records.
+func (r *reading) fill(sale *domain.Sale, ids []recordID) error {
+	*sale = domain.Sale{TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, Changes: sale.Changes}
 	sale.Voucher = r.voucher
+	clear(sale.ByID)
+	clear(sale.Buyers)
+	clear(sale.Keys)
+	clear(sale.Changes)
 	for _, id := range ids {
 		record := codec{rest: r.records[id]}
 		if record.rest != "" {
 			id.table.read(&record, sale, id.key)
 		}
 		if record.damaged {
-			return nil, ErrDamaged
+			return ErrDamaged
 		}
 	}
-	return sale, nil
+	return nil
 }

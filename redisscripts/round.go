@@ -52,24 +52,27 @@ func (r *Round) InOutbox(receipt string) bool {
 	return slices.ContainsFunc(r.Outbox, func(chunk Chunk) bool { return chunk.receipt() == receipt })
 }
 
-// scriptRequest is what decide.lua is asked beside placing orders.
-type scriptRequest struct {
-	Fields    []string    `json:"fields,omitempty"`
-	Reads     []tableRead `json:"reads,omitempty"`
-	Proposals []*proposal `json:"proposals,omitempty"`
+// work is what one run of decide.lua is asked to do.
+type work struct {
+	read      *readRequest
+	proposals []string
+	orders    []Command
 }
 
-// runRound is one run of decide.lua, on the terms of the call but with the given orders.
-func (g *Gate) runRound(ctx context.Context, call *Call, request *scriptRequest, orders []Command) (*Round, error) {
-	requestText, _ := json.Marshal(request) // No field of a request can fail to encode.
+// runRound is one run of decide.lua. It takes all but the commands from the call.
+func (g *Gate) runRound(ctx context.Context, call *Call, w work) (*Round, error) {
+	var readText []byte
+	if w.read != nil {
+		readText, _ = json.Marshal(w.read) // No field of a request can fail to encode.
+	}
 	wantTerms := "0"
 	if call.WantTerms {
 		wantTerms = "1"
 	}
 	args := gateArgs(call.Caller, decimal(call.Lease.Milliseconds()),
-		decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()), wantTerms, string(requestText))
-	args = slices.Grow(args, 5*len(orders))
-	for _, order := range orders {
+		decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()), wantTerms, string(readText), decimal(len(w.proposals)))
+	args = append(slices.Grow(args, len(w.proposals)+5*len(w.orders)), w.proposals...)
+	for _, order := range w.orders {
 		args = appendOrder(args, order)
 	}
 	keys := gateKeys(call.VoucherID, sharedKeys(call.VoucherID, "rate:0", "rate:1", "refusals")...)

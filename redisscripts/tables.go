@@ -1,7 +1,6 @@
 package redisscripts
 
 import (
-	"iter"
 	"strings"
 
 	"voucherd/domain"
@@ -15,8 +14,8 @@ type table struct {
 	name string
 	// keyOf names the record that concerns a command or an event, or is empty.
 	keyOf func(subject) string
-	// keys yields the keys of all records that a sale has.
-	keys func(*domain.Sale) iter.Seq[string]
+	// keys visits the keys of all records that a sale has.
+	keys func(sale *domain.Sale, visit func(key string))
 	// write writes nothing for a record that the sale lacks.
 	write func(c *codec, sale *domain.Sale, key string)
 	read  func(c *codec, sale *domain.Sale, key string)
@@ -37,30 +36,33 @@ func (t *table) encode(sale *domain.Sale, key string) string {
 
 // subject is what a command or an event is about.
 type subject struct {
-	commandID, orderID     domain.ID
+	orderID, changeID      domain.ID
 	userID, idempotencyKey string
-	creates, changes       bool
+	creates                bool
 }
 
 func subjectOfCommand(c *domain.Command) subject {
 	if c.Action == domain.Place {
-		return subject{commandID: c.ID, orderID: c.ID, userID: c.UserID, idempotencyKey: c.Note}
+		return subject{orderID: c.ID, userID: c.UserID, idempotencyKey: c.Note}
 	}
-	return subject{commandID: c.ID, orderID: c.OrderID, creates: c.Action == domain.Create, changes: c.Action == domain.Change}
+	if c.Action == domain.Change {
+		return subject{changeID: c.ID}
+	}
+	return subject{orderID: c.OrderID, creates: c.Action == domain.Create}
 }
 
 func subjectOfEvent(e *domain.Event) subject {
-	return subject{
-		commandID: e.CommandID, orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey,
-		creates: e.Type == domain.VoucherCreated, changes: e.Type == domain.VoucherChanged,
+	if e.Type == domain.VoucherChanged {
+		return subject{changeID: e.CommandID}
 	}
+	return subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, creates: e.Type == domain.VoucherCreated}
 }
 
 // ordersTable maps an order's id to the order.
 var ordersTable = &table{
 	name:  "orders",
-	keyOf: func(s subject) string { return keyIf(s.orderID != 0, s.orderID.String()) },
-	keys:  func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.ByID, domain.ID.String) },
+	keyOf: func(s subject) string { return idKey(s.orderID) },
+	keys:  func(sale *domain.Sale, visit func(string)) { visitKeys(sale.ByID, domain.ID.String, visit) },
 	write: func(c *codec, sale *domain.Sale, key string) {
 		if order := sale.ByID[idOf(key)]; order != nil {
 			c.order(order)
@@ -78,8 +80,10 @@ var ordersTable = &table{
 var buyersTable = &table{
 	name:  "buyers",
 	keyOf: func(s subject) string { return s.userID },
-	keys: func(sale *domain.Sale) iter.Seq[string] {
-		return keysOf(sale.Buyers, func(userID string) string { return userID })
+	keys: func(sale *domain.Sale, visit func(string)) {
+		for userID := range sale.Buyers {
+			visit(userID)
+		}
 	},
 	write: func(c *codec, sale *domain.Sale, key string) {
 		if buyer, holds := sale.Buyers[key]; holds {
@@ -98,9 +102,12 @@ var buyersTable = &table{
 var keysTable = &table{
 	name: "keys",
 	keyOf: func(s subject) string {
-		return keyIf(s.idempotencyKey != "", joinBuyerKey(domain.BuyerKey{UserID: s.userID, Key: s.idempotencyKey}))
+		if s.idempotencyKey == "" {
+			return ""
+		}
+		return joinBuyerKey(domain.BuyerKey{UserID: s.userID, Key: s.idempotencyKey})
 	},
-	keys: func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.Keys, joinBuyerKey) },
+	keys: func(sale *domain.Sale, visit func(string)) { visitKeys(sale.Keys, joinBuyerKey, visit) },
 	write: func(c *codec, sale *domain.Sale, key string) {
 		c.id(new(sale.Keys[splitBuyerKey(key)]))
 	},
@@ -113,8 +120,8 @@ var keysTable = &table{
 // changesTable maps the command of each change of terms to its version.
 var changesTable = &table{
 	name:  "changes",
-	keyOf: func(s subject) string { return keyIf(s.changes, s.commandID.String()) },
-	keys:  func(sale *domain.Sale) iter.Seq[string] { return keysOf(sale.Changes, domain.ID.String) },
+	keyOf: func(s subject) string { return idKey(s.changeID) },
+	keys:  func(sale *domain.Sale, visit func(string)) { visitKeys(sale.Changes, domain.ID.String, visit) },
 	write: func(c *codec, sale *domain.Sale, key string) { c.version(new(sale.Changes[idOf(key)])) },
 	read:  func(c *codec, sale *domain.Sale, key string) { sale.Changes[idOf(key)] = c.nextNumber() },
 }
@@ -123,13 +130,16 @@ const creationKey = "creation"
 
 // creationTable has one record: the command that created the voucher, and its terms.
 var creationTable = &table{
-	name:  "creation",
-	keyOf: func(s subject) string { return keyIf(s.creates, creationKey) },
-	keys: func(sale *domain.Sale) iter.Seq[string] {
-		return func(yield func(string) bool) {
-			if sale.CreatedBy != 0 {
-				yield(creationKey)
-			}
+	name: "creation",
+	keyOf: func(s subject) string {
+		if s.creates {
+			return creationKey
+		}
+		return ""
+	},
+	keys: func(sale *domain.Sale, visit func(string)) {
+		if sale.CreatedBy != 0 {
+			visit(creationKey)
 		}
 	},
 	write: func(c *codec, sale *domain.Sale, _ string) {
@@ -145,21 +155,18 @@ func codeCreation(c *codec, sale *domain.Sale, _ string) {
 	c.terms(&sale.Original)
 }
 
-func keyIf(concerned bool, key string) string {
-	if concerned {
-		return key
+func visitKeys[K comparable, V any](records map[K]V, format func(K) string, visit func(string)) {
+	for key := range records {
+		visit(format(key))
 	}
-	return ""
 }
 
-func keysOf[K comparable, V any](records map[K]V, format func(K) string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for key := range records {
-			if !yield(format(key)) {
-				return
-			}
-		}
+// idKey is empty for the id zero.
+func idKey(id domain.ID) string {
+	if id == 0 {
+		return ""
 	}
+	return id.String()
 }
 
 // idOf returns zero, which nothing has, for a text that is no id.

@@ -147,7 +147,7 @@ func (s *sale) gives(o *operation, version int) bool {
 	case "wrong_status":
 		return status == o.Status && !allows(status, o.Action)
 	}
-	switch o.Action {
+	switch o.Action { //nolint:exhaustive // The other actions are all about one order.
 	case readVoucher:
 		return o.Seen == now
 	case patch:

@@ -43,7 +43,7 @@ func request(client *rig.Client, o *operation) rig.Reply {
 	if o.Token != "" {
 		token = []string{o.Token}
 	}
-	switch o.Action {
+	switch o.Action { //nolint:exhaustive // The default takes every step of an order.
 	case order:
 		return client.Order(o.Voucher, o.User, token...)
 	case readOrder:

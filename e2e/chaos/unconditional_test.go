@@ -32,7 +32,7 @@ func TestSuiteFailsWithoutTheAppendCondition(t *testing.T) {
 
 func TestSuiteFailsWithoutTheConditionsOfAProposal(t *testing.T) {
 	t.Parallel()
-	condition := replacement{"if not conditions_hold(proposal) then", "if false --[[ no conditions ]]   then"}
+	condition := replacement{"if not conditions_hold(plan, at) then", "if false --[[ no conditions ]]   then"}
 	detour, blanked := condition.detour(t)
 	w := newWorld(t, rig.JetStream, detours{theGate: detour})
 	// Racing clients are enough: no fault is needed.

@@ -54,7 +54,7 @@ func makesAnIndexAgain(t *testing.T, d *rig.Deployment) {
 }
 
 func namesAndSavesLostTerms(t *testing.T, d *rig.Deployment) {
-	removeMessage(d, positionOf(d, "paused", 5))
+	d.RemoveMessage(positionOf(d, "paused", 5))
 	halted := reconcile(d, 1, "paused")
 	equal(t, "findings", len(halted.Findings), 2)
 	mentions(t, halted.Findings[1].Detail, "paused goes from true back to false", "stock goes from 5 back to 10")
@@ -71,7 +71,7 @@ func findsARivalWithoutAGate(t *testing.T, d *rig.Deployment) {
 func keepsTheOrdersAroundAHole(t *testing.T, d *rig.Deployment, lostID string) {
 	db := d.DB()
 	before := allRows(t, db)
-	removeMessage(d, positionOf(d, "hole", 2))
+	d.RemoveMessage(positionOf(d, "hole", 2))
 	reconcile(d, 1, "hole")
 	d.FlushGate()
 	mentions(t, d.MustRun(1, "replay").Stderr, "of hole;", "nothing was overwritten")

@@ -95,7 +95,7 @@ func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
 					mentions(t, halted.Findings[0].Detail, "either the log has lost versions 3 to 7")
 				}
 
-				removeMessage(d, position)
+				d.RemoveMessage(position)
 				order(api, name, "bob").Want(t, "halted")
 				reconcile(d, 0, name, "--repair")
 				buy(t, api, name, "bob")
@@ -125,7 +125,7 @@ func TestAnEventOfANewerFormatStopsEveryReader(t *testing.T) {
 		mentions(t, d.MustRun(2, "reconcile").String(), "upgrade voucherd")
 		equal(t, "rows", allRows(t, db), before)
 
-		removeMessage(d, position)
+		d.RemoveMessage(position)
 		buy(t, api, "sale", "bob")
 		d.AwaitProjected("sale")
 		d.MustRun(0, "reconcile", "--deep")

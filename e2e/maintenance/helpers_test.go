@@ -203,18 +203,3 @@ func exitOf(command *exec.Cmd) int {
 	_ = command.Wait() // The status tells.
 	return command.ProcessState.ExitCode()
 }
-
-// removeMessage is `nats stream rmm` or XDEL.
-func removeMessage(d *rig.Deployment, position string) {
-	d.T.Helper()
-	ctx := d.T.Context()
-	if d.Broker == rig.RedisStreams {
-		rig.Check(d.T, d.Redis(d.LogURL).XDel(ctx, "{voucherd}:events", position).Err())
-		return
-	}
-	stream, err := d.JetStream().Stream(ctx, "VOUCHERS")
-	rig.Check(d.T, err)
-	sequence, err := strconv.ParseUint(position, 10, 64)
-	rig.Check(d.T, err)
-	rig.Check(d.T, stream.DeleteMsg(ctx, sequence))
-}

@@ -145,7 +145,7 @@ func (s *stores) start(rate redisscripts.Rate) *instance {
 	i := &instance{t: s.t}
 	client := connect(s.t, s.gateURL)
 	client.AddHook(gateHook{string(domain.VoucherOrdered), &i.nextOrder})
-	client.AddHook(gateHook{`"proposals"`, &i.nextProposal})
+	client.AddHook(gateHook{"least_sold", &i.nextProposal})
 	gate, set := redisscripts.NewGate(client), metrics.New()
 	loader := reload.New(reload.Config{
 		Gate: gate, Log: s.log, ReadModel: emptyReadModel{}, Locks: countingLocks{&i.reloads}, Logger: zerolog.Nop(), Metrics: set,

@@ -74,7 +74,7 @@ func prove(r *request, s commitState) verdict {
 // toleratesAge says whether an answer may rest on a comparison of gate and log that is up to a
 // second old. These are the answers that a crowd gets, and none denies an order or a voucher.
 func toleratesAge(r *request, s commitState) bool {
-	switch r.answer.Outcome {
+	switch r.answer.Outcome { //nolint:exhaustive // The default is the safe side.
 	case domain.SoldOut, domain.AlreadyOrdered, domain.NotStarted, domain.Ended, domain.Paused, domain.RateLimited:
 		return s.committed > 0
 	case domain.Unchanged:

@@ -172,7 +172,7 @@ func (p *Periodic) note(pass, last *Pass, report *Report) {
 		pass.Drifting++
 	case Halted:
 		pass.Halted++
-	default:
+	case OK, Lag, Unchecked:
 		return
 	}
 	if len(pass.Troubles) == maxTroubles {

@@ -2,10 +2,10 @@ package subscription
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"voucherd/eventstore"
+	"voucherd/internal/history"
 )
 
 // Search is what a reader needs to find its place again.
@@ -22,8 +22,8 @@ func (f *follower) resume(ctx context.Context) (Checkpoint, error) {
 	if err != nil {
 		return stored, err
 	}
-	status, err := f.Log.Status(ctx)
-	if err := errors.Join(err, status.Usable()); err != nil {
+	status, err := history.Status(ctx, f.Log)
+	if err != nil {
 		return stored, err
 	}
 	if held, err := f.logHolds(ctx, status.Identity, stored); err != nil || held {
