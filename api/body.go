@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -31,13 +31,12 @@ func (c *call) readObject(known ...string) (*object, error) {
 	if c.r.ContentLength == 0 {
 		return &object{}, nil
 	}
-	tooLarge := &problem{code: codeTooLarge, detail: "the body is over 64 KiB"}
 	if c.r.ContentLength > maxBodyBytes {
-		return nil, tooLarge
+		return nil, tooLarge()
 	}
 	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBodyBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
+		return nil, tooLarge()
 	}
 	if err != nil {
 		return nil, invalid("the body did not arrive whole")
@@ -45,38 +44,46 @@ func (c *call) readObject(known ...string) (*object, error) {
 	return parseObject(data, known...)
 }
 
+func tooLarge() error { return &problem{code: codeTooLarge, detail: "the body is over 64 KiB"} }
+
 func parseObject(data []byte, known ...string) (*object, error) {
 	data, err := asUTF8(data)
 	if err != nil {
 		return nil, err
 	}
-	o := &object{fields: map[string]json.RawMessage{}}
-	if trimmed := bytes.TrimSpace(data); len(trimmed) == 0 || string(trimmed) == "null" {
+	o := &object{}
+	trimmed := bytes.TrimSpace(data)
+	if len(trimmed) == 0 || string(trimmed) == "null" {
 		return o, nil
 	}
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return nil, syntaxError(data, err)
+	if !json.Valid(data) {
+		return nil, syntaxError(data, json.Unmarshal(data, new(json.RawMessage)))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+	// Each payment has a body, so this uses the quicker library of the events.
+	if _, err := fastjson.Parse(data, &o.fields, fastjson.ZeroCopy); err != nil {
 		return nil, invalid("the body must be a JSON object")
 	}
-	for decoder.More() {
-		key, _ := decoder.Token() // The body is valid JSON.
-		name, _ := key.(string)
-		var value json.RawMessage
-		_ = decoder.Decode(&value)
-		if _, repeated := o.fields[name]; repeated {
-			return nil, invalid("the field %.64q is given twice", name)
+	return o, checkNames(data, known)
+}
+
+// checkNames refuses the first field of an object that is unknown or given twice.
+func checkNames(data []byte, known []string) error {
+	given := make([]bool, len(known))
+	for tokens := fastjson.NewTokenizer(data); tokens.Next(); {
+		if !tokens.IsKey || tokens.Depth != 1 {
+			continue
 		}
-		o.fields[name] = value
-	}
-	for _, name := range slices.Sorted(maps.Keys(o.fields)) {
-		if !slices.Contains(known, name) {
-			return nil, unknownName("field", name, known)
+		name := string(tokens.String())
+		index := slices.Index(known, name)
+		switch {
+		case index < 0:
+			return unknownName("field", name, known)
+		case given[index]:
+			return invalid("the field %.64q is given twice", name)
 		}
+		given[index] = true
 	}
-	return o, nil
+	return nil
 }
 
 func unknownName(what, name string, known []string) error {

@@ -30,15 +30,16 @@ func (g *Gate) Audit(ctx context.Context, voucherID string) (*Audit, error) {
 // Compare finds the records that are missing, extra or different, and forgets any earlier result.
 func (a *Audit) Compare(sale *domain.Sale) {
 	a.differing = map[recordID]domain.ID{}
+	var record codec
 	for id, stored := range a.records {
-		if want := id.table.encode(sale, id.key); stored != want || stored == "" {
+		if want := id.table.encode(&record, sale, id.key); stored != want || stored == "" {
 			a.note(id, cmp.Or(want, stored))
 		}
 	}
 	for _, t := range tables {
 		t.keys(sale, func(key string) {
 			if _, scanned := a.records[recordID{t, key}]; !scanned {
-				a.note(recordID{t, key}, t.encode(sale, key))
+				a.note(recordID{t, key}, t.encode(&record, sale, key))
 			}
 		})
 	}

@@ -1,7 +1,9 @@
 -- The state of one call to decide.lua. Commands change only this, and decide.lua writes it out at
 -- the end, since Redis does not roll back a script that fails midway.
 
-local gate, now, now_text
+local gate, now
+-- These are formatted only when they move, since a batch needs them for every command.
+local now_text, version_text, remaining_text
 -- The outbox lines of this call, and the texts of the gate's fields that it has set.
 local events, fields_set = {}, {}
 
@@ -77,15 +79,19 @@ end
 local counted = {}
 
 local function add_to_counter(name, amount)
-  gate[name] = tonumber(gate[name] or redis.call('HGET', GATE, name)) + amount
+  gate[name] = (gate[name] or tonumber(redis.call('HGET', GATE, name))) + amount
   counted[name] = true
 end
 
 -- Gives an event the next version, which it returns. The counters must have moved before. `draft`
 -- is the event as Go has written it: format, type, command id and body.
 local function emit(draft, pay_by)
-  gate.version, gate.remaining = gate.version + 1, remaining_units(gate)
-  local version = digits(gate.version)
-  events[#events + 1] = version .. '\t' .. digits(gate.remaining) .. '\t' .. now_text .. '\t' .. pay_by .. '\t' .. draft
-  return version
+  local remaining = remaining_units(gate)
+  if remaining ~= gate.remaining then
+    gate.remaining, remaining_text = remaining, digits(remaining)
+  end
+  gate.version = gate.version + 1
+  version_text = digits(gate.version)
+  events[#events + 1] = version_text .. '\t' .. remaining_text .. '\t' .. now_text .. '\t' .. pay_by .. '\t' .. draft
+  return version_text
 end

@@ -32,9 +32,8 @@ type stamps struct {
 	now     domain.Time
 }
 
-// propose.lua replaces these by its own version or time, plus the offset.
-func versionPlaceholder(offset int64) string    { return "\x01v" + decimal(offset) }
-func timePlaceholder(offset domain.Time) string { return "\x01t" + decimal(offset) }
+// A placeholder is one of these and an offset, which propose.lua adds to its own version or time.
+const versionMarker, timeMarker = "\x01v", "\x01t"
 
 func decimal[N ~int64 | ~int](number N) string { return strconv.FormatInt(int64(number), 10) }
 
@@ -87,7 +86,7 @@ func (c *codec) id(value *domain.ID) { c.number((*int64)(value)) }
 
 func (c *codec) version(value *int64) {
 	if c.stamps != nil && *value > c.stamps.version {
-		c.text(new(versionPlaceholder(*value - c.stamps.version)))
+		c.placeholder(versionMarker, *value-c.stamps.version)
 	} else {
 		c.number(value)
 	}
@@ -95,12 +94,22 @@ func (c *codec) version(value *int64) {
 
 // time is for the time of an event, or one that follows from it.
 func (c *codec) time(value *domain.Time) {
-	before, _, _ := strings.Cut(c.rest, "\t")
-	if c.stamps != nil && *value >= c.stamps.now && before != decimal(*value) {
-		c.text(new(timePlaceholder(*value - c.stamps.now)))
+	if c.stamps != nil && *value >= c.stamps.now && !c.wasAlready(int64(*value)) {
+		c.placeholder(timeMarker, int64(*value-c.stamps.now))
 	} else {
 		c.number((*int64)(value))
 	}
+}
+
+// wasAlready says whether the next field had this value before the decision.
+func (c *codec) wasAlready(value int64) bool {
+	before := codec{rest: c.rest}
+	return before.nextNumber() == value
+}
+
+func (c *codec) placeholder(marker string, offset int64) {
+	c.next()
+	c.out = append(strconv.AppendInt(append(c.out, marker...), offset, 10), '\t')
 }
 
 func (c *codec) terms(value *domain.Terms) {

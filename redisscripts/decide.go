@@ -29,7 +29,7 @@ type Call struct {
 	WantTerms bool
 }
 
-// Command is a command, and whether it has been sent before and so costs no rate.
+// Command is a command. Again says that its rate has been charged already.
 type Command struct {
 	*domain.Command
 	Again bool
@@ -60,7 +60,7 @@ func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
 		if onlyReads { // The reading is itself one atomic step.
 			round, err := others.readAndDecide(ctx, g, call)
 			if err == nil && round.State == Live {
-				round.Answers = others.answers
+				round.Answers = others.answersAsRead()
 			}
 			return round, err
 		}
@@ -102,7 +102,9 @@ func (r *Round) collectAnswers(call *Call, others *proposer) (err error) {
 // maxConflicts bounds how often Decide tries one command.
 const maxConflicts = 100
 
-// Decide runs a batch in the order of its commands, and gives no Conflict. It makes an Attempt for
+// Decide is for programs that want no part in retries; voucherd itself calls [Gate.Attempt].
+//
+// It runs a batch in the order of its commands, and gives no Conflict. It makes an Attempt for
 // each command that is no order, and the round is that of the last, with the last receipt. After an
 // error, or a round without answers, the commands may or may not have been decided.
 func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {

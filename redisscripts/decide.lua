@@ -1,5 +1,6 @@
 -- Runs one batch: reads records, writes proposals and places orders. Its events go into the outbox
--- as one chunk.
+-- as one chunk. round.go joins gate.lua, cache.lua, place.lua, propose.lua, rate.lua and this file
+-- into one script.
 --
 -- KEYS    as in gate.lua; its own are the two of rate.lua, and a hash that counts refusals
 -- ARGV    2 the caller's name for the append lease, 3 the lease in milliseconds (0 to do without),
@@ -141,7 +142,7 @@ end
 
 local time = clock()
 now = math.max(time, gate.at)
-now_text = digits(now)
+now_text, version_text, remaining_text = digits(now), digits(gate.version), digits(gate.remaining)
 
 local values = read_values()
 local answers, refusals, charge, store_charges = {}, {}, nil, nil
@@ -168,7 +169,7 @@ end
 
 local terms = ARGV[6] == '1' and redis.call('HGET', GATE, 'terms') or ''
 local result = {
-  'live', gate.mark, digits(gate.version), now_text, terms, gate.receipts, receipt, values, table.concat(answers, '\n'),
+  'live', gate.mark, version_text, now_text, terms, gate.receipts, receipt, values, table.concat(answers, '\n'),
 }
 hand_over_outbox(result, own_chunk, time)
 if gate.version > 0 and (lease > 0 or own_chunk) then

@@ -9,15 +9,12 @@ import (
 	"voucherd/eventstore"
 )
 
-// counters are the gate's fields that events move by an amount, whatever their value.
-var counters = []struct {
-	name string
-	of   func(*domain.Tally) *int64
-}{
-	{"orders", func(t *domain.Tally) *int64 { return &t.Orders }},
-	{"unpaid", func(t *domain.Tally) *int64 { return &t.Unpaid }},
-	{"paid", func(t *domain.Tally) *int64 { return &t.Paid }},
-	{"redeemed", func(t *domain.Tally) *int64 { return &t.Redeemed }},
+// counterNames are the gate's fields that events move by an amount, whatever their value.
+var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed"}
+
+// countersOf returns them in the same order.
+func countersOf(t *domain.Tally) [len(counterNames)]*int64 {
+	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed}
 }
 
 // counterMove adds to a counter.
@@ -29,9 +26,10 @@ type counterMove struct {
 // counterMoves says how the counters have moved. "sold" is one for the scripts, and a sum in Go.
 func counterMoves(before, after *domain.Tally) []counterMove {
 	moves := make([]counterMove, 0, 3)
-	for _, counter := range counters {
-		if amount := *counter.of(after) - *counter.of(before); amount != 0 {
-			moves = append(moves, counterMove{counter.name, amount})
+	was, is := countersOf(before), countersOf(after)
+	for i, name := range counterNames {
+		if amount := *is[i] - *was[i]; amount != 0 {
+			moves = append(moves, counterMove{name, amount})
 		}
 	}
 	if amount := after.Sold() - before.Sold(); amount != 0 {
@@ -64,8 +62,8 @@ func termsFields(terms *domain.Terms, version string) map[string]string {
 // voucherFields are the gate's fields that follow from a voucher's terms and counts.
 func voucherFields(v *domain.Voucher) map[string]string {
 	fields := map[string]string{"version": decimal(v.Version), "remaining": decimal(v.Remaining), "sold": decimal(v.Sold())}
-	for _, counter := range counters {
-		fields[counter.name] = decimal(*counter.of(&v.Tally))
+	for i, counter := range countersOf(&v.Tally) {
+		fields[counterNames[i]] = decimal(*counter)
 	}
 	maps.Copy(fields, termsFields(&v.Terms, decimal(v.TermsVersion)))
 	return fields

@@ -5,7 +5,7 @@
 // package domain, on records read from the gate, and propose.lua writes the result if they still
 // are as they were read.
 //
-// The gate only proposes. An accepted command's event waits in the voucher's outbox until the log
+// What the gate decides is provisional. An accepted command's event waits in the voucher's outbox until the log
 // has it and [Gate.Confirm] moves the mark. Everything here can be rebuilt from the log, so Redis
 // may lose any of it at any time.
 package redisscripts

@@ -78,9 +78,10 @@ func newStager(g *Gate, voucherID string) *stager {
 // stage writes all of a sale's records of one table, and returns their number.
 func (s *stager) stage(ctx context.Context, t *table, stagedKey string, sale *domain.Sale) (size int, err error) {
 	var pairs []string
+	var record codec
 	t.keys(sale, func(key string) {
 		size++
-		pairs = append(pairs, key, t.encode(sale, key))
+		pairs = append(pairs, key, t.encode(&record, sale, key))
 		if size%stagingRecords == 0 {
 			s.write(ctx, t, stagedKey, pairs)
 			pairs = pairs[:0]

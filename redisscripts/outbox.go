@@ -89,7 +89,7 @@ func latestTerms(chunks []Chunk) (terms *domain.Terms) {
 	return terms
 }
 
-// Confirm moves the mark from one that Decide or Inspect returned, past chunks that the log holds.
+// Confirm moves the mark from one that a round or a snapshot has shown, past chunks that the log holds.
 // It reports false if the mark has moved or the outbox no longer starts with those chunks.
 func (g *Gate) Confirm(ctx context.Context, voucherID string, from, to Mark, chunks []Chunk) (bool, error) {
 	var termsText []byte

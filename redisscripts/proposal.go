@@ -16,8 +16,8 @@ type plan struct {
 	TermsID   string   `json:"terms_id"`
 	LeastSold int64    `json:"least_sold"`
 	MostSold  int64    `json:"most_sold"`
-	Tables    []string `json:"tables"`
-	Events    []effect `json:"events"`
+	Tables    []string `json:"tables,omitempty"`
+	Events    []effect `json:"events,omitempty"`
 }
 
 // effect is what an event does to the gate's fields.
@@ -31,29 +31,31 @@ type effect struct {
 type proposals struct {
 	args     []string
 	lastPlan []byte
-	// scratch saves an allocation for each plan and record.
+	// These are used again for each command, to save allocations.
+	plan    plan
+	record  codec
+	stamps  stamps
 	scratch []byte
 }
 
 // add writes a decision. The sale is the one that the decision has changed. A decision without events
 // has only conditions, which make its answer hold at the moment of the script that checks them.
 func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decision *domain.Decision) error {
-	decidedAt := &stamps{version: r.voucher.Version, now: r.now}
-	planned, err := planOf(r, needs, decision, decidedAt)
-	if err != nil {
+	p.stamps = stamps{version: r.voucher.Version, now: r.now}
+	if err := p.makePlan(r, needs, decision); err != nil {
 		return err
 	}
-	p.args = append(p.args, p.encodePlan(planned), decimal(decision.Bounds.Earliest), decimal(decision.Bounds.Latest))
+	p.args = append(p.args, p.encodePlan(), decimal(decision.Bounds.Earliest), decimal(decision.Bounds.Latest))
 	for _, id := range needs {
 		was := r.records[id]
 		becomes := was
 		if len(decision.Events) > 0 {
-			record := codec{writing: true, out: p.scratch[:0], rest: was, stamps: decidedAt}
-			id.table.write(&record, sale, id.key)
-			if record.damaged {
+			p.record = codec{writing: true, out: p.record.out[:0], rest: was, stamps: &p.stamps}
+			id.table.write(&p.record, sale, id.key)
+			if p.record.damaged {
 				return ErrDamaged
 			}
-			becomes, p.scratch = record.line(), record.out
+			becomes = p.record.line()
 		}
 		p.args = append(p.args, id.key, was, becomes)
 	}
@@ -64,8 +66,8 @@ func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decisio
 }
 
 // encodePlan returns the empty text for a plan that repeats the last.
-func (p *proposals) encodePlan(planned *plan) string {
-	p.scratch, _ = json.Append(p.scratch[:0], planned, 0) // No field of a plan can fail to encode.
+func (p *proposals) encodePlan() string {
+	p.scratch, _ = json.Append(p.scratch[:0], &p.plan, 0) // No field of a plan can fail to encode.
 	if bytes.Equal(p.scratch, p.lastPlan) {
 		return ""
 	}
@@ -73,36 +75,37 @@ func (p *proposals) encodePlan(planned *plan) string {
 	return string(p.lastPlan)
 }
 
-func planOf(r *reading, needs []recordID, decision *domain.Decision, decidedAt *stamps) (*plan, error) {
-	p := &plan{
+func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
+	p.plan = plan{
 		TermsID: r.termsID, LeastSold: decision.Bounds.LeastSold, MostSold: decision.Bounds.MostSold,
-		Tables: make([]string, len(needs)), Events: make([]effect, len(decision.Events)),
+		Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
 	}
-	for i, id := range needs {
-		p.Tables[i] = id.table.name
+	for _, id := range needs {
+		p.plan.Tables = append(p.plan.Tables, id.table.name)
 	}
 	tally := r.voucher.Tally
 	for i := range decision.Events {
 		event, before := &decision.Events[i], tally
 		if err := tally.Apply(event); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
-		p.Events[i] = effectOf(event, decidedAt)
-		p.Events[i].Add = counterMoves(&before, &tally)
+		planned := effectOf(event, &p.stamps)
+		planned.Add = counterMoves(&before, &tally)
+		p.plan.Events = append(p.plan.Events, planned)
 	}
-	return p, nil
+	return nil
 }
 
 func effectOf(e *domain.Event, decidedAt *stamps) (result effect) {
 	if e.PayBy != 0 {
-		result.PayBy = timePlaceholder(e.PayBy - decidedAt.now)
+		result.PayBy = timeMarker + decimal(e.PayBy-decidedAt.now)
 	}
 	offset := e.Version - decidedAt.version
 	if e.Terms != nil {
-		result.Set = termsFields(e.Terms, versionPlaceholder(offset))
+		result.Set = termsFields(e.Terms, versionMarker+decimal(offset))
 	}
 	if e.Type == domain.VoucherOrdered {
-		result.Set = map[string]string{"taken_version": versionPlaceholder(offset)}
+		result.Set = map[string]string{"taken_version": versionMarker + decimal(offset)}
 	}
 	return result
 }

@@ -166,7 +166,7 @@ func TestSeveralEventsOfOneCommandAreStampedInTurn(t *testing.T) {
 		p := &decided.proposer
 		p.needs[0] = append(p.needs[0], recordID{buyersTable, "ann"})
 		must(p.readAndDecide(ctx, g, &Call{VoucherID: v.id}))
-		both := must(p.decide(0, p.read))
+		both := p.decisions[0]
 		refund := must(p.sale.Propose(v.id, new(step(domain.Refund, order.ID)), p.read.now))
 		both.Events = append(both.Events, refund.Events...)
 		p.proposals = proposals{}
@@ -219,7 +219,7 @@ func TestNoFieldOfARecordIsForgotten(t *testing.T) {
 	ids := []recordID{{ordersTable, "7"}, {buyersTable, "7"}}
 	read := reading{voucher: domain.Voucher{ID: "7"}, records: map[recordID]string{}}
 	for _, id := range ids {
-		read.records[id] = id.table.encode(sale, id.key)
+		read.records[id] = id.table.encode(&codec{}, sale, id.key)
 	}
 	again := newPartialSale()
 	must(0, read.fill(again, ids))

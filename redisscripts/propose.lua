@@ -8,9 +8,14 @@
 --   the draft of each event
 
 local FIRST_RECORD, RECORD_WIDTH = 3, 3
+local NONE = {}
 
 local function parse_plan(text)
   local plan = cjson.decode(text)
+  plan.tables, plan.events = plan.tables or NONE, plan.events or NONE
+  for i, name in ipairs(plan.tables) do
+    plan.tables[i] = tables[name]
+  end
   plan.first_draft = FIRST_RECORD + RECORD_WIDTH * #plan.tables
   plan.width = plan.first_draft + #plan.events
   return plan
@@ -22,8 +27,8 @@ local function record_at(at, number)
 end
 
 local function want_for_proposal(plan, at)
-  for i, name in ipairs(plan.tables) do
-    want(tables[name], (record_at(at, i)))
+  for i = 1, #plan.tables do
+    want(plan.tables[i], (record_at(at, i)))
   end
 end
 
@@ -31,9 +36,9 @@ local function conditions_hold(plan, at)
   local holds = plan.terms_id == gate.terms_id
     and gate.sold >= plan.least_sold and gate.sold <= plan.most_sold
     and now >= tonumber(ARGV[at + 1]) and now <= tonumber(ARGV[at + 2])
-  for i, name in ipairs(plan.tables) do
+  for i = 1, #plan.tables do
     local key, was = record_at(at, i)
-    holds = holds and (get(tables[name], key) or '') == was
+    holds = holds and (get(plan.tables[i], key) or '') == was
   end
   return holds
 end
@@ -44,43 +49,46 @@ local version_before
 local time_texts = {}
 
 local function fill_placeholder(kind, offset)
-  if kind == 'v' then
-    return digits(version_before + offset)
+  if kind == 't' then
+    time_texts[offset] = time_texts[offset] or digits(now + offset)
+    return time_texts[offset]
   end
-  time_texts[offset] = time_texts[offset] or digits(now + offset)
-  return time_texts[offset]
+  local version = version_before + offset
+  return version == gate.version and version_text or digits(version)
 end
 
 local function stamp(text)
   return (string.gsub(text, '\1([vt])(%d+)', fill_placeholder))
 end
 
-local NONE = {}
-
 local function apply_event(effect, draft)
-  for _, move in ipairs(effect.add or NONE) do
-    add_to_counter(move.counter, move.amount)
+  local moves = effect.add or NONE
+  for i = 1, #moves do
+    add_to_counter(moves[i].counter, moves[i].amount)
   end
-  for name, text in pairs(effect.set or NONE) do
-    set_field(name, stamp(text))
+  if effect.set then
+    for name, text in pairs(effect.set) do
+      set_field(name, stamp(text))
+    end
   end
   emit(draft, effect.pay_by and stamp(effect.pay_by) or '')
 end
 
--- Returns a line: 'conflict', or 'held' and the gate's two versions as they were before.
+-- Returns a line: 'conflict', or else the gate's version before the proposal. If the decision needs
+-- units to be sold, the line also has the version of the latest order.
 local function propose(plan, at)
   if not conditions_hold(plan, at) then
     return 'conflict'
   end
   version_before = gate.version
-  local line = 'held\t' .. digits(gate.version) .. '\t' .. digits(gate.taken_version)
-  for i, effect in ipairs(plan.events) do
-    apply_event(effect, ARGV[at + plan.first_draft + i - 1])
+  local line = plan.least_sold > 0 and version_text .. '\t' .. digits(gate.taken_version) or version_text
+  for i = 1, #plan.events do
+    apply_event(plan.events[i], ARGV[at + plan.first_draft + i - 1])
   end
-  for i, name in ipairs(plan.tables) do
+  for i = 1, #plan.tables do
     local key, was, becomes = record_at(at, i)
     if becomes ~= was then
-      put(tables[name], key, becomes ~= '' and stamp(becomes))
+      put(plan.tables[i], key, becomes ~= '' and stamp(becomes))
     end
   end
   return line

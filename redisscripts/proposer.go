@@ -17,8 +17,8 @@ type proposer struct {
 
 	read      *reading
 	proposals proposals
-	// answers hold at the moment of the reading.
-	answers []domain.Answer
+	// decisions have the versions and the time of the reading.
+	decisions []domain.Decision
 	// sale is filled anew for each command, since making one costs more than deciding.
 	sale *domain.Sale
 }
@@ -51,19 +51,17 @@ func (p *proposer) readAndDecide(ctx context.Context, g *Gate, call *Call) (roun
 func (p *proposer) decideAll() (complete bool, err error) {
 	const argsOfAPayment = 7
 	p.proposals = proposals{args: make([]string, 0, argsOfAPayment*len(p.commands))}
-	p.answers = make([]domain.Answer, len(p.commands))
+	p.decisions = make([]domain.Decision, len(p.commands))
 	complete = true
 	for i := range p.commands {
-		decision, err := p.decide(i, p.read)
-		if err != nil {
+		if err := p.decide(i); err != nil {
 			return false, err
 		}
 		if p.needMore(i) {
 			complete = false
 			continue
 		}
-		p.answers[i] = decision.Answer
-		if err := p.proposals.add(p.read, p.needs[i], p.sale, &decision); err != nil {
+		if err := p.proposals.add(p.read, p.needs[i], p.sale, &p.decisions[i]); err != nil {
 			return false, err
 		}
 	}
@@ -71,15 +69,14 @@ func (p *proposer) decideAll() (complete bool, err error) {
 }
 
 // decide runs a command's rule on the records that it needs, and leaves the result in p.sale.
-func (p *proposer) decide(i int, r *reading) (domain.Decision, error) {
-	if err := r.fill(p.sale, p.needs[i]); err != nil {
-		return domain.Decision{}, err
+func (p *proposer) decide(i int) (err error) {
+	if err := p.read.fill(p.sale, p.needs[i]); err != nil {
+		return err
 	}
-	decision, err := p.sale.Propose(r.voucher.ID, p.commands[i], r.now)
-	if err != nil {
-		return decision, fmt.Errorf("%w: %w", ErrDamaged, err)
+	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, p.commands[i], p.read.now); err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return decision, nil
+	return nil
 }
 
 // needMore looks for records that the last decision has written without having read them, as when a
@@ -96,20 +93,33 @@ func (p *proposer) needMore(i int) bool {
 	return len(p.needs[i]) > before
 }
 
-// answer reads a command's line from propose.lua. If the conditions held, the rule runs once more
-// with the script's versions and time: it decides the same, and its answer has the true stamps.
+// answer reads a command's line from propose.lua, and gives its answer the script's stamps.
 func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, error) {
-	fields := codec{rest: line}
-	if fields.next() == string(Conflict) {
+	if line == string(Conflict) {
 		return domain.Answer{Outcome: Conflict, Now: now}, nil
 	}
-	stamped := *p.read
-	stamped.now = now
-	fields.number(&stamped.voucher.Version)
-	fields.number(&stamped.takenVersion)
-	if fields.damaged {
-		return domain.Answer{}, ErrDamaged
+	fields := codec{rest: line}
+	versionBefore, latestOrder := fields.nextNumber(), fields.nextNumber()
+	answer := p.decisions[i].Answer
+	answer.Now, answer.DependsOn = now, max(answer.DependsOn, latestOrder)
+	for n, event := range p.decisions[i].Events {
+		if event.PayBy != 0 {
+			event.PayBy += now - event.At
+		}
+		event.Version, event.At = versionBefore+int64(n)+1, now
+		answer.DependsOn = event.Version
+		if event.OrderID != 0 && event.OrderID == answer.Order.ID {
+			answer.Order.Apply(&event)
+		}
 	}
-	decision, err := p.decide(i, &stamped)
-	return decision.Answer, err
+	return answer, fields.err()
+}
+
+// answersAsRead are for commands that need no proposal.
+func (p *proposer) answersAsRead() []domain.Answer {
+	answers := make([]domain.Answer, len(p.decisions))
+	for i := range answers {
+		answers[i] = p.decisions[i].Answer
+	}
+	return answers
 }

@@ -35,13 +35,7 @@ type tableRead struct {
 }
 
 // readingFields are the gate's fields that a rule may need, in the order in which parse takes them.
-var readingFields = func() []string {
-	names := []string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining"}
-	for _, counter := range counters {
-		names = append(names, counter.name)
-	}
-	return names
-}()
+var readingFields = append([]string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining"}, counterNames[:]...)
 
 // read fetches the terms, the counts and the given records. The reading is nil unless the gate is live.
 func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round, *reading, error) {
@@ -77,8 +71,8 @@ func (r *reading) parse(values []string, asked []recordID) error {
 	fields.number(&r.voucher.TermsVersion)
 	fields.number(&r.takenVersion)
 	fields.number((*int64)(&r.voucher.Remaining))
-	for _, counter := range counters {
-		fields.number(counter.of(&r.voucher.Tally))
+	for _, counter := range countersOf(&r.voucher.Tally) {
+		fields.number(counter)
 	}
 	for i, id := range asked {
 		r.records[id] = values[len(readingFields)+i]

@@ -27,10 +27,10 @@ var tables = []*table{ordersTable, buyersTable, keysTable, changesTable, creatio
 
 func (t *table) isSorted() bool { return strings.HasSuffix(t.name, "-sorted") }
 
-// encode returns the empty text for a record that the sale lacks.
-func (t *table) encode(sale *domain.Sale, key string) string {
-	c := codec{writing: true, out: make([]byte, 0, 128)}
-	t.write(&c, sale, key)
+// encode returns the empty text for a record that the sale lacks. It uses the codec's buffer again.
+func (t *table) encode(c *codec, sale *domain.Sale, key string) string {
+	*c = codec{writing: true, out: c.out[:0]}
+	t.write(c, sale, key)
 	return c.line()
 }
 

@@ -106,7 +106,7 @@ func storeAnswers(batch []*request, round *redisscripts.Round) {
 			r.answer, answers = answers[0], answers[1:]
 			r.charged = r.answer.Outcome != domain.RateLimited
 			if r.answer.Outcome == domain.Done {
-				r.proposedVersion = max(r.proposedVersion, r.answer.DependsOn)
+				r.decidedVersion = max(r.decidedVersion, r.answer.DependsOn)
 			}
 		case r.flush:
 			// Only what the outbox held at the first call, or a busy sale would never let it go.

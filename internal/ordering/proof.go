@@ -102,5 +102,5 @@ func proveChunk(version int64, inLog bool, s commitState) verdict {
 // command has no effect, now or later. But an unanswered call may yet reach the gate, and an event
 // that the gate has forgotten can be appended by whoever holds it, until its version is taken.
 func refusalIsInDoubt(r *request, committed int64) bool {
-	return r.answer.Outcome.Refused() && (r.unanswered || r.proposedVersion > committed)
+	return r.answer.Outcome.Refused() && (r.unanswered || r.decidedVersion > committed)
 }

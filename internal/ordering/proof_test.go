@@ -87,8 +87,8 @@ func TestARefusalIsInDoubtWhileItsCommandCanTakeEffect(t *testing.T) {
 	}{
 		"a first try":                 {request{answer: refused}, false},
 		"after a call without reply":  {request{answer: refused, unanswered: true}, true},
-		"its version is still free":   {request{answer: refused, proposedVersion: 6}, true},
-		"its version has been taken":  {request{answer: refused, proposedVersion: 5}, false},
+		"its version is still free":   {request{answer: refused, decidedVersion: 6}, true},
+		"its version has been taken":  {request{answer: refused, decidedVersion: 5}, false},
 		"a success after a lost call": {request{answer: done, unanswered: true}, false},
 	} {
 		if got := refusalIsInDoubt(&row.request, 5); got != row.want {

@@ -20,8 +20,8 @@ type request struct {
 
 	// charged says that the command has passed the rate limit, or may have.
 	charged bool
-	// proposedVersion is the highest version that a gate has given to the command's event.
-	proposedVersion int64
+	// decidedVersion is the highest version that a gate has given to the command's event.
+	decidedVersion int64
 	// unanswered says that a call with the command got no reply, and so may reach the gate at any
 	// later time.
 	unanswered bool

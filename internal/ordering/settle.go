@@ -17,7 +17,7 @@ func (w *worker) settle(ctx context.Context, call *callResult) (progress, error)
 		if inLog, err = w.committer.commit(ctx, call); inLog == nil {
 			return done, err
 		}
-		// The answers need not wait for the confirm.
+		// Deferred first, so it runs last: the answers need not wait for it.
 		defer w.committer.confirm(ctx, call, inLog.mark)
 		done.appended = true
 		w.settleAppended(call, inLog)
@@ -69,7 +69,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 		}
 		switch prove(r, state) {
 		case giveAnswer:
-			w.answer(r, inLog)
+			w.finalise(r, inLog)
 		case waitForChunk:
 			waiters = append(waiters, r)
 		case retry:
@@ -83,7 +83,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 	level, err := w.compareWithLog(ctx, unchecked, inLog)
 	for _, r := range unchecked {
 		if level {
-			w.answer(r, inLog)
+			w.finalise(r, inLog)
 		} else {
 			retries = append(retries, r)
 		}
@@ -116,7 +116,8 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	return w.checker.compare(ctx, requests, inLog.mark)
 }
 
-func (w *worker) answer(r *request, inLog *logged) {
+// finalise makes the answer final. Its caller is woken later, with the others.
+func (w *worker) finalise(r *request, inLog *logged) {
 	switch {
 	case r.isAboutVoucher() && inLog.voucher.Version == 0:
 		r.answer = domain.Answer{Outcome: domain.VoucherNotFound}

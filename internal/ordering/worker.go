@@ -85,7 +85,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 	}
 	batch := w.backlog.nextBatch()
 	if w.caller.mustLookFirst(batch, w.inbox.warm) {
-		batch = nil
+		batch = nil // An empty call shows whether the voucher exists. The requests stay ready.
 	}
 	if err := w.caller.prepare(ctx, batch); err != nil {
 		return progress{}, outage.InGate(err)
