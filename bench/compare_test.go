@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
@@ -43,8 +44,8 @@ func newComparison(b *testing.B) *comparison {
 		currentBinary: testkit.Binary(b),
 		otherBinary:   otherBinary,
 		parts: []*part{
-			{name: "orders", label: "Orders on one voucher", unit: answered, target: 0.95, measure: oneAtATime(measureOrders)},
-			{name: "payments", label: "A burst of payments on one voucher", unit: answered, target: 0.9, measure: oneAtATime(measurePayments)},
+			{name: "orders", label: "Orders on one voucher", unit: answered, target: 0.95, measure: inTurns(orderBursts)},
+			{name: "payments", label: "A burst of payments on one voucher", unit: answered, target: 0.9, measure: inTurns(paymentBursts)},
 			{name: "lone", label: "A lone payment on an idle system", unit: millis, target: 1.5, measure: measureLonePayments},
 		},
 	}
@@ -88,24 +89,32 @@ func (p *part) medians() (current, other, ratio float64) {
 	return median(currents), median(others), median(ratios)
 }
 
-// oneAtATime gives each binary fresh stores in a benchmark of its own, so that its servers are gone
-// before the next one starts.
-func oneAtATime(measure func(*testing.B, *rig.Deployment) float64) func(*testing.B, []string) []float64 {
+// burstTime is short, because a shared machine changes its pace within seconds.
+const burstTime = 2 * time.Second
+
+// inTurns gives each binary stores of its own, and loads one at a time in short bursts: A B, B A, A B
+// and so on, until each has had the time of a run.
+func inTurns(prepare func(*testing.B, *rig.Deployment) (burst func() wrkResult)) func(*testing.B, []string) []float64 {
 	return func(b *testing.B, binaries []string) []float64 {
-		rates := make([]float64, len(binaries))
+		bursts, totals := make([]func() wrkResult, len(binaries)), make([]wrkResult, len(binaries))
 		for n, binary := range binaries {
-			b.Run(filepath.Base(binary), func(b *testing.B) {
-				rates[n] = measure(b, newDeployment(b, rig.JetStream).WithBinary(binary))
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(rates[n], answered)
-			})
+			bursts[n] = prepare(b, newDeployment(b, rig.JetStream).WithBinary(binary))
 		}
-		return rates
+		turns := []int{0, 1}
+		for range max(*runTime/burstTime, 1) {
+			for _, n := range turns {
+				result := bursts[n]()
+				totals[n].took += result.took
+				totals[n].requests += result.requests - result.refusals
+			}
+			slices.Reverse(turns)
+		}
+		return []float64{totals[0].accepted(), totals[1].accepted()}
 	}
 }
 
-func measureOrders(b *testing.B, d *rig.Deployment) float64 {
+func orderBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
 	i := d.Serve()
 	i.Create(fmt.Sprintf(`{"id":"v1","title":"t","stock":%d}`, plentiful))
-	return wrk(b, load{url: i.URL}).accepted()
+	return func() wrkResult { return wrk(b, load{url: i.URL, lasts: burstTime}) }
 }

@@ -12,25 +12,29 @@ import (
 // mostPaymentsASecond sizes the supply of unpaid orders. Raise it on a machine that runs out.
 const mostPaymentsASecond = 30_000
 
-// measurePayments returns first payments a second, on a voucher whose gate and rows are loaded.
-func measurePayments(b *testing.B, d *rig.Deployment) float64 {
-	unpaid := int(runTime.Seconds() * mostPaymentsASecond)
-	importHistory(b, d, unpaid)
+// paymentBursts makes first payments, on a voucher whose gate and rows are loaded.
+func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
+	unpaid := int64(max(*runTime, burstTime).Seconds() * mostPaymentsASecond)
+	importHistory(b, d, int(unpaid))
 	d.MustRun(0, "replay")
 	i := d.Serve()
 	paidBefore := paidOrders(b, i) // This also loads the gate.
 
-	result := wrk(b, load{url: i.URL, payments: true})
-	if result.requests+connections >= int64(unpaid) {
-		b.Fatalf("wrk ran out of its %d unpaid orders: raise mostPaymentsASecond", unpaid)
+	var used int64
+	return func() wrkResult {
+		result := wrk(b, load{url: i.URL, payments: true, skipped: used, lasts: burstTime})
+		used += result.requests + connections + 1 // Some were under way at the end.
+		if used >= unpaid {
+			b.Fatalf("wrk ran out of its %d unpaid orders: raise mostPaymentsASecond", unpaid)
+		}
+		// A repeated payment is answered with 200 too, and costs far less.
+		accepted, paidAfter := result.requests-result.refusals, paidOrders(b, i)
+		if accepted == 0 || paidAfter-paidBefore < accepted {
+			b.Fatalf("%d of %d payments were accepted, and %d orders were paid", accepted, result.requests, paidAfter-paidBefore)
+		}
+		paidBefore = paidAfter
+		return result
 	}
-	// A repeated payment is answered with 200 too, and costs far less.
-	accepted := result.requests - result.refusals
-	paid := paidOrders(b, i) - paidBefore
-	if accepted == 0 || paid < accepted {
-		b.Fatalf("%d of %d payments were accepted, and %d orders are paid", accepted, result.requests, paid)
-	}
-	return result.accepted()
 }
 
 func paidOrders(b *testing.B, i *rig.Instance) int64 {

@@ -19,6 +19,10 @@ type load struct {
 	url, tokens           string
 	connections, vouchers int
 	payments              bool
+	// skipped is the number of orders before the first to pay.
+	skipped int64
+	// lasts is by default the time of a run.
+	lasts time.Duration
 }
 
 type wrkResult struct {
@@ -47,7 +51,7 @@ func wrkTogether(b *testing.B, loads ...load) []wrkResult {
 // script returns wrk's script and the script's arguments.
 func (l load) script() (file string, args []string) {
 	if l.payments {
-		return "payments.lua", []string{firstID.String(), rig.ServiceKey}
+		return "payments.lua", []string{firstID.String(), rig.ServiceKey, fmt.Sprint(l.skipped)}
 	}
 	args = []string{rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey}
 	if l.tokens != "" {
@@ -59,7 +63,7 @@ func (l load) script() (file string, args []string) {
 func (l load) run(b *testing.B) wrkResult {
 	script, scriptArgs := l.script()
 	args := []string{
-		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", runTime.Seconds()), "--timeout", "30s",
+		"-t1", fmt.Sprint("-c", cmp.Or(l.connections, connections)), fmt.Sprintf("-d%.0fs", cmp.Or(l.lasts, *runTime).Seconds()), "--timeout", "30s",
 		"-s", script, l.url, "--",
 	}
 	args = append(args, scriptArgs...)
