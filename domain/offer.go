@@ -19,7 +19,7 @@ func (s *Sale) create(c *Command) (Answer, []Event) {
 		return Answer{Outcome: Done}, []Event{{Type: VoucherCreated, Terms: c.Terms}}
 	case s.CreatedBy == c.ID:
 		return Answer{Outcome: Done, DependsOn: 1}, nil
-	case s.Original == *c.Terms:
+	case s.Original.Known() == c.Terms.Known():
 		return Answer{Outcome: Unchanged, DependsOn: 1}, nil
 	default:
 		return Answer{Outcome: VoucherExists, DependsOn: 1}, nil

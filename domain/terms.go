@@ -158,6 +158,10 @@ func (p *Patch) Apply(terms Terms) (Terms, error) {
 	assign(&terms.BeginsAt, p.BeginsAt)
 	assign(&terms.EndsAt, p.EndsAt)
 	assign(&terms.Paused, p.Paused)
+	changed := Event{Type: VoucherChanged, Terms: &terms}
+	if terms.UnknownJSON != "" && terms.Check() == nil && changed.Format() > 1 {
+		return terms, Errorf(ErrInvalid, "this change cannot be stored beside the voucher's unknown terms: upgrade voucherd")
+	}
 	return terms, cmp.Or(terms.Check(), checkLength("reason", p.Reason, maxReasonLength), checkCharacters("reason", p.Reason, oneLine))
 }
 

@@ -48,20 +48,20 @@ func checkLength(field, text string, maxLength int) error {
 	return nil
 }
 
-// layout says whether a text may hold line breaks and tabs.
-type layout bool
+// lines says whether a text may hold line breaks and tabs.
+type lines bool
 
-const oneLine, manyLines layout = false, true
+const oneLine, manyLines lines = false, true
 
 // checkCharacters keeps out NUL, which Postgres cannot store, and the tab and line feed that
 // separate fields in the gate.
-func checkCharacters(field, text string, allowed layout) error {
+func checkCharacters(field, text string, allowed lines) error {
 	if !utf8.ValidString(text) {
 		return Errorf(ErrInvalid, "%s is not valid UTF-8", field)
 	}
 	for _, r := range text {
-		isLayout := r == '\n' || r == '\r' || r == '\t'
-		if unicode.IsControl(r) && (allowed == oneLine || !isLayout) {
+		isSpacing := r == '\n' || r == '\r' || r == '\t'
+		if unicode.IsControl(r) && (allowed == oneLine || !isSpacing) {
 			return Errorf(ErrInvalid, "%s must not contain the control character %U", field, r)
 		}
 	}

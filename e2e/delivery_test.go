@@ -85,7 +85,7 @@ func TestKilledBetweenScriptAndAppend(t *testing.T) {
 			testkit.Eventually(t, "the append to set out", func() bool { return held.Load() > 0 })
 			victim.Kill()
 			ordering.Wait()
-			equal(t, "chunks in the outbox", d.Redis(d.RedisURL).LLen(t.Context(), "voucherd:{"+voucherID+"}:2:outbox").Val(), 1)
+			equal(t, "chunks in the outbox", d.Redis(d.RedisURL).LLen(t.Context(), rig.GateKey(voucherID, "outbox")).Val(), 1)
 			equal(t, "events in the log", len(d.Events(voucherID)), 1)
 		}
 		strand("retried")

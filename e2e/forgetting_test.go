@@ -31,7 +31,7 @@ func keyLossMidSale(t *testing.T, p pair) {
 		// The outbox exists only while an append is under way, so it may take more than one sale to hit it.
 		for round := 0; lost == 0 && round < 50; round++ {
 			voucherID := fmt.Sprint("lose-", part, round)
-			key := "voucherd:{" + voucherID + "}:2:" + part
+			key := rig.GateKey(voucherID, part)
 			if part == "ids" {
 				key = "voucherd:ids"
 			}
@@ -50,7 +50,7 @@ func snapshotMidSale(t *testing.T, p pair) {
 	sellThrough(t, p, "rewound", save, func() {
 		rig.Check(t, p.Gate.Kill())
 		rig.Check(t, p.Gate.Start(t.Context()))
-		equal(t, "gates back from the snapshot", p.Redis(p.RedisURL).Exists(t.Context(), "voucherd:{rewound}:2:gate").Val(), 1)
+		equal(t, "gates back from the snapshot", p.Redis(p.RedisURL).Exists(t.Context(), rig.GateKey("rewound", "gate")).Val(), 1)
 	})
 }
 

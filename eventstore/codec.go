@@ -1,6 +1,7 @@
 package eventstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,7 +31,7 @@ func (u *Unreadable) Error() string {
 	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %.300s", u.Version, u.VoucherID, u.Format, cause)
 }
 
-// Is makes it an ErrNewerFormat for a caller that knows format 1 alone.
+// Is makes it an ErrNewerFormat unless it may be foreign, so that no caller skips it unawares.
 func (u *Unreadable) Is(target error) bool { return target == ErrNewerFormat && !u.MayBeForeign() }
 
 // MayBeForeign says that the message does not count if an understood event has its version.
@@ -78,10 +79,7 @@ func checkUnderstood(event *domain.Event, format int64) error {
 		return errors.New("format is missing")
 	case format > newestFormat:
 		return ErrNewerFormat
-	case format > 1 && event.Terms != nil && event.Terms.UnknownJSON != "":
-		// Only format 1 promises that its unknown terms may be ignored.
-		return fmt.Errorf("it has the unknown terms %s", event.Terms.UnknownJSON)
 	default:
-		return event.Check()
+		return cmp.Or(event.Check(), event.CheckFormat(format))
 	}
 }

@@ -102,14 +102,20 @@ func TestEveryFormatUpToOursIsReadAndTheLowestIsWritten(t *testing.T) {
 	}
 }
 
-func TestStoredEventsAreNotJudgedByTheLimitsOnInput(t *testing.T) {
+func TestValuesBeyondTheLimitsOfFormat1AreReadAndWrittenInFormat2(t *testing.T) {
 	for _, stored := range []string{
 		strings.Replace(created, "<圣诞>", strings.Repeat("long ", 200), 1), strings.Replace(created, "<圣诞>", " ", 1),
 		strings.Replace(created, `"15m"`, `"1ms"`, 1), strings.Replace(created, "CNY", "USDT", 1),
 		strings.Replace(ordered, "alice", strings.Repeat("a", 300), 1),
 	} {
-		if _, err := eventstore.Decode([]byte(stored)); err != nil {
-			t.Errorf("%s: %v", stored, err)
+		record, err := eventstore.ParseRecord(eventstore.Position{Major: 1}, []byte(stored))
+		if err != nil || record.Unreadable() == nil || !record.Unreadable().MayBeForeign() {
+			t.Errorf("%s, which the first release skipped, gave %v, %v", stored, record.Foreign, err)
+		}
+		stored = strings.Replace(stored, `"format":1`, `"format":2`, 1)
+		event, err := eventstore.Decode([]byte(stored))
+		if again := string(eventstore.Encode(&event)); err != nil || again != stored {
+			t.Errorf("%s came back as %s, %v", stored, again, err)
 		}
 	}
 }
@@ -131,11 +137,12 @@ func TestASoundHeaderWithAnUnknownBodyIsUnreadable(t *testing.T) {
 		format2(strings.Replace(created, `"paused"`, `"draft":true,"paused"`, 1)): `unknown terms {"draft":true}`,
 	} {
 		record, err := eventstore.ParseRecord(eventstore.Position{Major: 1}, []byte(data))
-		if err != nil || record.IsEvent() || record.Unreadable() == nil || !strings.Contains(record.Foreign.Error(), cause) {
+		stopsOldCallers := errors.Is(err, eventstore.ErrNewerFormat)
+		if stopsOldCallers != strings.Contains(data, `"format":2`) || record.IsEvent() || record.Unreadable() == nil || !strings.Contains(record.Foreign.Error(), cause) {
 			t.Errorf("%s: got %v, %v", data, record.Foreign, err)
 		}
 	}
-	for _, data := range []string{`{"format":1,"type":"VoucherGifted","voucher_id":"xmas"}`, `{"format":2,"type":"T","voucher_id":"x.y","version":2}`} {
+	for _, data := range []string{`{"format":1,"type":"VoucherGifted","voucher_id":"xmas"}`, `{"format":1,"type":"T","voucher_id":"x.y","version":2}`} {
 		if record, err := eventstore.ParseRecord(eventstore.Position{Major: 1}, []byte(data)); err != nil || record.Unreadable() != nil {
 			t.Errorf("%s passes for an event: %v, %v", data, record.Foreign, err)
 		}

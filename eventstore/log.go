@@ -121,18 +121,17 @@ func (r *Record) VoucherID() string {
 // IsEvent says whether the record holds an event.
 func (r *Record) IsEvent() bool { return r.Event.Version > 0 }
 
-// ParseRecord decodes a stored message. The only error is ErrNewerFormat.
+// ParseRecord decodes a stored message. The only error is ErrNewerFormat. A caller may go on after it
+// if the record is [Record.Unreadable], and then must stop only that voucher.
 func ParseRecord(position Position, data []byte) (Record, error) {
 	record := Record{Position: position, Data: data}
 	event, err := Decode(data)
-	_, unreadable := errors.AsType[*Unreadable](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		record.Event = event
-	case errors.Is(err, ErrNewerFormat) && !unreadable:
+	}
+	record.Foreign = err
+	if errors.Is(err, ErrNewerFormat) {
 		return record, fmt.Errorf("log position %s: %w", position, err)
-	default:
-		record.Foreign = err
 	}
 	return record, nil
 }

@@ -32,8 +32,12 @@ type stamps struct {
 	now     domain.Time
 }
 
-// A placeholder is one of these and an offset, which propose.lua adds to its own version or time.
-const versionMarker, timeMarker = "\x01v", "\x01t"
+// A placeholder is a marker and an offset, which propose.lua adds to its own version or time.
+const (
+	placeholderStart = "\x01"
+	versionMarker    = placeholderStart + "v"
+	timeMarker       = placeholderStart + "t"
+)
 
 func decimal[N ~int64 | ~int](number N) string { return strconv.FormatInt(int64(number), 10) }
 

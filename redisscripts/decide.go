@@ -1,6 +1,7 @@
 package redisscripts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,46 +105,58 @@ const maxConflicts = 100
 
 // Decide is for programs that want no part in retries; voucherd itself calls [Gate.Attempt].
 //
-// It runs a batch in the order of its commands, and gives no Conflict. It makes an Attempt for
-// each command that is no order, and the round is that of the last, with the last receipt. After an
-// error, or a round without answers, the commands may or may not have been decided.
+// It runs a batch in the order of its commands, and gives no Conflict. A mixed batch takes several
+// attempts, and the round is that of the last, with the last receipt. After an error, or a round
+// without answers, some of its commands may have been decided.
 func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 	var answers []domain.Answer
 	last := &Round{}
-	for rest, first := call.Commands, true; first || len(rest) > 0; first = false {
+	for rest, conflicts := call.Commands, 0; ; {
 		part := *call
-		part.Commands, rest = splitAtProposal(rest)
-		round, err := g.attemptUntilDecided(ctx, &part)
+		part.Commands = firstPart(rest)
+		if len(part.Commands) < len(rest) {
+			part.Lease = 0
+		}
+		round, err := g.Attempt(ctx, &part)
 		switch {
-		case err != nil || len(round.Answers) < len(part.Commands) || round.State != Live:
+		case err != nil || round.State != Live || len(round.Answers) < len(part.Commands):
 			return round, err
 		case round.Version < last.Version:
 			return nil, errors.New("the gate went back in time during the batch")
-		case round.Receipt == "":
-			round.Receipt = last.Receipt
 		}
-		answers, last = append(answers, round.Answers...), round
-	}
-	last.Answers = answers
-	return last, nil
-}
+		round.Receipt, last = cmp.Or(round.Receipt, last.Receipt), round
 
-// splitAtProposal cuts off a run of orders, or one other command.
-func splitAtProposal(commands []Command) (part, rest []Command) {
-	end := slices.IndexFunc(commands, func(c Command) bool { return !c.isOrder() })
-	if end < 0 {
-		return commands, nil
-	}
-	end = max(end, 1)
-	return commands[:end], commands[end:]
-}
-
-func (g *Gate) attemptUntilDecided(ctx context.Context, call *Call) (*Round, error) {
-	for range maxConflicts {
-		round, err := g.Attempt(ctx, call)
-		if err != nil || len(round.Answers) == 0 || round.Answers[0].Outcome != Conflict {
-			return round, err
+		// Those after a conflict run again with it, which any command can.
+		decided := slices.IndexFunc(round.Answers, func(a domain.Answer) bool { return a.Outcome == Conflict })
+		if decided < 0 {
+			decided = len(round.Answers)
+		}
+		answers, rest = append(answers, round.Answers[:decided]...), rest[decided:]
+		if len(rest) == 0 {
+			round.Answers = answers
+			return round, nil
+		}
+		conflicts++
+		if decided > 0 {
+			conflicts = 0
+		} else if conflicts == maxConflicts {
+			return nil, fmt.Errorf("a command met a conflict %d times in a row", maxConflicts)
 		}
 	}
-	return nil, fmt.Errorf("a command met a conflict %d times in a row", maxConflicts)
+}
+
+// firstPart is the longest start of a batch that one attempt runs in order: a run of orders, a run
+// of commands on distinct orders, or one command on the terms.
+func firstPart(commands []Command) []Command {
+	seen := map[domain.ID]bool{}
+	for i, c := range commands {
+		first := commands[0]
+		bothOrders := first.isOrder() && c.isOrder()
+		bothSteps := first.OrderID != 0 && c.OrderID != 0 && !first.isOrder() && !c.isOrder() && !seen[c.OrderID]
+		if i > 0 && !bothOrders && !bothSteps {
+			return commands[:i]
+		}
+		seen[c.OrderID] = true
+	}
+	return commands
 }

@@ -129,10 +129,11 @@ end
 
 gate = read_gate()
 if not gate then
-  -- A gate of layout 1 is a witness of the voucher, so only a reload may say that there is none.
+  -- A gate of the earlier layout is a witness, so only a reload may say that there is none.
   return { redis.call('EXISTS', EARLIER_GATE) == 1 and 'stale' or 'missing' }
 end
-if gate.state == 'live' and not is_whole(gate) then
+-- If an earlier release has sold past this gate, the log must be shown to hold that.
+if gate.state == 'live' and (not is_whole(gate) or gate.earlier_version > gate.mark_version) then
   gate.state = 'stale'
   redis.call('HSET', GATE, 'state', 'stale')
 end

@@ -1,6 +1,6 @@
 -- Takes a gate out of service. It keeps its mark and its records, as evidence.
 --
--- KEYS    as in gate.lua; its own are the other keys of layout 1
+-- KEYS    as in gate.lua; its own are the other keys of the earlier layout
 -- ARGV    2-3 'stale' and the mark that the caller saw, or '*' for any; or 'halted' and the reason
 -- Result  1, or 0 if a gate that was to go stale is missing, halted or has moved on
 

@@ -2,7 +2,7 @@
 --
 -- KEYS     1 the gate: a hash of terms, counters, the mark and the append lease
 --          2 the outbox: a list of chunks, each the events of one call, a line each
---          3 the gate of layout 1, whose halt counts here too
+--          3 the gate of the earlier layout, whose halt and mark count here too
 --          then the tables of records, then the script's own keys
 -- ARGV[1]  the number of tables
 --
@@ -54,11 +54,11 @@ end
 -- Returns nil for a missing gate. A number that is missing or malformed sets `damaged`.
 local function read_gate()
   local texts = redis.pcall('HMGET', GATE, unpack(TEXTS)) or {}
-  local earlier = redis.pcall('HMGET', EARLIER_GATE, 'state', 'reason') or {}
+  local earlier = redis.pcall('HMGET', EARLIER_GATE, 'state', 'reason', 'mark') or {}
   if not texts[1] and earlier[1] ~= 'halted' and redis.call('EXISTS', GATE) == 0 then
     return nil
   end
-  local gate = {}
+  local gate = { earlier_version = tonumber(string.match(earlier[3] or '', '"version":(%d+)') or 0) }
   for i, name in ipairs(TEXTS) do
     gate[name] = texts[i] or ''
   end

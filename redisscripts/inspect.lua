@@ -2,7 +2,7 @@
 --
 -- KEYS    as in gate.lua
 -- ARGV    from 2 on, the names of the gate's fields to return
--- Result  {state, reason, '1' if whole, now, the mark and the terms of layout 1, field..., chunk...}
+-- Result  {state, reason, '1' if whole, now, the mark and the terms of the earlier layout, field..., chunk...}
 
 local gate = read_gate() or { state = 'missing', reason = '', damaged = true }
 local earlier = redis.pcall('HMGET', EARLIER_GATE, 'mark', 'terms') or {}

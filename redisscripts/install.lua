@@ -1,6 +1,6 @@
--- Switches to a gate that a reload has staged. Replacing a halted gate ends the halt in layout 1 too.
+-- Switches to a gate that a reload has staged. Replacing a halted gate ends the halt in both layouts.
 --
--- KEYS    as in gate.lua; its own are a staged key for each table, then the other keys of layout 1
+-- KEYS    as in gate.lua; its own are a staged key for each table, then the earlier layout's other keys
 -- ARGV    2-3 the state and the mark that the reload found before it read the log; then the gate's
 --         fields and values
 -- Result  'installed', 'superseded' if the gate has moved on since, or 'incomplete'

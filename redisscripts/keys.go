@@ -10,9 +10,9 @@ import (
 )
 
 // layout is in the name of each key of a gate. Raise it when the last release could misread the
-// gate or its outbox, as with a new event type, table or deciding field. The two releases then sell
-// from rival gates, which the log keeps safe.
-const layout = "2"
+// gate or its outbox, as with a new event type, table or deciding field, and make the old value
+// earlierLayout. The two releases then sell from rival gates, which the log keeps safe.
+const layout, earlierLayout = "2:", "" // Layout 1 has no number.
 
 // These keys are the same in every layout.
 const (
@@ -22,7 +22,7 @@ const (
 	lastPassKey = "voucherd:last-reconcile"
 )
 
-// sharedKey names a key without a layout number: one that all layouts share, or one of layout 1.
+// sharedKey names a key that all layouts share.
 // The voucher's id is the hash tag, so that a cluster keeps all its keys on one node.
 func sharedKey(voucherID, part string) string { return keyPrefix + voucherID + "}:" + part }
 
@@ -35,17 +35,24 @@ func sharedKeys(voucherID string, parts ...string) []string {
 }
 
 // key names a part of a voucher's gate.
-func key(voucherID, part string) string { return sharedKey(voucherID, layout+":"+part) }
+func key(voucherID, part string) string { return sharedKey(voucherID, layout+part) }
 
-// earlierKeys are the keys of layout 1 beside its gate.
+// earlierKey is key in the layout before this one.
+func earlierKey(voucherID, part string) string { return sharedKey(voucherID, earlierLayout+part) }
+
+// earlierKeys are the keys of that layout beside its gate.
 func earlierKeys(voucherID string) []string {
-	return sharedKeys(voucherID, "orders", "buyers", "keys", "outbox")
+	keys := []string{earlierKey(voucherID, "outbox")}
+	for _, t := range tables {
+		keys = append(keys, earlierKey(voucherID, t.name))
+	}
+	return keys
 }
 
 // gateKeys are the keys that gate.lua names, and then the script's own.
 func gateKeys(voucherID string, own ...string) []string {
 	keys := make([]string, 0, 3+len(tables)+len(own))
-	keys = append(keys, key(voucherID, "gate"), key(voucherID, "outbox"), sharedKey(voucherID, "gate"))
+	keys = append(keys, key(voucherID, "gate"), key(voucherID, "outbox"), earlierKey(voucherID, "gate"))
 	for _, t := range tables {
 		keys = append(keys, key(voucherID, t.name))
 	}

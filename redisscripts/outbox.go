@@ -67,7 +67,7 @@ func (c *Chunk) addLine(voucherID, line string) error {
 	// The body is decoded only to check it: what readers cannot follow must never be acknowledged.
 	event, err := eventjson.DecodeBody(&header, body)
 	event.PayBy = payBy
-	if err != nil || fields.damaged || header.Format != event.Format() || event.Check() != nil {
+	if err != nil || fields.damaged || event.Check() != nil || event.CheckFormat(header.Format) != nil {
 		return ErrDamaged
 	}
 	c.Events = append(c.Events, event)

@@ -46,9 +46,8 @@ func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decisio
 		return err
 	}
 	p.args = append(p.args, p.encodePlan(), decimal(decision.Bounds.Earliest), decimal(decision.Bounds.Latest))
-	for _, id := range needs {
-		was := r.records[id]
-		becomes := was
+	for i, was := range r.recordsFor(needs) {
+		id, becomes := needs[i], was
 		if len(decision.Events) > 0 {
 			p.record = codec{writing: true, out: p.record.out[:0], rest: was, stamps: &p.stamps}
 			id.table.write(&p.record, sale, id.key)
@@ -56,6 +55,9 @@ func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decisio
 				return ErrDamaged
 			}
 			becomes = p.record.line()
+		}
+		if becomes != was {
+			r.written[id] = becomes
 		}
 		p.args = append(p.args, id.key, was, becomes)
 	}

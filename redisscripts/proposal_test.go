@@ -105,6 +105,35 @@ func TestAProposalIsWrittenOnlyIfWhatItRestsOnStillHolds(t *testing.T) {
 	})
 }
 
+func TestManyStepsOfOneBuyerTakeOneChunk(t *testing.T) {
+	eachServer(t, func(t *testing.T, g *Gate) {
+		terms := flash(100)
+		terms.PerUserLimit = 50
+		v := onSale(g, terms)
+		var orders, cancellations []domain.Command
+		for i := range 50 {
+			orders = append(orders, place("firm", ""))
+			cancellations = append(cancellations, step(domain.Cancel, orders[i].ID))
+		}
+		v.run(orders...)
+		round := v.decide("a", cancellations...)
+		v.commit(round)
+		if len(round.Outbox) != 1 || v.log.Remaining != 100 {
+			t.Fatalf("%d chunks have left %d units", len(round.Outbox), v.log.Remaining)
+		}
+		wantRecordsOf(t, v, v.log)
+	})
+}
+
+func TestRivalStepsInOneBatchFreeOneUnit(t *testing.T) {
+	eachServer(t, func(t *testing.T, g *Gate) {
+		v, order := onSale(g, flash(10)), place("ann", "")
+		v.run(order)
+		round := must(g.Attempt(ctx, v.call("a", step(domain.Cancel, order.ID), step(domain.Cancel, order.ID))))
+		wantOutcomes(t, round, domain.Done, Conflict)
+	})
+}
+
 func TestTermsOfAForgottenVersionAreNotTakenForTheirSuccessor(t *testing.T) {
 	eachServer(t, func(t *testing.T, g *Gate) {
 		v := onSale(g, flash(10))
@@ -167,6 +196,7 @@ func TestSeveralEventsOfOneCommandAreStampedInTurn(t *testing.T) {
 		p.needs[0] = append(p.needs[0], recordID{buyersTable, "ann"})
 		must(p.readAndDecide(ctx, g, &Call{VoucherID: v.id}))
 		both := p.decisions[0]
+		clear(p.read.written)
 		refund := must(p.sale.Propose(v.id, new(step(domain.Refund, order.ID)), p.read.now))
 		both.Events = append(both.Events, refund.Events...)
 		p.proposals = proposals{}

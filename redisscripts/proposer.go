@@ -34,7 +34,7 @@ func (p *proposer) add(command *domain.Command) {
 	p.commands, p.needs = append(p.commands, command), append(p.needs, needs)
 }
 
-// readAndDecide decides each command on the same reading. It reads again as long as a decision turns
+// readAndDecide decides all commands on one reading. It reads again as long as a decision turns
 // out to need more records. Unless the round is live, it has decided nothing.
 func (p *proposer) readAndDecide(ctx context.Context, g *Gate, call *Call) (round *Round, err error) {
 	p.sale = newPartialSale()

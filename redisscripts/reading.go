@@ -2,6 +2,7 @@ package redisscripts
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"voucherd/domain"
@@ -21,6 +22,24 @@ type reading struct {
 	now          domain.Time
 	// records has the empty text for one that is absent.
 	records map[recordID]string
+	// written has the records as the batch's proposals so far would leave them.
+	written map[recordID]string
+}
+
+// recordsFor returns the texts on which to decide a command. It builds on the proposals before, as
+// when one buyer cancels many orders: should one of those meet a conflict, so does this. It cannot
+// build on a record that is yet to be stamped, and then takes all as they were read.
+func (r *reading) recordsFor(ids []recordID) []string {
+	buildsOn := !slices.ContainsFunc(ids, func(id recordID) bool { return strings.Contains(r.written[id], placeholderStart) })
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		text, isWritten := r.written[id]
+		if !buildsOn || !isWritten {
+			text = r.records[id]
+		}
+		texts[i] = text
+	}
+	return texts
 }
 
 // readRequest names the gate's fields and the records that decide.lua is to return.
@@ -56,7 +75,7 @@ func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round,
 	if err != nil || round.State != Live {
 		return round, nil, err
 	}
-	r := &reading{now: round.Now, records: make(map[recordID]string, len(asked))}
+	r := &reading{now: round.Now, records: make(map[recordID]string, len(asked)), written: make(map[recordID]string, len(asked))}
 	r.voucher.ID, r.voucher.Version = call.VoucherID, round.Version
 	return round, r, r.parse(strings.Split(round.valueLines, "\n"), asked)
 }
@@ -95,8 +114,8 @@ func (r *reading) fill(sale *domain.Sale, ids []recordID) error {
 	clear(sale.Buyers)
 	clear(sale.Keys)
 	clear(sale.Changes)
-	for _, id := range ids {
-		record := codec{rest: r.records[id]}
+	for i, text := range r.recordsFor(ids) {
+		id, record := ids[i], codec{rest: text}
 		if record.rest != "" {
 			id.table.read(&record, sale, id.key)
 		}

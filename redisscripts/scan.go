@@ -2,6 +2,9 @@ package redisscripts
 
 import (
 	"context"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
 
 	"voucherd/domain"
 )
@@ -17,7 +20,11 @@ func (g *Gate) scan(ctx context.Context, t *table, redisKey string, visit func(k
 	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
 		var pairs []string
 		var err error
-		if pairs, cursor, err = scanPart(ctx, redisKey, cursor, "", scanPage).Result(); err != nil {
+		pairs, cursor, err = scanPart(ctx, redisKey, cursor, "", scanPage).Result()
+		if redis.HasErrorPrefix(err, "WRONGTYPE") {
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		if err != nil {
 			return err
 		}
 		for i := 0; i < len(pairs); i += 2 {
@@ -35,7 +42,7 @@ func (g *Gate) Orders(ctx context.Context, voucherID string, visit func(domain.O
 
 // EarlierOrders is Orders for the gate of [Snapshot.EarlierMark].
 func (g *Gate) EarlierOrders(ctx context.Context, voucherID string, visit func(domain.Order)) error {
-	return g.scanOrders(ctx, voucherID, sharedKey(voucherID, ordersTable.name), visit)
+	return g.scanOrders(ctx, voucherID, earlierKey(voucherID, ordersTable.name), visit)
 }
 
 func (g *Gate) scanOrders(ctx context.Context, voucherID, redisKey string, visit func(domain.Order)) error {

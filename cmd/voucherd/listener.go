@@ -33,7 +33,8 @@ type leanConn struct {
 func (c *leanConn) SetReadDeadline(deadline time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.deadline = deadline; !c.reading {
+	c.deadline = deadline
+	if !c.reading {
 		return nil
 	}
 	return c.TCPConn.SetReadDeadline(deadline)

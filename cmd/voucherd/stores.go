@@ -96,7 +96,9 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 
 func (f *storeFlags) openLog(ctx context.Context, how opening) (log eventstore.Log, err error) {
 	if f.Broker == brokerRedis {
-		options := redisstream.Options{URL: f.LogRedis, Create: how.createLog, Warn: func(message string) { how.logger.Warn().Msg(message) }}
+		options := redisstream.Options{
+			URL: f.LogRedis, Create: how.createLog, PassUnreadable: true, Warn: func(message string) { how.logger.Warn().Msg(message) },
+		}
 		err = how.await(ctx, "the log (Redis Streams)", "--log-redis", f.LogRedis, func(ctx context.Context) (err error) {
 			log, err = redisstream.Open(ctx, options)
 			return err
@@ -112,7 +114,7 @@ func (f *storeFlags) openLog(ctx context.Context, how opening) (log eventstore.L
 
 func (f *storeFlags) natsOptions(create bool) jetstream.Options {
 	return jetstream.Options{
-		URL: f.NATS, Replicas: f.NATSReplicas, Create: create,
+		URL: f.NATS, Replicas: f.NATSReplicas, Create: create, PassUnreadable: true,
 		CredentialsFile: f.NATSCreds, CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // fault strikes, lasts for about hold, and heals.
@@ -117,7 +118,7 @@ func (w *world) dropGateKey(dice *rand.Rand, _ time.Duration) error {
 	parts := []string{"gate", "orders", "buyers", "keys", "changes", "creation", "outbox"}
 	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
 		w.gate.Lock()
-		dropped, err := w.gateClient.Del(w.T.Context(), "voucherd:{"+pick(dice, vouchers).id+"}:2:"+pick(dice, parts)).Result()
+		dropped, err := w.gateClient.Del(w.T.Context(), rig.GateKey(pick(dice, vouchers).id, pick(dice, parts))).Result()
 		w.gate.Unlock()
 		if err != nil || dropped > 0 {
 			return err

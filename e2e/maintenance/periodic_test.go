@@ -67,7 +67,7 @@ func TestThePeriodicPassReloadsAStaleGateAndReportsDrift(t *testing.T) {
 		unknownToTheGate := nextOrder(d.Events("sale")[0], "ann")
 		d.Publish("sale", eventstore.Encode(&unknownToTheGate))
 		testkit.Eventually(t, "the gate to be reloaded", func() bool {
-			return gate.HGet(t.Context(), "voucherd:{sale}:2:gate", "remaining").Val() == "9"
+			return gate.HGet(t.Context(), rig.GateKey("sale", "gate"), "remaining").Val() == "9"
 		})
 
 		d.AwaitProjected("sale")

@@ -37,7 +37,7 @@ func TestReconcileFindsAndRepairsEdits(t *testing.T) {
 				if edit.sql != "" {
 					execute(t, db, strings.NewReplacer("$VOUCHER", "'"+id+"'", "$ORDER", first).Replace(edit.sql))
 				} else {
-					rig.Check(t, gate.HSet(t.Context(), "voucherd:{"+id+"}:2:gate", edit.gateField, 50).Err())
+					rig.Check(t, gate.HSet(t.Context(), rig.GateKey(id, "gate"), edit.gateField, 50).Err())
 				}
 				var flags []string
 				if edit.deep {

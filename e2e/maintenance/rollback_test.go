@@ -117,7 +117,7 @@ func TestRolledBackLogHaltsWithTheGateAsTheOnlyWitness(t *testing.T) {
 		// The answer comes before the gate hears that the log has the order.
 		gate := l.Redis(l.RedisURL)
 		testkit.Eventually(t, "the outbox to empty", func() bool {
-			outboxes, err := gate.Exists(t.Context(), "voucherd:{sale}:2:outbox").Result()
+			outboxes, err := gate.Exists(t.Context(), rig.GateKey("sale", "outbox")).Result()
 			return err == nil && outboxes == 0
 		})
 		l.api.Kill()

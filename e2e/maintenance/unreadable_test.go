@@ -78,6 +78,7 @@ func TestAMalformedMessageThatTheReleaseSkippedStaysForeign(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		d.MustRun(0, "log", "import", writeLines(t, saleLines(t, "sale", 0)))
 		position := d.Publish("sale", []byte(stored(1, "VoucherGifted", "sale", 2, `"to":"bob"`)))
+		d.Publish("sale", []byte(stored(1, "VoucherChanged", "sale", 2, `"terms":{"kind":"flash","title":"","stock":9,"per_user_limit":1}`)))
 		d.Publish("sale", []byte(strings.Replace(saleLines(t, "sale", 1)[1], `"remaining":10`, `"remaining":9`, 1)))
 
 		api := serve(d)

@@ -64,7 +64,7 @@ func holdReloadLock(t *testing.T, d *rig.Deployment, voucherID string, work func
 	locker := lock.New([]redis.UniversalClient{d.Redis(d.RedisURL)}, lock.Options{Lease: time.Hour})
 	defer locker.Close()
 	rig.Check(t, locker.Do(t.Context(), "reload:"+voucherID, func(context.Context) error {
-		rig.Check(t, d.Redis(d.RedisURL).Del(t.Context(), "voucherd:{"+voucherID+"}:2:gate").Err())
+		rig.Check(t, d.Redis(d.RedisURL).Del(t.Context(), rig.GateKey(voucherID, "gate")).Err())
 		work()
 		return nil
 	}))
@@ -109,7 +109,7 @@ func TestRedisCluster(t *testing.T) {
 
 	t.Log("reconcile finds and repairs damage on each node")
 	for i, s := range sales {
-		rig.Check(t, nodes[i].client.HIncrBy(t.Context(), "voucherd:{"+s.id+"}:2:gate", "remaining", 7).Err())
+		rig.Check(t, nodes[i].client.HIncrBy(t.Context(), rig.GateKey(s.id, "gate"), "remaining", 7).Err())
 		d.MustRun(1, "reconcile")
 		d.MustRun(0, "reconcile", "--repair")
 	}

@@ -15,7 +15,7 @@ import (
 // gateVersion is a voucher's version as one Redis has it, or 0.
 func gateVersion(t *testing.T, server redis.UniversalClient, voucherID string) int {
 	t.Helper()
-	version, _ := server.HGet(t.Context(), "voucherd:{"+voucherID+"}:2:gate", "mark_version").Int()
+	version, _ := server.HGet(t.Context(), rig.GateKey(voucherID, "gate"), "mark_version").Int()
 	return version
 }
 

@@ -84,3 +84,17 @@ func savedOrders(d *rig.Deployment) map[string]savedOrder {
 	}
 	return orders
 }
+
+func TestALoadedGateHeedsWhatOnlyTheReleaseHasSold(t *testing.T) {
+	eachBroker(t, func(t *testing.T, release, current *rig.Deployment) {
+		api := serveAPI(current)
+		create(api, "sale", 1)
+		stop(t, api)
+		restore := release.BackUpLogFolder()
+		old := serveAPI(release)
+		order(old, "sale", "ann").Want(t, "201")
+		stop(t, old)
+		restore()
+		order(serveAPI(current), "sale", "bob").Want(t, "halted")
+	})
+}

@@ -49,7 +49,7 @@ func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Positi
 	if err != nil {
 		return nil, fmt.Errorf("place the consumer %s: %w", name, l.explain(err))
 	}
-	if f.source, err = startPull(consumer); err != nil {
+	if f.source, err = l.startPull(consumer); err != nil {
 		return nil, err
 	}
 	return f, nil

@@ -39,6 +39,9 @@ type Options struct {
 	Replicas int
 	// Create makes the stream if it is missing. Without it a missing stream is an error.
 	Create bool
+	// PassUnreadable gives an event that is [eventstore.Record.Unreadable] to the caller, who must stop
+	// its voucher there. Without it, one of format 2 ends a read with ErrNewerFormat.
+	PassUnreadable bool
 	// CredentialsFile, CAFile, CertFile and KeyFile are optional paths.
 	CredentialsFile, CAFile, CertFile, KeyFile string
 }
@@ -47,6 +50,8 @@ type log struct {
 	conn   *nats.Conn
 	js     natsjs.JetStream
 	stream natsjs.Stream
+
+	passUnreadable bool
 	// batchPrefix and batches make batch ids that are unique and short: each message stores one.
 	batchPrefix string
 	batches     atomic.Uint64
@@ -59,7 +64,7 @@ func Open(ctx context.Context, options Options) (eventstore.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &log{conn: conn, batchPrefix: rand.Text()[:8]}
+	l := &log{conn: conn, passUnreadable: options.PassUnreadable, batchPrefix: rand.Text()[:8]}
 	if l.js, err = natsjs.New(conn, natsjs.WithDefaultTimeout(requestTimeout)); err == nil {
 		err = l.openStream(ctx, options)
 	}
@@ -193,12 +198,15 @@ func voucherOf(subject string) string {
 	return id
 }
 
-func parseMessage(sequence uint64, subject string, data []byte) (eventstore.Record, error) {
+func (l *log) parseMessage(sequence uint64, subject string, data []byte) (eventstore.Record, error) {
 	position := eventstore.Position{Major: sequence}
 	if strings.HasPrefix(subject, barrierPrefix) {
 		return eventstore.Record{Position: position, Data: data}, nil
 	}
 	record, err := eventstore.ParseRecord(position, data)
+	if l.passUnreadable && record.Unreadable() != nil {
+		err = nil
+	}
 	// The fold would not see an event outside its voucher's subjects, so nobody may.
 	if owner := record.VoucherID(); owner != "" && owner != voucherOf(subject) {
 		record.Foreign = fmt.Errorf("an event of voucher %s on the subject %q", owner, subject)

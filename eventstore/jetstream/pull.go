@@ -12,6 +12,7 @@ import (
 
 // pull keeps a consumer's messages flowing into a bounded buffer, decoded while the reader works.
 type pull struct {
+	log        *log
 	deliveries chan delivery
 	stopped    chan struct{}
 	consuming  natsjs.ConsumeContext
@@ -24,8 +25,8 @@ type delivery struct {
 	err              error
 }
 
-func startPull(consumer natsjs.Consumer) (*pull, error) {
-	p := &pull{deliveries: make(chan delivery, 4096), stopped: make(chan struct{})}
+func (l *log) startPull(consumer natsjs.Consumer) (*pull, error) {
+	p := &pull{log: l, deliveries: make(chan delivery, 4096), stopped: make(chan struct{})}
 	var err error
 	p.consuming, err = consumer.Consume(p.receive, natsjs.PullMaxBytes(pullBytes), natsjs.PullExpiry(5*time.Second))
 	if err != nil {
@@ -40,7 +41,7 @@ func (p *pull) receive(message natsjs.Msg) {
 	metadata, d.err = message.Metadata()
 	if d.err == nil {
 		d.consumerSequence = metadata.Sequence.Consumer
-		d.record, d.err = parseMessage(metadata.Sequence.Stream, message.Subject(), message.Data())
+		d.record, d.err = p.log.parseMessage(metadata.Sequence.Stream, message.Subject(), message.Data())
 	}
 	select {
 	case p.deliveries <- d:

@@ -36,7 +36,7 @@ func (l *log) parseStored(message *natsjs.RawStreamMsg, err error) (eventstore.R
 	if err != nil {
 		return eventstore.Record{}, l.explain(err)
 	}
-	return parseMessage(message.Sequence, message.Subject, message.Data)
+	return l.parseMessage(message.Sequence, message.Subject, message.Data)
 }
 
 // Read alternates between single gets and a temporary consumer. The leader's answer to a get says
@@ -120,7 +120,7 @@ func (r *reader) consume(ctx context.Context, end uint64) error {
 		defer cancel()
 		_ = r.stream.DeleteConsumer(cleanup, consumer.CachedInfo().Name) // Else it expires.
 	}()
-	source, err := startPull(consumer)
+	source, err := r.startPull(consumer)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 
 	records := make([]eventstore.Record, 0, len(messages))
 	for _, message := range messages {
-		record, err := parseMessage(message)
+		record, err := f.parseMessage(message)
 		if err != nil && len(records) == 0 {
 			return nil, err
 		}

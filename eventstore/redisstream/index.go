@@ -92,7 +92,7 @@ func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, er
 	if err != nil || len(reply) == 0 {
 		return eventstore.Record{}, err
 	}
-	return parseMessage(redis.XMessage{ID: reply[0], Values: map[string]any{eventField: reply[1]}})
+	return l.parseMessage(redis.XMessage{ID: reply[0], Values: map[string]any{eventField: reply[1]}})
 }
 
 // catchUp indexes one page of the messages that were added by hand, by a barrier or by a restore.

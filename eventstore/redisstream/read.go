@@ -35,7 +35,7 @@ func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Positi
 				return
 			}
 			for _, message := range p.messages {
-				record, err := parseMessage(message)
+				record, err := l.parseMessage(message)
 				if !yield(record, err) || err != nil {
 					return
 				}

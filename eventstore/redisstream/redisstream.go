@@ -34,12 +34,16 @@ type Options struct {
 	URL string
 	// Create begins a log if the server has none. Without it a missing log is an error.
 	Create bool
+	// PassUnreadable gives an event that is [eventstore.Record.Unreadable] to the caller, who must stop
+	// its voucher there. Without it, one of format 2 ends a read with ErrNewerFormat.
+	PassUnreadable bool
 	// Warn, if set, is told when the server may lose acknowledged events.
 	Warn func(message string)
 }
 
 type log struct {
-	client redisconn.Client
+	client         redisconn.Client
+	passUnreadable bool
 }
 
 // Open connects and checks that the server can hold a log. If it cannot, the error is an
@@ -49,7 +53,7 @@ func Open(ctx context.Context, options Options) (eventstore.Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the URL is %w: %w", eventstore.ErrUnsuitable, err)
 	}
-	l := &log{client: client}
+	l := &log{client: client, passUnreadable: options.PassUnreadable}
 	if err = l.checkServer(ctx, options.Warn); err == nil {
 		err = l.ensureIdentity(ctx, options.Create)
 	}
@@ -132,7 +136,7 @@ func (l *log) Barrier(ctx context.Context) error {
 	return l.client.XAdd(ctx, &redis.XAddArgs{Stream: eventsKey, Values: []string{barrierField, rand.Text()}}).Err()
 }
 
-func parseMessage(message redis.XMessage) (eventstore.Record, error) {
+func (l *log) parseMessage(message redis.XMessage) (eventstore.Record, error) {
 	position, err := eventstore.ParsePosition(message.ID)
 	if err != nil {
 		return eventstore.Record{}, err
@@ -141,5 +145,9 @@ func parseMessage(message redis.XMessage) (eventstore.Record, error) {
 	if barrier, isBarrier := message.Values[barrierField].(string); isBarrier && !hasEvent {
 		return eventstore.Record{Position: position, Data: []byte(barrier)}, nil
 	}
-	return eventstore.ParseRecord(position, []byte(data))
+	record, err := eventstore.ParseRecord(position, []byte(data))
+	if l.passUnreadable && record.Unreadable() != nil {
+		return record, nil
+	}
+	return record, err
 }

@@ -47,7 +47,7 @@ func unreadable(format, version int) string {
 // logOf is a real log whose messages have the positions 1-0, 2-0, 3-0 …
 func logOf(t *testing.T, messages ...string) eventstore.Log {
 	url := testkit.LogRedis(t).URL()
-	log, err := redisstream.Open(t.Context(), redisstream.Options{URL: url, Create: true})
+	log, err := redisstream.Open(t.Context(), redisstream.Options{URL: url, Create: true, PassUnreadable: true})
 	must(t, err)
 	t.Cleanup(func() { log.Close() })
 	client, err := redisconn.Open(url)

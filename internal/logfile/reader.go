@@ -57,9 +57,9 @@ type reader struct {
 	current       line
 	events        int64
 	endLineNumber int
-	// malformed counts what [endLine.Malformed] must allow, and lastMalformed names the latest.
-	malformed     int64
-	lastMalformed error
+	// malformed counts what [endLine.Malformed] must allow, and firstMalformed names the first.
+	malformed      int64
+	firstMalformed error
 }
 
 func (r *reader) readLine(data []byte) error {
@@ -74,14 +74,16 @@ func (r *reader) readLine(data []byte) error {
 	}
 	record, err := eventstore.ParseRecord(eventstore.Position{}, data)
 	switch {
-	case err != nil:
-		return lineError(number, "%w", errors.Unwrap(err))
+	case err != nil && record.Unreadable() == nil:
+		return lineError(number, "%w", record.Foreign)
 	case record.VoucherID() == "":
 		r.endLineNumber = number
 		return r.checkEnd(&record)
 	case record.Unreadable() != nil && record.Unreadable().MayBeForeign():
 		r.malformed++
-		r.lastMalformed = lineError(number, "%w", record.Foreign)
+		if r.malformed == 1 {
+			r.firstMalformed = lineError(number, "%w", record.Foreign)
+		}
 	}
 	r.events++
 	r.current.Record = record
@@ -99,7 +101,8 @@ func (r *reader) checkEnd(record *eventstore.Record) error {
 	case !end.End:
 		return lineError(number, "%w", record.Foreign)
 	case r.malformed > max(end.Malformed, 0):
-		return r.lastMalformed
+		return fmt.Errorf(`%w; events like it: %d, of which the export has declared %d as "malformed" in its last line`,
+			r.firstMalformed, r.malformed, end.Malformed)
 	case err != nil || end.Events == nil:
 		return lineError(number, "the last line must give the number of events")
 	case *end.Events != r.events:

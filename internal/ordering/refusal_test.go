@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"voucherd/domain"
+	"voucherd/internal/testkit/rig"
 	"voucherd/redisscripts"
 )
 
@@ -51,7 +52,7 @@ func TestNoRefusalWhileAForgottenOutboxMayStillReachTheLog(t *testing.T) {
 func TestRunningACommandAgainDoesNotWaiveItsRate(t *testing.T) {
 	for name, disturb := range map[string]func(*stores, *instance){
 		"the gate was missing": func(s *stores, _ *instance) {
-			must(s.t, s.gateRedis.Del(s.t.Context(), "voucherd:{"+voucherID+"}:2:gate").Err())
+			must(s.t, s.gateRedis.Del(s.t.Context(), rig.GateKey(voucherID, "gate")).Err())
 		},
 		"the append after its refusal failed": func(s *stores, i *instance) {
 			s.abandon(place("bob"), 0)

@@ -14,7 +14,8 @@ func (w *worker) settle(ctx context.Context, call *callResult) (progress, error)
 	done := progress{moved: w.settleConfirmed(call)}
 	if len(call.Outbox) > 0 {
 		var err error
-		if inLog, err = w.committer.commit(ctx, call); inLog == nil {
+		inLog, err = w.committer.commit(ctx, call)
+		if inLog == nil {
 			return done, err
 		}
 		// Deferred first, so it runs last: the answers need not wait for it.

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"voucherd/domain"
@@ -55,13 +56,16 @@ func (c *comparison) findLostOrders(ctx context.Context, fold *history.Verified,
 		consider(order)
 	}
 	gateCommitted := c.gate.Mark.Version
-	if slices.Contains(fold.Lacks, c.gate.EarlierMark) {
-		gateCommitted = max(gateCommitted, c.gate.EarlierMark.Version)
+	// An earlier gate at the log's end may have acknowledged orders in its outbox.
+	earlier := c.gate.EarlierMark
+	if slices.Contains(fold.Lacks, earlier) || earlier.Version > 0 && earlier == fold.State.Mark {
+		gateCommitted = max(gateCommitted, earlier.Version)
 		if err := c.Reconciler.Gate.EarlierOrders(ctx, c.VoucherID, consider); err != nil {
 			return err
 		}
 	}
-	if err := c.Reconciler.Gate.Orders(ctx, c.VoucherID, consider); err != nil {
+	err := c.Reconciler.Gate.Orders(ctx, c.VoucherID, consider)
+	if err != nil && !errors.Is(err, redisscripts.ErrDamaged) { // A key of another type has no orders.
 		return err
 	}
 	c.LostOrders = c.deep.describeLost(latest, logged, gateCommitted)

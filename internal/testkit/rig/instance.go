@@ -42,7 +42,8 @@ func (d *Deployment) Prepare(flags ...string) *Instance {
 	d.T.Cleanup(func() {
 		i.Kill()
 		logs := i.Logs()
-		if checkOutput(d.T, logs); d.T.Failed() {
+		checkOutput(d.T, logs)
+		if d.T.Failed() {
 			d.T.Logf("the log of the instance on %s ends:\n%s", address, logs[max(0, len(logs)-6000):])
 		}
 	})

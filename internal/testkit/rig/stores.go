@@ -60,9 +60,9 @@ func (d *Deployment) JetStream() natsjs.JetStream {
 // OpenLog opens the log through the product's adapter. The caller closes it.
 func (d *Deployment) OpenLog() (eventstore.Log, error) {
 	if d.Broker == RedisStreams {
-		return redisstream.Open(context.Background(), redisstream.Options{URL: d.LogURL})
+		return redisstream.Open(context.Background(), redisstream.Options{URL: d.LogURL, PassUnreadable: true})
 	}
-	return jetstream.Open(context.Background(), jetstream.Options{URL: d.LogURL})
+	return jetstream.Open(context.Background(), jetstream.Options{URL: d.LogURL, PassUnreadable: true})
 }
 
 // Events returns a voucher's events as the log has them, or with an empty id all events.
@@ -73,7 +73,8 @@ func (d *Deployment) Events(voucherID string) []domain.Event {
 	defer log.Close()
 	var events []domain.Event
 	for record, err := range log.Read(context.Background(), voucherID, eventstore.Position{}) {
-		if Check(d.T, err); record.IsEvent() {
+		Check(d.T, err)
+		if record.IsEvent() {
 			events = append(events, record.Event)
 		}
 	}
@@ -107,3 +108,6 @@ func (d *Deployment) AwaitProjected(voucherID string) {
 		return db.Get(&version, `SELECT version FROM voucherd.vouchers WHERE id = $1`, voucherID) == nil && version >= latest
 	})
 }
+
+// GateKey names a part of a voucher's gate, as docs/architecture.md lists them.
+func GateKey(voucherID, part string) string { return "voucherd:{" + voucherID + "}:2:" + part }
