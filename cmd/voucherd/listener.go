@@ -12,6 +12,8 @@ import (
 //     handler here needs to know: commands run whether or not their client waits, and every look-up
 //     has a time limit.
 //   - It moves the read deadline five times a request, and most requests need one read.
+//
+// Measured: 7% less of voucherd's CPU for an order (docs/performance.md).
 type leanListener struct{ net.Listener }
 
 func (l leanListener) Accept() (net.Conn, error) {

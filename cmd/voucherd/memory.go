@@ -7,6 +7,8 @@ import (
 
 // heapFloor is address space that is never touched. The collector counts it as live, and so runs a
 // third as often while the real heap is small. A higher GOGC would also multiply a reload's heap.
+//
+// Measured: 7% less of voucherd's CPU for an order (docs/performance.md).
 const heapFloor = 48 << 20
 
 // raiseHeapFloor holds until its result is called. It defers to an operator's own settings.

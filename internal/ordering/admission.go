@@ -28,7 +28,6 @@ type admission struct {
 	cold    int
 	queued  int
 	closed  bool
-	alarm   alarm
 }
 
 func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
@@ -53,7 +52,7 @@ func (a *admission) admit(voucherID string, r *request) error {
 		a.cold++
 		a.startWorker(in)
 	}
-	r.inbox, r.late = in, a.alarm.at(r.deadline)
+	r.inbox = in
 	in.requests = append(in.requests, r)
 	a.queued++
 	if len(in.requests) == 1 {

@@ -17,7 +17,8 @@ const (
 	aheadWithin = 100 * time.Millisecond
 )
 
-// aheadDecider uses the wait for one append to decide the commands of the next.
+// aheadDecider uses the wait for one append to decide the commands of the next. Measured: 3 to 6%
+// more orders a second (docs/performance.md).
 type aheadDecider struct {
 	inbox   *inbox
 	backlog *backlog
@@ -27,7 +28,6 @@ type aheadDecider struct {
 
 // await returns the result of an append. A gate that hangs meanwhile delays it by one timeout.
 func (a *aheadDecider) await(ctx context.Context, pending *appendRequest) (eventstore.Position, error) {
-	a.backlog.answers.release()
 	var ticks <-chan time.Time
 	if len(pending.entries) >= aheadFrom {
 		ticker := time.NewTicker(aheadEvery)

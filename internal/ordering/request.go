@@ -34,8 +34,6 @@ type request struct {
 	answer domain.Answer
 	err    error
 	done   chan struct{}
-	// late is closed just after the deadline.
-	late <-chan struct{}
 }
 
 func newRequest(command domain.Command, deadline time.Time) *request {
@@ -65,4 +63,12 @@ func (r *request) isAboutVoucher() bool {
 
 func (r *request) mayWrite() bool {
 	return r.command.Action != domain.View && r.command.Action != domain.ReadOrder
+}
+
+// finish makes the answer final and wakes the caller, given a version that the log is known to have.
+func (r *request) finish(committed int64) {
+	if refusalIsInDoubt(r, committed) {
+		r.err = errInDoubt
+	}
+	close(r.done)
 }

@@ -76,7 +76,7 @@ func (s *Service) newWorker(in *inbox) *worker {
 			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
 			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},
 		},
-		gate: s.Gate, loader: s.Loader, health: s.health, metrics: s.Metrics, logger: &s.Logger,
+		gate: s.Gate, loader: s.Loader, health: s.health, logger: &s.Logger,
 	}
 }
 
@@ -171,13 +171,15 @@ func (s *Service) submit(voucherID string, r *request) error {
 }
 
 func (s *Service) await(r *request) (domain.Answer, error) {
+	late := time.NewTimer(time.Until(r.deadline))
+	defer late.Stop()
 	select {
 	case <-r.done:
 		if r.err != nil {
 			return domain.Answer{}, r.err
 		}
 		return r.answer, nil
-	case <-r.late:
+	case <-late.C:
 		return domain.Answer{}, s.whyLate(r)
 	}
 }
