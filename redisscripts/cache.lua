@@ -1,4 +1,4 @@
--- The state of one call to decide.lua. Commands change only this, and decide.lua writes it out at
+-- The state of one call to decide.lua. Commands touch only this, and decide.lua writes it out at
 -- the end, since Redis does not roll back a script that fails midway.
 
 local gate, now

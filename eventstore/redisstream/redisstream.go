@@ -147,7 +147,7 @@ func (l *log) parseMessage(message redis.XMessage) (eventstore.Record, error) {
 	}
 	record, err := eventstore.ParseRecord(position, []byte(data))
 	if l.passUnreadable && record.Unreadable() != nil {
-		return record, nil
+		err = nil
 	}
 	return record, err
 }
