@@ -158,11 +158,14 @@ func (p *Patch) Apply(terms Terms) (Terms, error) {
 	assign(&terms.BeginsAt, p.BeginsAt)
 	assign(&terms.EndsAt, p.EndsAt)
 	assign(&terms.Paused, p.Paused)
+	if err := terms.Check(); err != nil {
+		return terms, err
+	}
 	changed := Event{Type: VoucherChanged, Terms: &terms}
-	if terms.UnknownJSON != "" && terms.Check() == nil && changed.Format() > 1 {
+	if terms.UnknownJSON != "" && changed.Format() > 1 {
 		return terms, Errorf(ErrInvalid, "this change cannot be stored beside the voucher's unknown terms: upgrade voucherd")
 	}
-	return terms, cmp.Or(terms.Check(), checkLength("reason", p.Reason, maxReasonLength), checkCharacters("reason", p.Reason, oneLine))
+	return terms, cmp.Or(checkLength("reason", p.Reason, maxReasonLength), checkCharacters("reason", p.Reason, oneLine))
 }
 
 func assign[T any](field, value *T) {

@@ -2,7 +2,6 @@ package maintenance
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,11 +14,7 @@ import (
 // backupMethod saves the log as it is, and returns what puts that copy in the log's place.
 type backupMethod func(*rig.Deployment) (restore func())
 
-func byDataFolder(d *rig.Deployment) func() {
-	saved := d.T.TempDir()
-	whileLogIsDown(d, func() { rig.Check(d.T, os.CopyFS(saved, os.DirFS(d.Log.Dir()))) })
-	return func() { replaceLogFolder(d, saved) }
-}
+func byDataFolder(d *rig.Deployment) func() { return d.BackUpLogFolder() }
 
 // byExport restores into a log of another identity.
 func byExport(d *rig.Deployment) func() {
@@ -32,19 +27,6 @@ func byExport(d *rig.Deployment) func() {
 		}
 		d.MustRun(0, "log", "import", file)
 	}
-}
-
-func replaceLogFolder(d *rig.Deployment, source string) {
-	whileLogIsDown(d, func() {
-		rig.Check(d.T, os.RemoveAll(d.Log.Dir()))
-		rig.Check(d.T, os.CopyFS(d.Log.Dir(), os.DirFS(source)))
-	})
-}
-
-func whileLogIsDown(d *rig.Deployment, work func()) {
-	rig.Check(d.T, d.Log.Stop())
-	work()
-	rig.Check(d.T, d.Log.Start(d.T.Context()))
 }
 
 // loss is a sale of 10 whose older copy has Ann's order, unpaid, and lacks her payment and two orders.

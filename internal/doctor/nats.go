@@ -10,6 +10,7 @@ import (
 
 	"voucherd/eventstore"
 	"voucherd/eventstore/jetstream"
+	"voucherd/internal/history"
 )
 
 const syncFix = "Put `sync_interval: always` into the jetstream block of each server's configuration, and restart it."
@@ -111,8 +112,8 @@ func (r *report) checkOpenedLog(ctx context.Context, log eventstore.Log, err err
 		return
 	}
 	defer log.Close()
-	status, err := log.Status(ctx)
-	if err = errors.Join(err, status.Usable()); err != nil {
+	status, err := history.Status(ctx, log)
+	if err != nil {
 		r.note(Fail, "stream", err.Error(), "Nothing is sold until the log can be used.")
 		return
 	}
