@@ -14,6 +14,7 @@ type backlog struct {
 	ready []*request
 	// waiting have an answer whose chunk is in the outbox.
 	waiting []chunkWaiters
+	answers answers
 }
 
 // chunkWaiters are the requests of one call, whose answers hold once its chunk is in the log.
@@ -51,7 +52,7 @@ func (b *backlog) settleWaiting(committed int64, judge func(*chunkWaiters) verdi
 		switch judge(&w) {
 		case giveAnswer:
 			for _, r := range w.requests {
-				r.finish(committed)
+				b.answers.add(r, committed)
 			}
 		case retry:
 			b.ready = append(b.ready, w.requests...)
@@ -87,7 +88,7 @@ func (b *backlog) denyVoucher() {
 			creates = append(creates, r)
 		} else {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
-			r.finish(0)
+			b.answers.add(r, 0)
 		}
 	}
 	b.ready = creates

@@ -64,11 +64,3 @@ func (r *request) isAboutVoucher() bool {
 func (r *request) mayWrite() bool {
 	return r.command.Action != domain.View && r.command.Action != domain.ReadOrder
 }
-
-// finish makes the answer final and wakes the caller, given a version that the log is known to have.
-func (r *request) finish(committed int64) {
-	if refusalIsInDoubt(r, committed) {
-		r.err = errInDoubt
-	}
-	close(r.done)
-}

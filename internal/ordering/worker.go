@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"voucherd/internal/metrics"
 	"voucherd/internal/outage"
 	"voucherd/internal/pause"
 	"voucherd/internal/reload"
@@ -28,10 +29,11 @@ type worker struct {
 	committer *committer
 	checker   *checker
 
-	gate   *redisscripts.Gate
-	loader *reload.Loader
-	health *health
-	logger *zerolog.Logger
+	gate    *redisscripts.Gate
+	loader  *reload.Loader
+	health  *health
+	metrics *metrics.Set
+	logger  *zerolog.Logger
 }
 
 // progress says what a step has done. Without either, the worker is waiting for another instance.
@@ -49,6 +51,9 @@ func (w *worker) run(ctx context.Context) {
 		w.backlog.fill(w.inbox)
 		done, err := w.step(ctx)
 		w.inbox.releaseSlot()
+		if err != nil || !done.appended {
+			w.backlog.answers.release()
+		}
 		if err != nil {
 			w.noteFailure(err)
 			pause.For(ctx, retryDelay)
