@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"voucherd/domain"
+	"voucherd/internal/eventjson"
 )
 
 func (s *server) listEvents(c *call) error {
@@ -41,7 +42,12 @@ func (s *server) listEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	return sendPage(c, listing, events, func(last int) string { return strconv.FormatInt(after+int64(last)+1, 10) })
+	return sendPage(c, listing, events, func(last int) string { return versionOf(events[last]) })
+}
+
+// versionOf reads the version of a stored event. Counting would not do, since a repair skips some.
+func versionOf(event json.RawMessage) string {
+	return strconv.FormatInt(eventjson.DecodeName(event).Version, 10)
 }
 
 func (s *server) listOrderEvents(c *call) error {

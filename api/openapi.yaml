@@ -841,7 +841,8 @@ components:
         format: {type: integer, minimum: 1}
         type:
           type: string
-          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded]
+          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded,
+            VoucherRepaired, OrderRestated]
         voucher_id: {$ref: "#/components/schemas/VoucherID"}
         version: {type: integer, format: int64, minimum: 1}
         remaining: {$ref: "#/components/schemas/Count"}
@@ -854,6 +855,26 @@ components:
         reference: {type: string}
         reason: {type: string}
         terms: {$ref: "#/components/schemas/Terms"}
+        repair:
+          type: object
+          description: The versions that a VoucherRepaired passes over, and how many more events belong to it.
+          required: [followed_by]
+          properties:
+            passes_from: {type: integer, format: int64, minimum: 1}
+            passes_to: {type: integer, format: int64, minimum: 1}
+            followed_by: {type: integer, format: int64, minimum: 0}
+        restatement:
+          type: object
+          description: The state that an OrderRestated gives its order, with the original times.
+          required: [status, created_at]
+          properties:
+            was: {type: string, description: The status before this event. Absent if the log lacked the order.}
+            status: {type: string}
+            created_at: {$ref: "#/components/schemas/Time"}
+            paid_at: {$ref: "#/components/schemas/Time"}
+            payment_reference: {type: string}
+            closed_at: {$ref: "#/components/schemas/Time"}
+            closing_reference: {type: string}
     VoucherPage:
       type: object
       required: [items, next]

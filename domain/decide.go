@@ -88,7 +88,11 @@ func (s *Sale) applyAsNext(e *Event) error {
 
 // Permits says whether the rules would have given this event as the next. It is stricter than
 // Apply, and is for audits: it also knows the window, the limit, the keys and pay_by.
+// A repair is an operator's decision, which no rule gives or forbids.
 func (s *Sale) Permits(e *Event) error {
+	if e.Repair != nil || e.Restatement != nil {
+		return nil
+	}
 	c := Command{
 		Action: e.Type.row().action, ID: e.CommandID, OrderID: e.OrderID, UserID: e.UserID,
 		Note: e.IdempotencyKey + e.Reference + e.Reason, Terms: e.Terms, TermsVersion: s.TermsVersion,

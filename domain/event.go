@@ -10,14 +10,14 @@ import (
 type Event struct {
 	Type      EventType
 	VoucherID string
-	// Version counts the voucher's events from 1.
+	// Version counts the voucher's events from 1. Only a VoucherRepaired skips some.
 	Version int64
 	// Remaining is the stock after the event.
 	Remaining Count
 	At        Time
 	CommandID ID
 
-	// Terms is set for VoucherCreated and VoucherChanged, Reason at most for the latter.
+	// Terms is set for VoucherCreated, VoucherChanged and VoucherRepaired, Reason at most for the last two.
 	Terms  *Terms
 	Reason string
 
@@ -28,6 +28,11 @@ type Event struct {
 	PayBy          Time
 	IdempotencyKey string
 	Reference      string
+
+	// Repair belongs to VoucherRepaired. Restatement belongs to OrderRestated, which also has the
+	// order's PayBy and IdempotencyKey.
+	Repair      *Repair
+	Restatement *Restatement
 }
 
 // Check says whether the event is well formed, taken alone: whether it can be folded and stored.
@@ -43,7 +48,7 @@ func (e *Event) Check() error {
 	case e.CommandID == 0:
 		return errors.New("command_id is missing")
 	}
-	if err := CheckVoucherID("voucher_id", e.VoucherID); err != nil {
+	if err := cmp.Or(CheckVoucherID("voucher_id", e.VoucherID), e.checkRepairBodies()); err != nil {
 		return err
 	}
 	if e.Type.row().setsTerms {
@@ -80,8 +85,8 @@ func (e *Event) checkOrderBody() error {
 // Mark returns the event's name in any copy of the log.
 func (e *Event) Mark() Mark { return Mark{Version: e.Version, CommandID: e.CommandID} }
 
-// Mark names one event of a voucher. The version alone would not do: after a loss of data it is
-// given to another command.
+// Mark names one event of a voucher. The version alone would not do: after a loss of data that
+// nobody has noticed, it is given to another command.
 type Mark struct {
 	Version   int64 `json:"version"`
 	CommandID ID    `json:"command_id,omitempty"`

@@ -12,7 +12,7 @@ type eventType struct {
 	subject string
 	// format is the lowest stored format that has this type.
 	format int64
-	// action is the command that gives the event.
+	// action is the command that gives the event, if one does.
 	action Action
 	// An event either sets the terms, or moves one order from a status to another.
 	setsTerms bool
@@ -28,6 +28,8 @@ var eventTypes = []eventType{
 	{name: OrderRefunded, subject: "refunded", format: 1, action: Refund, from: Paid, to: Refunded},
 	{name: VoucherCreated, subject: "created", format: 1, action: Create, setsTerms: true},
 	{name: VoucherChanged, subject: "changed", format: 1, action: Change, setsTerms: true},
+	{name: VoucherRepaired, subject: "repaired", format: 2, setsTerms: true},
+	{name: OrderRestated, subject: "restated", format: 2},
 }
 
 // unknownType stands in for a type of a later release, which an import passes on.
@@ -53,7 +55,7 @@ func (t EventType) row() *eventType {
 
 func (a Action) eventType() *eventType {
 	for i := range eventTypes {
-		if eventTypes[i].action == a {
+		if eventTypes[i].action == a && a != "" {
 			return &eventTypes[i]
 		}
 	}

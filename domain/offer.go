@@ -48,6 +48,9 @@ func (s *Sale) applyTerms(e *Event) {
 		s.Changes[e.CommandID] = e.Version
 		return
 	}
+	if e.After() > 0 { // A repair that does not open the history.
+		return
+	}
 	s.Original, s.CreatedBy = *e.Terms, e.CommandID
 	s.ByID, s.Buyers = map[ID]*Order{}, map[string]Buyer{}
 	s.Keys, s.Changes = map[BuyerKey]ID{}, map[ID]int64{}

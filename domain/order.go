@@ -25,8 +25,10 @@ type Step struct {
 // Apply moves the order by one of its own events. It does not check that the step is allowed.
 func (o *Order) Apply(e *Event) {
 	step := Step{At: e.At, CommandID: e.CommandID, Reference: e.Reference}
-	from, to := e.Type.Transition()
+	from, to := e.Transition()
 	switch {
+	case e.Restatement != nil:
+		*o = restatedOrder(e)
 	case from == "" && to != "":
 		*o = Order{ID: e.OrderID, VoucherID: e.VoucherID, UserID: e.UserID, CreatedAt: e.At, PayBy: e.PayBy}
 	case to == Paid:

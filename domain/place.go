@@ -68,11 +68,19 @@ func (s *Sale) applyOrdered(e *Event) {
 	order.Apply(e)
 	order.VoucherID = s.ID // A million orders share one string.
 	s.ByID[order.ID] = order
+	s.takeUnit(e)
+	s.rememberKey(e)
+}
+
+func (s *Sale) takeUnit(e *Event) {
 	s.TakenVersion = e.Version
 	if s.PerUserLimit != Unlimited {
-		s.Buyers[e.UserID] = Buyer{Held: s.Buyers[e.UserID].Held + 1, Latest: order.ID, LatestVersion: e.Version}
+		s.Buyers[e.UserID] = Buyer{Held: s.Buyers[e.UserID].Held + 1, Latest: e.OrderID, LatestVersion: e.Version}
 	}
+}
+
+func (s *Sale) rememberKey(e *Event) {
 	if e.IdempotencyKey != "" {
-		s.Keys[BuyerKey{e.UserID, e.IdempotencyKey}] = order.ID
+		s.Keys[BuyerKey{e.UserID, e.IdempotencyKey}] = e.OrderID
 	}
 }

@@ -7,7 +7,7 @@ type Sale struct {
 	// Original and CreatedBy recognise a repeated creation.
 	Original  Terms
 	CreatedBy ID
-	// TakenVersion is the version of the latest VoucherOrdered.
+	// TakenVersion is the version of the latest event that took a unit.
 	TakenVersion int64
 
 	ByID map[ID]*Order
@@ -34,6 +34,8 @@ func (s *Sale) Apply(e *Event) error {
 		s.applyTerms(e)
 	case e.Type == VoucherOrdered:
 		s.applyOrdered(e)
+	case e.Type == OrderRestated:
+		s.applyRestated(e)
 	default:
 		s.applyStep(e)
 	}
@@ -48,7 +50,7 @@ func (s *Sale) checkFollows(e *Event) error {
 		return nil
 	}
 	order := s.ByID[e.OrderID]
-	from, _ := e.Type.Transition()
+	from, _ := e.Transition()
 	switch {
 	case from == "" && order != nil:
 		return broken(e, "order %s exists already", e.OrderID)

@@ -87,14 +87,20 @@ func (o *Order) stepTo(status Status) Step {
 func (s *Sale) applyStep(e *Event) {
 	order := s.ByID[e.OrderID]
 	order.Apply(e)
-	if order.Status.holdsUnit() || s.PerUserLimit == Unlimited {
+	if !order.Status.holdsUnit() {
+		s.releaseUnit(e.UserID)
+	}
+}
+
+func (s *Sale) releaseUnit(userID string) {
+	if s.PerUserLimit == Unlimited {
 		return
 	}
-	buyer := s.Buyers[e.UserID]
+	buyer := s.Buyers[userID]
 	buyer.Held--
 	if buyer.Held == 0 {
-		delete(s.Buyers, e.UserID)
+		delete(s.Buyers, userID)
 	} else {
-		s.Buyers[e.UserID] = buyer
+		s.Buyers[userID] = buyer
 	}
 }

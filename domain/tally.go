@@ -26,11 +26,11 @@ func (t *Tally) Apply(e *Event) error {
 	switch {
 	case e.Type.row() == &unknownType:
 		return broken(e, "its type is unknown")
-	case e.Version != t.Version+1:
+	case e.After() != t.Version:
 		return broken(e, "version %d was due", t.Version+1)
-	case (e.Type == VoucherCreated) != (t.Version == 0):
+	case t.Version == 0 && !e.mayOpenHistory(), t.Version > 0 && e.Type == VoucherCreated:
 		return broken(e, "a history begins with %s, and has it once", VoucherCreated)
-	case e.At < t.At:
+	case e.At < t.At && e.Type != VoucherRepaired:
 		return broken(e, "its time %s is before that of its predecessor, %s", e.At, t.At)
 	}
 	next := *t
@@ -54,15 +54,15 @@ func (t *Tally) count(e *Event) error {
 		limited = e.Terms.Kind == Flash
 		t.TermsVersion = e.Version
 	}
-	from, to := e.Type.Transition()
+	from, to := e.Transition()
 	sold := t.Sold()
 	t.add(from, -1)
 	t.add(to, +1)
-	if e.Type == VoucherOrdered {
+	if from == "" && to != "" {
 		t.Orders++
 	}
 	switch {
-	case t.Unpaid < 0 || t.Paid < 0:
+	case t.Unpaid < 0 || t.Paid < 0 || t.Redeemed < 0:
 		return broken(e, "there is no %s order", from)
 	case !limited:
 		t.Remaining = Unlimited

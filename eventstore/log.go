@@ -23,6 +23,8 @@ var (
 	ErrConflict = errors.New("the log has moved")
 	// ErrGap means that a feed lost its place. Follow again from the last position applied.
 	ErrGap = errors.New("the feed lost its place in the log")
+	// ErrMissing means that the server is reachable and holds no log.
+	ErrMissing = errors.New("there is no log")
 	// ErrUnsuitable means that the server is reachable but cannot hold a log safely. Waiting
 	// does not help.
 	ErrUnsuitable = errors.New("unsuitable for the log")
@@ -156,6 +158,10 @@ func NewEntry(e *domain.Event) Entry {
 	return Entry{VoucherID: e.VoucherID, Type: e.Type, Version: e.Version, Data: Encode(e)}
 }
 
+func (e *Entry) mayFollow(version int64) bool {
+	return e.Version == version+1 || e.Type == domain.VoucherRepaired && e.Version > version
+}
+
 // Check is run by every Log before it writes. Brokers test a voucher's condition once a batch, so
 // two writers' runs for one voucher in one batch would both pass: that is an ErrConflict.
 func (b Batch) Check() error {
@@ -166,7 +172,7 @@ func (b Batch) Check() error {
 	for i := range b.Entries {
 		entry := &b.Entries[i]
 		version, seen := latest[entry.VoucherID]
-		if seen && entry.Version != version+1 {
+		if seen && !entry.mayFollow(version) {
 			return fmt.Errorf("%w: version %d of %s follows %d in one batch", ErrConflict, entry.Version, entry.VoucherID, version)
 		}
 		if !seen {

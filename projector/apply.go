@@ -28,6 +28,8 @@ type voucherChange struct {
 	// storedStall is why an earlier batch has stalled the voucher, and newStall why this one does.
 	storedStall string
 	newStall    error
+	// stallIsOver says that a repair has passed over the event of storedStall.
+	stallIsOver bool
 
 	applied, termsChanged bool
 	// placed are new rows, and moved are changes to rows of earlier batches.
@@ -40,7 +42,12 @@ type orderChange struct {
 	domain.Order
 	// fromStatus is the status that the row must have before the change.
 	fromStatus domain.Status
+	// restated says that Order is the whole row, and not only what has changed.
+	restated bool
 }
+
+// errRowsAhead means that a repair has passed over events which the rows have.
+var errRowsAhead = errors.New("the log has been repaired, and the rows still have events that it had lost")
 
 // errRowsDiffer means that Postgres lacks rows that the events build on.
 var errRowsDiffer = errors.New("order rows are missing or in another status")
@@ -119,15 +126,24 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 
 func (c *voucherChange) add(record *eventstore.Record) {
 	event := &record.Event
-	if c.storedStall != "" || c.newStall != nil || history.Claim(record) <= c.voucher.Version {
+	if history.Claim(record) <= c.voucher.Version {
 		return
 	}
-	from, _ := event.Type.Transition()
+	if event.Repair != nil && event.After() == c.voucher.Version {
+		c.stallIsOver = c.stallIsOver || c.storedStall != ""
+		c.storedStall, c.newStall = "", nil
+	}
+	if c.storedStall != "" || c.newStall != nil {
+		return
+	}
+	from, _ := event.Transition()
 	order := c.byID[event.OrderID]
 	var err error
 	switch {
 	case !record.IsEvent():
 		err = domain.Errorf(domain.ErrBroken, "%v", record.Foreign)
+	case event.PassesOver(c.voucher.Version):
+		err = errRowsAhead
 	case order != nil && (order.Status != from || order.UserID != event.UserID):
 		err = domain.Errorf(domain.ErrBroken, "%s does not fit order %s, which is %s", event.Type, order.ID, order.Status)
 	default:
@@ -152,6 +168,7 @@ func (c *voucherChange) add(record *eventstore.Record) {
 		}
 	}
 	order.Apply(event)
+	order.restated = order.restated || event.Restatement != nil
 }
 
 // writeOrStall writes all changes together, and if Postgres refuses them, halves them until it has
@@ -186,4 +203,19 @@ func recordStalls(ctx context.Context, tx *sqlx.Tx, schema string, stalls []Stal
 		}
 	}
 	return nil
+}
+
+// lastingStalls leaves out the stalls that a repair in a later batch has ended.
+func lastingStalls(ctx context.Context, tx *sqlx.Tx, schema string, stalls []Stall) ([]Stall, error) {
+	if len(stalls) == 0 {
+		return nil, nil
+	}
+	var reasons []string
+	err := tx.SelectContext(ctx, &reasons, "SELECT voucher_id || ' ' || reason FROM "+schema+".stalled WHERE voucher_id = ANY($1)",
+		arrayOf(stalls, func(stall Stall) string { return stall.VoucherID }))
+	slices.Sort(reasons)
+	return slices.DeleteFunc(stalls, func(stall Stall) bool {
+		_, lasts := slices.BinarySearch(reasons, stall.VoucherID+" "+stall.Cause.Error())
+		return !lasts
+	}), err
 }

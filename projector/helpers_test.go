@@ -171,6 +171,10 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 		}
 		_, event, err := sale.Decide(voucherID, &command, now)
 		must(t, err)
+		if event == nil && command.OrderID != 0 && random.IntN(4) == 0 {
+			event = repairEvent(sale, &command, now)
+			must(t, sale.Apply(event))
+		}
 		if event != nil {
 			records, types[event.Type] = append(records, eventstore.Record{Event: *event}), true
 		}
@@ -181,6 +185,23 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 		}
 	}
 	return records, sales
+}
+
+// repairEvent restates the command's order as redeemed, or if it holds no unit, skips some versions.
+func repairEvent(sale *domain.Sale, command *domain.Command, now domain.Time) *domain.Event {
+	event := &domain.Event{VoucherID: sale.ID, Version: sale.Version + 1, Remaining: sale.Remaining, At: now, CommandID: command.ID}
+	order := sale.ByID[command.OrderID]
+	if order == nil || order.Closing.At != 0 {
+		terms := sale.Terms
+		event.Type, event.Terms, event.Version = domain.VoucherRepaired, &terms, sale.Version+1000
+		event.Repair = &domain.Repair{PassesFrom: sale.Version + 1, PassesTo: event.Version - 1}
+		return event
+	}
+	event.Type, event.OrderID, event.UserID, event.PayBy = domain.OrderRestated, order.ID, order.UserID, order.PayBy
+	event.Restatement = &domain.Restatement{
+		Was: order.Status, Status: domain.Redeemed, CreatedAt: order.CreatedAt, PaidAt: now - 2, ClosedAt: now - 1, ClosingReference: command.Note,
+	}
+	return event
 }
 
 // rowsWithout leaves out a voucher's row, its orders and its stall.

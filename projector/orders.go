@@ -2,6 +2,7 @@ package projector
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"strings"
@@ -10,6 +11,10 @@ import (
 
 	"voucherd/domain"
 )
+
+// joinByIndex is needed because statistics lag behind a burst: the planner would scan a table that it
+// takes for small.
+const joinByIndex = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 
 // closingStatuses are those in which an order ends. Each has a column STATUS_at, which holds
 // [domain.Order.Closing]'s time. A new one needs a migration.
@@ -102,8 +107,7 @@ func moveOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 		return nil
 	}
 	type order = *orderChange
-	// Statistics lag behind a burst, so the planner would scan a table that it takes for small.
-	if err := execAll(ctx, tx, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"); err != nil {
+	if err := execAll(ctx, tx, joinByIndex); err != nil {
 		return err
 	}
 	result, err := tx.ExecContext(ctx, "UPDATE "+schema+`.orders AS o SET
@@ -125,10 +129,34 @@ func moveOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 		arrayOf(orders, func(o order) timestamp { return timestamp(o.Closing.At) }),
 		arrayOf(orders, func(o order) string { return o.Payment.Reference }),
 		arrayOf(orders, func(o order) string { return o.Closing.Reference }))
+	return checkChanged(result, err, len(orders))
+}
+
+// deleteOrders removes the rows of earlier batches that are written anew, or returns errRowsDiffer.
+func deleteOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*orderChange) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	type order = *orderChange
+	if err := execAll(ctx, tx, joinByIndex); err != nil {
+		return err
+	}
+	result, err := tx.ExecContext(ctx, "DELETE FROM "+schema+`.orders AS o
+		USING unnest($1::text[], $2::bigint[], $3::text[], $4::text[]) AS m(voucher_id, id, user_id, from_status)
+		WHERE o.voucher_id = m.voucher_id AND o.id = m.id AND (o.user_id, o.status) IS NOT DISTINCT FROM (m.user_id, m.from_status)`,
+		arrayOf(orders, func(o order) string { return o.VoucherID }),
+		arrayOf(orders, func(o order) int64 { return int64(o.ID) }),
+		arrayOf(orders, func(o order) string { return o.UserID }),
+		arrayOf(orders, func(o order) string { return string(o.fromStatus) }))
+	return checkChanged(result, err, len(orders))
+}
+
+// checkChanged returns a statement's error, or errRowsDiffer if it has not changed that many rows.
+func checkChanged(result sql.Result, err error, rows int) error {
 	if err != nil {
 		return err
 	}
-	if changed, err := result.RowsAffected(); err != nil || changed != int64(len(orders)) {
+	if changed, err := result.RowsAffected(); err != nil || changed != int64(rows) {
 		return errors.Join(errRowsDiffer, err)
 	}
 	return nil

@@ -41,16 +41,21 @@ func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID strin
 		if err != nil {
 			return err
 		}
+		var stalls []Stall
 		err = history.ReadBatches(ctx, log, voucherID, eventstore.Position{}, func(records []eventstore.Record) error {
 			for i := range records {
 				missing.Strike(&records[i])
 			}
-			stalls, err := apply(ctx, tx, liveSchema, records)
-			if len(stalls) > 0 {
-				return stalls[0].Cause
-			}
+			added, err := apply(ctx, tx, liveSchema, records)
+			stalls = append(stalls, added...)
 			return err
 		})
+		if err == nil {
+			stalls, err = lastingStalls(ctx, tx, liveSchema, stalls)
+		}
+		if len(stalls) > 0 {
+			return stalls[0].Cause
+		}
 		if err == nil && len(missing) > 0 && !acceptLoss {
 			return &LostError{VoucherIDs: []string{voucherID}}
 		}

@@ -59,7 +59,7 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 	if err := s.Migrate(ctx); err != nil {
 		return nil, err
 	}
-	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}}
+	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}, pastUntil: map[string]bool{}}
 	if replay.Into != "" {
 		r.target = replay.Into
 	}
@@ -91,6 +91,8 @@ type replayer struct {
 	last     eventstore.Record
 	applied  int64
 	stalls   []Stall
+	// pastUntil has the vouchers that have reached Until. A repair may set their time back later.
+	pastUntil map[string]bool
 }
 
 func (r *replayer) run(ctx context.Context) error {
@@ -152,10 +154,17 @@ func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.
 		r.missing.Strike(&records[i])
 	}
 	if r.Until != 0 {
-		records = slices.DeleteFunc(records, func(record eventstore.Record) bool { return record.Event.At > r.Until })
+		records = slices.DeleteFunc(records, func(record eventstore.Record) bool {
+			if record.Event.At > r.Until {
+				r.pastUntil[record.VoucherID()] = true
+			}
+			return r.pastUntil[record.VoucherID()]
+		})
 	}
 	stalls, err := apply(ctx, tx, shadowSchema, records)
-	r.stalls = append(r.stalls, stalls...)
+	if err == nil {
+		r.stalls, err = lastingStalls(ctx, tx, shadowSchema, append(r.stalls, stalls...))
+	}
 	if err == nil && r.OnProgress != nil {
 		r.OnProgress(r.applied)
 	}

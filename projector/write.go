@@ -10,11 +10,22 @@ import (
 
 // write stores a batch's changes, in a number of statements that does not grow with its orders.
 func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherChange) error {
-	var placed, moved []*orderChange
+	var placed, moved, restated []*orderChange
 	var counted []*domain.Voucher
 	for _, change := range changes {
 		placed = append(placed, change.placed...)
-		moved = append(moved, change.moved...)
+		for _, order := range change.moved {
+			if order.restated {
+				restated = append(restated, order)
+			} else {
+				moved = append(moved, order)
+			}
+		}
+		if change.stallIsOver {
+			if _, err := tx.ExecContext(ctx, "DELETE FROM "+schema+".stalled WHERE voucher_id = $1", change.voucher.ID); err != nil {
+				return err
+			}
+		}
 		if change.termsChanged {
 			if err := writeVoucher(ctx, tx, schema, &change.voucher); err != nil {
 				return err
@@ -26,7 +37,10 @@ func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherCh
 	if err := writeTallies(ctx, tx, schema, counted); err != nil {
 		return err
 	}
-	if err := copyOrders(ctx, tx, schema, placed); err != nil {
+	if err := deleteOrders(ctx, tx, schema, restated); err != nil {
+		return err
+	}
+	if err := copyOrders(ctx, tx, schema, append(placed, restated...)); err != nil {
 		return err
 	}
 	return moveOrders(ctx, tx, schema, moved)

@@ -48,6 +48,8 @@ func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error)
 	const firstField = 6
 	earlierMark, _ := parseMark(reply[4]) // One that cannot be read witnesses nothing.
 	s := &Snapshot{State: State(reply[0]), Reason: reply[1], EarlierMark: earlierMark.Mark, EarlierTerms: termsOrNil(reply[5])}
+	clock := codec{rest: reply[3]}
+	clock.time(&s.Now)
 	if s.State == Missing {
 		return s, nil
 	}
@@ -55,11 +57,10 @@ func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error)
 	for i, name := range inspectedFields {
 		fields[name] = reply[firstField+i]
 	}
-	numbers := codec{rest: strings.Join([]string{fields["version"], fields["remaining"], fields["orders"], reply[3]}, "\t")}
+	numbers := codec{rest: strings.Join([]string{fields["version"], fields["remaining"], fields["orders"]}, "\t")}
 	numbers.number(&s.Version)
 	numbers.number((*int64)(&s.Remaining))
 	numbers.number(&s.Orders)
-	numbers.time(&s.Now)
 
 	var markErr, outboxErr error
 	s.Mark, markErr = parseMark(fields["mark"])

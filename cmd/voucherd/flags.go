@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"voucherd/api"
 	"voucherd/redisscripts"
 )
 
@@ -25,6 +24,7 @@ const (
 // storeFlags get their defaults from the method complete, so that a dev folder can first fill in
 // what is not given.
 type storeFlags struct {
+	Deployment   string   `group:"Stores" placeholder:"NAME" json:"deployment,omitempty" help:"Names these stores, such as production. A command with another name, or with none, then refuses them."`
 	Redis        string   `group:"Stores" placeholder:"URL" json:"redis" help:"The gate: a redis://, redis+sentinel:// or redis+cluster:// URL. Default redis://127.0.0.1:6379."`
 	Postgres     string   `group:"Stores" placeholder:"URL" json:"postgres" help:"The read model. Default postgres://127.0.0.1:5432/voucherd."`
 	Broker       string   `group:"Stores" placeholder:"jetstream|redis" json:"broker" help:"What holds the log. Default jetstream."`
@@ -42,7 +42,7 @@ type storeFlags struct {
 // fillFrom copies from other each address that f lacks.
 func (f *storeFlags) fillFrom(other storeFlags) {
 	for field, value := range map[*string]string{
-		&f.Redis: other.Redis, &f.Postgres: other.Postgres, &f.Broker: other.Broker, &f.NATS: other.NATS, &f.LogRedis: other.LogRedis,
+		&f.Deployment: other.Deployment, &f.Redis: other.Redis, &f.Postgres: other.Postgres, &f.Broker: other.Broker, &f.NATS: other.NATS, &f.LogRedis: other.LogRedis,
 	} {
 		*field = cmp.Or(strings.TrimSpace(*field), value)
 	}
@@ -86,24 +86,6 @@ func (f *toolFlags) complete() error {
 		f.fillFrom(running)
 	}
 	return f.storeFlags.complete()
-}
-
-type keyFlags struct {
-	AdminKey    string `group:"Callers" placeholder:"KEY" help:"The operator's key, which may do everything."`
-	ServiceKey  string `group:"Callers" placeholder:"KEY" help:"The key of the shop's backend."`
-	JWTSecret   string `group:"Callers" placeholder:"SECRET" name:"jwt-secret" help:"Verifies buyers' HS256 tokens."`
-	JWKSURL     string `group:"Callers" placeholder:"URL" name:"jwks-url" help:"Publishes the keys that verify buyers' tokens."`
-	JWTIssuer   string `group:"Callers" placeholder:"ISS" name:"jwt-issuer" help:"The iss that tokens must have."`
-	JWTAudience string `group:"Callers" placeholder:"AUD" name:"jwt-audience" help:"The aud that tokens must have."`
-}
-
-// auth trims the line break that a secret read from a file ends with.
-func (f *keyFlags) auth() api.Auth {
-	return api.Auth{
-		AdminKey: strings.TrimSpace(f.AdminKey), ServiceKey: strings.TrimSpace(f.ServiceKey),
-		JWTSecret: strings.TrimRight(f.JWTSecret, "\r\n"), JWKSURL: strings.TrimSpace(f.JWKSURL),
-		JWTIssuer: strings.TrimSpace(f.JWTIssuer), JWTAudience: strings.TrimSpace(f.JWTAudience),
-	}
 }
 
 type serviceFlags struct {

@@ -28,14 +28,6 @@ func (*logCommand) Help() string {
 	return "Example:\n\n\tvoucherd log export backup.jsonl --nats nats://log:4222"
 }
 
-// openLogAlone is for the commands that need neither the gate nor Postgres.
-func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (eventstore.Log, error) {
-	if err := f.complete(); err != nil {
-		return nil, err
-	}
-	return f.openLog(ctx, how)
-}
-
 func observe(bar *progress) logfile.Observer {
 	return logfile.Observer{OnProgress: bar.set, OnSkip: func(position eventstore.Position, why error) {
 		fmt.Fprintf(os.Stderr, "skipped log position %s: %v\n", position, why)
@@ -115,7 +107,7 @@ func (c *importCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w; nothing was written", c.File, err)
 	}
-	log, err := c.openLogAlone(ctx, opening{createLog: true, logger: logger})
+	log, err := c.openLogAlone(ctx, opening{createLog: true, restoresLog: true, logger: logger})
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	if err != nil {
 		return err
 	}
-	s, loader, err := c.openAll(ctx, logger)
+	s, loader, err := c.openAll(ctx, opening{logger: logger})
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ const attemptTimeout = 5 * time.Second
 type opening struct {
 	// createLog makes the log if there is none.
 	createLog bool
+	// restoresLog says that the command is there to put a lost log back.
+	restoresLog bool
 	// patience is how long to keep trying.
 	patience time.Duration
 	logger   zerolog.Logger
@@ -38,6 +40,7 @@ type opening struct {
 // stores are the open connections of one command.
 type stores struct {
 	log      eventstore.Log
+	halts    reload.HaltBook
 	gate     *redisscripts.Gate
 	postgres *projector.Store
 	locks    reload.Locker
@@ -87,6 +90,7 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	err = group.Wait()
 	if s.log != nil {
 		s.closers = append(s.closers, s.log)
+		s.halts = s.log.(reload.HaltBook) //nolint:errcheck // Both adapters are one, as their tests hold them to.
 	}
 	if err == nil {
 		err = f.checkApart(ctx, client)
@@ -217,7 +221,7 @@ func (o optionalLocks) isDown(err error) bool {
 }
 
 func (s *stores) loader(logger zerolog.Logger, set *metrics.Set) *reload.Loader {
-	return reload.New(reload.Config{Gate: s.gate, Log: s.log, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set})
+	return reload.New(reload.Config{Gate: s.gate, Log: s.log, Halts: s.halts, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set})
 }
 
 func (s *stores) reconciler(loader *reload.Loader) *reconciler.Reconciler {
@@ -225,11 +229,11 @@ func (s *stores) reconciler(loader *reload.Loader) *reconciler.Reconciler {
 }
 
 // openAll is for a command that needs all three stores at once.
-func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores, *reload.Loader, error) {
+func (f *toolFlags) openAll(ctx context.Context, how opening) (*stores, *reload.Loader, error) {
 	if err := f.complete(); err != nil {
 		return nil, nil, err
 	}
-	s, err := f.open(ctx, opening{logger: logger})
+	s, err := f.open(ctx, how)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -237,5 +241,13 @@ func (f *toolFlags) openAll(ctx context.Context, logger zerolog.Logger) (*stores
 		s.close()
 		return nil, nil, err
 	}
-	return s, s.loader(logger, metrics.New()), nil
+	return s, s.loader(how.logger, metrics.New()), nil
+}
+
+// openLogAlone is for the commands that need neither the gate nor Postgres.
+func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (eventstore.Log, error) {
+	if err := f.complete(); err != nil {
+		return nil, err
+	}
+	return f.openLog(ctx, how)
 }

@@ -10,6 +10,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"voucherd/domain"
 	"voucherd/eventstore"
 )
 
@@ -24,7 +25,7 @@ func (l *log) openStream(ctx context.Context, options Options) error {
 	stream, err := l.js.Stream(ctx, streamName)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		if !options.Create {
-			return fmt.Errorf("the stream %s does not exist: `voucherd serve` or `voucherd log import` creates it", streamName)
+			return domain.Errorf(eventstore.ErrMissing, "the stream %s does not exist: `voucherd serve` or `voucherd log import` creates it", streamName)
 		}
 		stream, err = l.createStream(ctx, options.Replicas)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/redisconn"
 )
@@ -27,7 +28,7 @@ const (
 	barrierField = "barrier"
 )
 
-var errMissing = errors.New("the Redis server holds no log: `voucherd serve` or `voucherd log import` creates it")
+var errMissing = domain.Errorf(eventstore.ErrMissing, "the Redis server holds no log: `voucherd serve` or `voucherd log import` creates it")
 
 // Options say how to reach the stream.
 type Options struct {

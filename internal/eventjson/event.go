@@ -45,6 +45,9 @@ type eventFields struct {
 	PayBy          domain.Time `json:"pay_by,omitempty"`
 	IdempotencyKey string      `json:"idempotency_key,omitempty"`
 	Reference      string      `json:"reference,omitempty"`
+
+	Repair      *domain.Repair      `json:"repair,omitempty"`
+	Restatement *domain.Restatement `json:"restatement,omitempty"`
 }
 
 type body struct {

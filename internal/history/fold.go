@@ -14,14 +14,17 @@ type State interface {
 	Apply(*domain.Event) error
 	// Holds says whether this very event has been applied.
 	Holds(*domain.Event) bool
+	// PassedOver says whether a repair that has been applied has voided the version.
+	PassedOver(version int64) bool
 }
 
 // Observer hears what a fold makes of the records. Any function may be nil.
 type Observer struct {
-	// OnEvent gets each event of the history once, also one that is broken or unreadable. It is
-	// called after the state has taken the event.
+	// OnEvent gets each event of the history once, also one that is broken or unreadable, and one
+	// that a later repair passes over. It is called after the state has taken the event.
 	OnEvent func(*eventstore.Record) error
-	// OnSkip gets each foreign message, and each copy of an event.
+	// OnSkip gets each foreign message, each copy of an event, and each event that an earlier repair
+	// has passed over.
 	OnSkip func(position eventstore.Position, why error)
 	// OnRecord is called for every record, before the others.
 	OnRecord func()
@@ -51,11 +54,13 @@ type Fold[S State] struct {
 	State S
 	// Position is that of the last event applied, and Tail that of the voucher's last record.
 	Position, Tail eventstore.Position
-	// Break is the first event that could not be applied, if any.
+	// Break is the first event that could not be applied, if any. The state stays as it was there,
+	// unless a repair passes over that event.
 	Break *Break
 
-	observer *Observer
-	version  int64
+	observer  *Observer
+	version   int64
+	repairEnd domain.Mark
 	// undecided are unreadable messages that turn out foreign if an event takes their version.
 	undecided []eventstore.Record
 	// unreadable holds the bytes of those met so far, to recognise a copy.
@@ -90,17 +95,33 @@ func (f *Fold[S]) add(record *eventstore.Record) error {
 	case f.State.Holds(event):
 		f.observer.skip(record, copyOf(event.VoucherID, event.Version))
 		return nil
+	case f.State.PassedOver(event.Version):
+		f.observer.skip(record, fmt.Errorf("version %d of voucher %s, which a repair has passed over", event.Version, event.VoucherID))
+		return nil
 	}
 	if err := f.decideUpTo(event.Version); err != nil {
 		return err
 	}
-	if err := f.State.Apply(event); err != nil {
-		f.breakAt(&Break{Position: record.Position, Version: event.Version, Cause: err})
-	} else {
-		f.version, f.Position = event.Version, record.Position
+	if f.Break == nil || event.PassesOver(f.Break.Version) {
+		f.apply(record)
 	}
 	return f.observer.event(record)
 }
+
+func (f *Fold[S]) apply(record *eventstore.Record) {
+	event := &record.Event
+	if err := f.State.Apply(event); err != nil {
+		f.breakAt(&Break{Position: record.Position, Version: event.Version, Cause: err})
+		return
+	}
+	f.version, f.Position, f.Break = event.Version, record.Position, nil
+	if event.Repair != nil {
+		f.repairEnd = event.RepairEnd()
+	}
+}
+
+// RepairIsUnfinished says that the history ends before the last event of its latest repair.
+func (f *Fold[S]) RepairIsUnfinished() bool { return f.version < f.repairEnd.Version }
 
 func (f *Fold[S]) addUnreadable(record *eventstore.Record) error {
 	message := record.Unreadable()

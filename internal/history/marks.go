@@ -28,9 +28,20 @@ func (m Marks) Add(marks map[string]domain.Mark) {
 	}
 }
 
-// Strike removes the mark of the record's event, which has thus been found.
+// Strike removes the mark of the record's event, which has thus been found. A repair stands in for
+// the marks that it passes over, once its own last event has been found.
 func (m Marks) Strike(record *eventstore.Record) {
-	delete(m, VoucherMark{record.Event.VoucherID, record.Event.Mark()})
+	event := &record.Event
+	if event.Repair != nil {
+		before := len(m)
+		maps.DeleteFunc(m, func(mark VoucherMark, _ bool) bool {
+			return mark.VoucherID == event.VoucherID && event.PassesOver(mark.Version)
+		})
+		if len(m) < before {
+			m[VoucherMark{event.VoucherID, event.RepairEnd()}] = true
+		}
+	}
+	delete(m, VoucherMark{event.VoucherID, event.Mark()})
 }
 
 // VoucherIDs lists, in order, the vouchers that have a mark left.

@@ -16,7 +16,8 @@ func Status(ctx context.Context, log eventstore.Log) (eventstore.Status, error) 
 	return status, errors.Join(err, status.Usable())
 }
 
-// FoldVoucher folds one voucher's history into a state, to its end or to its first break.
+// FoldVoucher folds one voucher's history into a state, and reads on past a break,
+// since a repair may pass over it.
 func FoldVoucher[S State](ctx context.Context, log eventstore.Log, voucherID string, state S, observer Observer) (*Fold[S], error) {
 	fold := &Fold[S]{State: state, observer: &observer}
 	for record, err := range log.Read(ctx, voucherID, eventstore.Position{}) {
@@ -24,15 +25,14 @@ func FoldVoucher[S State](ctx context.Context, log eventstore.Log, voucherID str
 			return nil, err
 		}
 		observer.count()
-		if err := fold.add(&record); err != nil || fold.Break != nil {
+		if err := fold.add(&record); err != nil {
 			return fold, err
 		}
 	}
 	return fold, fold.finish()
 }
 
-// FoldAll folds every voucher in one pass over the log. It goes on past a break, so that the
-// observer sees every event.
+// FoldAll folds every voucher in one pass over the log. The observer sees every event.
 func FoldAll[S State](ctx context.Context, log eventstore.Log, newState func() S, observer Observer) (map[string]*Fold[S], error) {
 	folds := map[string]*Fold[S]{}
 	for record, err := range log.Read(ctx, "", eventstore.Position{}) {
@@ -70,7 +70,7 @@ func Orders(ctx context.Context, log eventstore.Log, voucherID string) (map[doma
 			return nil, err
 		}
 		event := &record.Event
-		if event.Type == domain.VoucherOrdered && orders[event.OrderID] == nil {
+		if from, to := event.Transition(); from == "" && to != "" && orders[event.OrderID] == nil {
 			orders[event.OrderID] = &domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}
 		}
 		if order := orders[event.OrderID]; order != nil && event.Version > order.Version {

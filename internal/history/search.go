@@ -8,13 +8,14 @@ import (
 	"voucherd/eventstore"
 )
 
-// Scanner finds events in a voucher's log without reading all of it. Versions and times only rise,
-// so it can search by halves.
+// Scanner finds events in a voucher's log without reading all of it. Versions only rise, and so do
+// times except at a repair, so it can search by halves.
 type Scanner struct {
 	Log eventstore.Log
 }
 
-// Event returns the record of a version, or the zero Record if the log lacks it.
+// Event returns the record of a version, or of the repair that has taken its place. It returns the
+// zero Record if the log has neither.
 func (s Scanner) Event(ctx context.Context, voucherID string, version int64) (eventstore.Record, error) {
 	records, _, err := s.records(ctx, voucherID, version, 1)
 	if len(records) == 0 {
@@ -61,14 +62,14 @@ func (s Scanner) records(ctx context.Context, voucherID string, first int64, lim
 	if err != nil || highest == 0 {
 		return nil, false, err
 	}
-	for {
+	for next := first; ; {
 		for record, err := range s.Log.Read(ctx, voucherID, start) {
 			if err != nil {
 				return nil, true, err
 			}
 			highest = max(highest, record.Event.Version)
-			if record.Event.Version == first+int64(len(records)) {
-				records = append(records, record)
+			if record.Event.Version == next || record.Event.PassesOver(next) {
+				records, next = append(records, record), record.Event.Version+1
 			}
 			if len(records) == limit {
 				break
@@ -81,21 +82,44 @@ func (s Scanner) records(ctx context.Context, voucherID string, first int64, lim
 	}
 }
 
-// EventsOf returns the events of one order, which it finds by their times.
+// EventsOf returns the events of one order. It finds them by their times, unless a repair has
+// restated the order or set the time back.
 func (s Scanner) EventsOf(ctx context.Context, order *domain.Order) ([]json.RawMessage, error) {
-	var events []json.RawMessage
+	events, whole, err := s.eventsAtTimesOf(ctx, order)
+	if err != nil || whole {
+		return events, err
+	}
+	events = nil
 	var version int64
+	for record, err := range s.Log.Read(ctx, order.VoucherID, eventstore.Position{}) {
+		if err != nil {
+			return nil, err
+		}
+		if record.Event.OrderID == order.ID && record.Event.Version > version {
+			events, version = append(events, record.Data), record.Event.Version
+		}
+		if version >= order.Version {
+			break
+		}
+	}
+	return events, nil
+}
+
+func (s Scanner) eventsAtTimesOf(ctx context.Context, order *domain.Order) (events []json.RawMessage, whole bool, err error) {
+	var version int64
+	steps := 0
 	for _, at := range []domain.Time{order.CreatedAt, order.Payment.At, order.Closing.At} {
 		if at == 0 {
 			continue
 		}
+		steps++
 		start, _, err := s.seek(ctx, order.VoucherID, func(e *domain.Event) bool { return e.At >= at })
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		for record, err := range s.Log.Read(ctx, order.VoucherID, start) {
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			if record.Event.OrderID == order.ID && record.Event.Version > version {
 				events, version = append(events, record.Data), record.Event.Version
@@ -106,7 +130,7 @@ func (s Scanner) EventsOf(ctx context.Context, order *domain.Order) ([]json.RawM
 			}
 		}
 	}
-	return events, nil
+	return events, len(events) == steps && version == order.Version, nil
 }
 
 // seek returns a position shortly before the first event that has reached what is sought, and the

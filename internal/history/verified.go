@@ -14,7 +14,7 @@ type Verified struct {
 	*Fold[*domain.Sale]
 	// Log is the identity of the log that was read.
 	Log string
-	// Lacks holds the witnessed marks that the fold did not come to.
+	// Lacks holds the witnessed marks that the fold did not come to, and no repair passes over.
 	Lacks []domain.Mark
 
 	witnessed []domain.Mark
@@ -33,7 +33,7 @@ type Verification struct {
 func FoldVerified(ctx context.Context, log eventstore.Log, voucherID string, check Verification) (verified *Verified, err error) {
 	err = ReadVerified(ctx, log, func() (bool, error) {
 		verified, err = foldOnce(ctx, log, voucherID, check)
-		return err == nil && verified.Break == nil && len(verified.Lacks) > 0, err
+		return err == nil && verified.Break == nil && verified.Fault() != "", err
 	})
 	return verified, err
 }
@@ -48,10 +48,10 @@ func foldOnce(ctx context.Context, log eventstore.Log, voucherID string, check V
 	sale, applied := &domain.Sale{}, int64(0)
 	onEvent := func(record *eventstore.Record) error {
 		if sale.Version == applied {
-			return nil // The fold breaks here.
+			return nil // The fold has broken.
 		}
 		applied = sale.Version
-		v.Lacks = slices.DeleteFunc(v.Lacks, func(mark domain.Mark) bool { return mark == sale.Mark })
+		v.Lacks = slices.DeleteFunc(v.Lacks, func(mark domain.Mark) bool { return mark == sale.Mark || record.Event.PassesOver(mark.Version) })
 		if check.OnApplied != nil {
 			check.OnApplied(sale, &record.Event)
 		}
@@ -72,6 +72,8 @@ func (v *Verified) GapIsWitnessed() bool {
 func (v *Verified) Fault() string {
 	b := v.Break
 	switch {
+	case b == nil && v.RepairIsUnfinished():
+		return fmt.Sprintf("a recovery is unfinished: it ends at version %d, and the log at version %d", v.repairEnd.Version, v.State.Version)
 	case b == nil && len(v.Lacks) == 0:
 		return ""
 	case b == nil:

@@ -27,12 +27,12 @@ func (s *compactSale) Apply(e *domain.Event) error {
 	if err := next.Apply(e); err != nil {
 		return err
 	}
-	from, to := e.Type.Transition()
+	from, to := e.Transition()
 	hash, exists := s.orders[e.OrderID]
 	switch {
 	case s.Version > 0 && next.PerUserLimit != s.PerUserLimit:
 		return domain.Errorf(domain.ErrBroken, "version %d of voucher %s changes per_user_limit", e.Version, e.VoucherID)
-	case e.Type == domain.VoucherOrdered && exists:
+	case from == "" && to != "" && exists:
 		return domain.Errorf(domain.ErrBroken, "order %s of voucher %s exists already", e.OrderID, e.VoucherID)
 	case from != "" && hash != hashOrder(e.UserID, from):
 		return domain.Errorf(domain.ErrBroken, "buyer %q has no %s order %s of voucher %s", e.UserID, from, e.OrderID, e.VoucherID)

@@ -148,7 +148,8 @@ func (s *stores) start(rate redisscripts.Rate) *instance {
 	client.AddHook(gateHook{"least_sold", &i.nextProposal})
 	gate, set := redisscripts.NewGate(client), metrics.New()
 	loader := reload.New(reload.Config{
-		Gate: gate, Log: s.log, ReadModel: emptyReadModel{}, Locks: countingLocks{&i.reloads}, Logger: zerolog.Nop(), Metrics: set,
+		Gate: gate, Log: s.log, Halts: s.log.(reload.HaltBook), ReadModel: emptyReadModel{},
+		Locks: countingLocks{&i.reloads}, Logger: zerolog.Nop(), Metrics: set,
 	})
 	var err error
 	i.Service, err = ordering.Start(s.t.Context(), ordering.Config{

@@ -8,6 +8,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/internal/history"
+	"voucherd/internal/reload"
 	"voucherd/redisscripts"
 )
 
@@ -15,7 +16,7 @@ import (
 func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
 	if c.gate.State != redisscripts.Halted {
 		c.Report.Gate.State = string(redisscripts.Halted)
-		if err := c.Loader.Halt(ctx, c.VoucherID, fold.Fault()); err != nil {
+		if err := c.Loader.Halt(ctx, c.VoucherID, reload.Halt{Reason: fold.Fault(), Marks: fold.Lacks, Terms: c.gate.Terms}); err != nil {
 			return err
 		}
 	}

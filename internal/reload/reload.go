@@ -31,6 +31,8 @@ const WatchFor = 10 * time.Minute
 type Config struct {
 	Gate *redisscripts.Gate
 	Log  eventstore.Log
+	// Halts keeps each halt in the log's server, where it outlives the gate.
+	Halts HaltBook
 	// ReadModel is a witness of what the log once held, as the gate is.
 	ReadModel Witness
 	Locks     Locker
@@ -118,19 +120,29 @@ func (l *Loader) reload(ctx context.Context, voucherID string, policy haltPolicy
 	if err != nil {
 		return outage.InGate(err)
 	}
-	if gate.State == redisscripts.Live || gate.State == redisscripts.Halted && policy == keepHalt {
+	if gate.State == redisscripts.Live {
 		return nil
+	}
+	noted, err := l.NotedHalt(ctx, voucherID)
+	if err != nil {
+		return err
+	}
+	if policy == keepHalt && (gate.State == redisscripts.Halted || noted.Reason != "") {
+		return l.keepHalted(ctx, voucherID, gate, noted)
 	}
 	check := history.Verification{OnSkip: history.LogSkips(l.config.Logger, voucherID)}
 	if policy != acceptLoss {
-		check.Witnessed = []domain.Mark{gate.Mark.Mark, gate.EarlierMark, l.readModelMark(ctx, voucherID)}
+		check.Witnessed = append([]domain.Mark{gate.Mark.Mark, gate.EarlierMark, l.readModelMark(ctx, voucherID)}, noted.Marks...)
 	}
 	fold, err := history.FoldVerified(ctx, l.config.Log, voucherID, check)
 	if err != nil {
 		return outage.InLog(err)
 	}
 	if fault := fold.Fault(); fault != "" {
-		return l.Halt(ctx, voucherID, fault)
+		return l.Halt(ctx, voucherID, Halt{Reason: fault, Marks: fold.Lacks, Terms: gate.Terms})
+	}
+	if err := l.liftNote(ctx, voucherID, noted); err != nil {
+		return err
 	}
 	sale := fold.State
 	mark := redisscripts.Mark{Log: fold.Log, Position: fold.Position, Tail: fold.Tail, Tally: sale.Tally}
@@ -141,14 +153,4 @@ func (l *Loader) reload(ctx context.Context, voucherID string, policy haltPolicy
 			Dur("took", time.Since(started)).Msg("reloaded the gate from the log")
 	}
 	return outage.InGate(err)
-}
-
-// Halt stops a voucher until an operator decides.
-func (l *Loader) Halt(ctx context.Context, voucherID, reason string) error {
-	l.config.Metrics.Halts.Inc()
-	l.config.Logger.Error().Str("voucher", voucherID).Msg("halting the voucher: " + reason + "; run `voucherd reconcile`")
-	if err := l.config.Gate.Halt(ctx, voucherID, reason); err != nil {
-		return outage.InGate(err)
-	}
-	return outage.InGate(l.config.Gate.Watch(ctx, voucherID, time.Now().Add(WatchFor)))
 }

@@ -42,6 +42,9 @@ func (l *Loader) MarkUnknown(ctx context.Context, voucherID, logIdentity string)
 	if err != nil || !head.Position.IsZero() {
 		return false, outage.InLog(err)
 	}
+	if noted, err := l.NotedHalt(ctx, voucherID); err != nil || noted.Reason != "" {
+		return false, err
+	}
 	witnessIsUp := time.Since(time.Unix(0, l.witnessFailedAt.Load())) > 2*witnessTimeout
 	if witnessIsUp && l.readModelMark(ctx, voucherID).Version > 0 {
 		return false, nil

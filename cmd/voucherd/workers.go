@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"voucherd/internal/ordering"
+	"voucherd/internal/reconciler"
+	"voucherd/internal/scheduler"
+	"voucherd/projector"
+)
+
+// migrate makes the tables before the first request if Postgres is there. If not, a projector will.
+func (c *serveCommand) migrate(ctx context.Context, store *projector.Store, logger zerolog.Logger) {
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if err := c.pingPostgres(brief, store); err != nil {
+		logger.Warn().Msgf("%v; selling starts without it, and lists answer 503 until it is there", err)
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	if err := store.Migrate(bounded); err != nil && ctx.Err() == nil {
+		logger.Warn().Err(err).Msg("could not migrate Postgres; selling starts without it")
+	}
+}
+
+func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor) *sync.WaitGroup {
+	var workers sync.WaitGroup
+	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger}
+	workers.Go(func() { due.Run(ctx, scheduler.Expiry(s.postgres)) })
+	workers.Go(func() { monitor.Measure(ctx, service.Metrics) })
+	if slices.Contains(c.Roles, roleProjector) {
+		p := &projector.Projector{
+			Store: s.postgres, Log: s.log, Logger: service.Logger,
+			OnBatch: func(records, foreign int) {
+				service.Metrics.Projected.Add(float64(records))
+				service.Metrics.Foreign.Add(float64(foreign))
+			},
+			OnStall: func(ctx context.Context, stall projector.Stall) {
+				service.Loader.RecheckLog(ctx, stall.VoucherID, stall.Cause)
+			},
+		}
+		workers.Go(func() { p.Run(ctx) })
+	}
+	if slices.Contains(c.Roles, roleReconciler) && c.ReconcileEvery > 0 {
+		p := &reconciler.Periodic{Reconciler: monitor.Reconciler, Service: service, Every: time.Duration(c.ReconcileEvery), Logger: service.Logger}
+		workers.Go(func() { p.Run(ctx) })
+	}
+	return &workers
+}
