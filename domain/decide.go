@@ -54,7 +54,7 @@ func (s *Sale) Propose(voucherID string, c *Command, now Time) (Decision, error)
 	for i := range events {
 		event := &events[i]
 		event.VoucherID, event.At, event.CommandID = voucherID, given.now, c.ID
-		if err := s.applyAsNext(event); err != nil {
+		if err := s.ApplyAsNext(event); err != nil {
 			return Decision{}, err
 		}
 		answer.DependsOn = event.Version
@@ -75,9 +75,12 @@ func (s *Sale) Decide(voucherID string, c *Command, now Time) (Answer, *Event, e
 	return decision.Answer, &decision.Events[0], nil
 }
 
-// applyAsNext gives an event its version and remaining stock, and applies it.
-func (s *Sale) applyAsNext(e *Event) error {
+// ApplyAsNext gives an event its version and remaining stock, and applies it.
+func (s *Sale) ApplyAsNext(e *Event) error {
 	e.Version = s.Version + 1
+	if e.Repair != nil {
+		e.Version = max(e.Version, e.Repair.PassesTo+1)
+	}
 	after := s.Tally
 	if err := after.count(e); err != nil {
 		return err

@@ -127,9 +127,9 @@ func (s *Sale) applyRestated(e *Event) {
 	order.Apply(e)
 	was, is := e.Transition()
 	switch {
-	case is.holdsUnit() && !was.holdsUnit():
+	case is.HoldsUnit() && !was.HoldsUnit():
 		s.takeUnit(e)
-	case was.holdsUnit() && !is.holdsUnit():
+	case was.HoldsUnit() && !is.HoldsUnit():
 		s.releaseUnit(e.UserID)
 	}
 	s.rememberKey(e)

@@ -32,9 +32,9 @@ const (
 	Refunded  Status = "refunded"
 )
 
-// holdsUnit says whether an order in this status takes a unit of the stock, and counts against its
+// HoldsUnit says whether an order in this status takes a unit of the stock, and counts against its
 // buyer's limit.
-func (s Status) holdsUnit() bool { return s == Unpaid || s == Paid || s == Redeemed }
+func (s Status) HoldsUnit() bool { return s == Unpaid || s == Paid || s == Redeemed }
 
 func (s *Sale) readOrStep(c *Command, given *circumstances) (Answer, []Event) {
 	order := s.ByID[c.OrderID]
@@ -87,7 +87,7 @@ func (o *Order) stepTo(status Status) Step {
 func (s *Sale) applyStep(e *Event) {
 	order := s.ByID[e.OrderID]
 	order.Apply(e)
-	if !order.Status.holdsUnit() {
+	if !order.Status.HoldsUnit() {
 		s.releaseUnit(e.UserID)
 	}
 }

@@ -28,20 +28,22 @@ func (r *run) checkAftermath(found *violations) {
 	// Expiry, and commands whose clients have left, may still give units back.
 	for settled := false; !settled; settled = len(unsettled) == 0 || !pause.For(ctx, 200*time.Millisecond) {
 		r.sellTheRest(ctx)
-		log = r.readLog()
-		unsettled = r.unsettled(log, db)
+		unsettled = nil
+		log = r.loss.mend(r.readLog(), &unsettled)
+		unsettled = append(unsettled, r.unsettled(log, db)...)
 	}
-	_, wrong := audit(r.operations(), log, checkerPatience)
+	_, wrong := audit(r.loss.mendAnswers(r.operations()), log, checkerPatience)
 	*found = append(append(*found, wrong...), unsettled...)
 
-	for _, command := range [][]string{{"reconcile", "--deep"}, {"log", "verify"}} {
-		if result := r.Run(command...); result.Exit != 0 {
-			found.add(toolFailed, "%s: exit %d\n%s", strings.Join(command, " "), result.Exit, result)
-		}
-	}
-	// A halt that a later fault wiped from the gate may have met no client.
+	r.runTool(found, "reconcile", "--deep")
+	r.runTool(found, "log", "verify")
+	r.checkNothingHalted(found)
+}
+
+// checkNothingHalted reads the logs, since a halt may have met no client.
+func (r *run) checkNothingHalted(found *violations) {
 	for _, i := range r.instances {
-		for line := range strings.Lines(i.Logs()) {
+		for line := range strings.Lines(i.Logs()[i.logsBeforeRecovery:]) {
 			if strings.Contains(line, "halting the voucher") {
 				found.add(halted, "%s", line)
 			}
@@ -67,6 +69,10 @@ func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
 	stored, err := readTables(db)
 	if err != nil {
 		found.add(postgresDiffers, "%v", err)
+	}
+	for id, row := range stored.vouchers {
+		row.Version = r.loss.unbrokenVersion(id, row.Version)
+		stored.vouchers[id] = row
 	}
 	checkTables(sales, stored, &found)
 	return found

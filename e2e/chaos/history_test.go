@@ -78,6 +78,16 @@ type event struct {
 		Limit  int `json:"per_user_limit"`
 		Paused bool
 	}
+	Restatement restatement
+}
+
+type restatement struct {
+	Status           string
+	CreatedAt        time.Time `json:"created_at"`
+	PaidAt           time.Time `json:"paid_at"`
+	PaymentReference string    `json:"payment_reference"`
+	ClosedAt         time.Time `json:"closed_at"`
+	ClosingReference string    `json:"closing_reference"`
 }
 
 func (e *event) token() string { return e.Key + e.Reference + e.Reason }

@@ -25,6 +25,8 @@ type run struct {
 	seed  uint64
 	deck  []fault
 	tally tally
+	// loss is nil until the log has been lost and recovered.
+	loss *loss
 
 	faultsMu sync.Mutex
 	faults   []string
@@ -51,23 +53,18 @@ func (r *run) execute() violations {
 	}
 	found := r.shortfall()
 	r.awaitReady()
-	r.checkAftermath(&found)
+	r.checkNothingHalted(&found)
+	if r.loseTheLog(&found); len(found) == 0 {
+		r.checkAftermath(&found)
+	}
 	return found
 }
 
 // storm lets the clients trade under faults, and returns with every fault healed.
 func (r *run) storm() {
-	trading, stopTrading := context.WithCancel(r.T.Context())
+	defer r.startShoppers("shopper", 100)()
 	striking, stopStriking := context.WithTimeout(r.T.Context(), longestStorm)
-	var clients, lanes sync.WaitGroup
-	for i := range shopperCount {
-		// Some wait for the 503, and some leave while their command is still running.
-		patience := []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 6 * time.Second}[i%3]
-		shopper := r.newClient(r.world, fmt.Sprint("shopper", i), r.dice(100+i), patience)
-		clients.Go(func() { shopper.shop(trading) })
-	}
-	operator := r.newClient(r.world, "operator", r.dice(99), 6*time.Second)
-	clients.Go(func() { operator.operate(trading) })
+	var lanes sync.WaitGroup
 	// Two lanes, so that faults sometimes overlap.
 	lanes.Go(func() { r.strike(striking, r.dice(1), 300*time.Millisecond) })
 	lanes.Go(func() { r.strike(striking, r.dice(2), 1200*time.Millisecond) })
@@ -83,8 +80,23 @@ func (r *run) storm() {
 	}
 	stopStriking()
 	lanes.Wait()
-	stopTrading()
-	clients.Wait()
+}
+
+func (r *run) startShoppers(name string, firstDice int) (stop func()) {
+	trading, stopTrading := context.WithCancel(r.T.Context())
+	var clients sync.WaitGroup
+	for i := range shopperCount {
+		// Some wait for the 503, and some leave while their command is still running.
+		patience := []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 6 * time.Second}[i%3]
+		shopper := r.newClient(r.world, fmt.Sprint(name, i), r.dice(firstDice+i), patience)
+		clients.Go(func() { shopper.shop(trading) })
+	}
+	operator := r.newClient(r.world, name+"-operator", r.dice(firstDice-1), 6*time.Second)
+	clients.Go(func() { operator.operate(trading) })
+	return func() {
+		stopTrading()
+		clients.Wait()
+	}
 }
 
 // strike deals faults from a shuffled deck, so that a long run meets them all.

@@ -49,6 +49,8 @@ type instance struct {
 	// scraper and lastReading belong to the crowd.
 	scraper     *rig.Client
 	lastReading reading
+	// logsBeforeRecovery is the length of the logs in which halts are expected.
+	logsBeforeRecovery int
 }
 
 type route struct {
@@ -84,18 +86,25 @@ func newWorld(t *testing.T, target string, via detours) *world {
 	w.LogURL, w.gateClient = strings.Join(urls, ","), w.Redis(w.RedisURL+"?read_timeout=1m")
 	if target == cluster {
 		w.jetStream = w.JetStream()
-		testkit.Eventually(t, "the cluster to elect a leader", func() bool {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			defer cancel()
-			_, err := w.jetStream.AccountInfo(ctx)
-			return err == nil
-		})
 	}
+	w.awaitElection()
 	for range instanceCount {
 		w.startInstance(via)
 	}
 	w.awaitReady()
 	return w
+}
+
+func (w *world) awaitElection() {
+	if w.jetStream == nil {
+		return
+	}
+	testkit.Eventually(w.T, "the cluster to elect a leader", func() bool {
+		ctx, cancel := context.WithTimeout(w.T.Context(), time.Second)
+		defer cancel()
+		_, err := w.jetStream.AccountInfo(ctx)
+		return err == nil
+	})
 }
 
 func startCluster(t *testing.T) (nodes []*server) {

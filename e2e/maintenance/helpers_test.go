@@ -122,6 +122,8 @@ type report struct {
 	DifferingOrders    []string    `json:"differing_orders"`
 	LostOrders         []lostOrder `json:"lost_orders"`
 	SavedTo            string      `json:"saved_to"`
+	Restored           int         `json:"restored_orders"`
+	KeysLost           bool        `json:"idempotency_keys_lost"`
 }
 
 type lostOrder struct {

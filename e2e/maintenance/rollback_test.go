@@ -20,11 +20,7 @@ func byDataFolder(d *rig.Deployment) func() { return d.BackUpLogFolder() }
 func byExport(d *rig.Deployment) func() {
 	file := exportLog(d)
 	return func() {
-		if d.Broker == rig.RedisStreams {
-			rig.Check(d.T, d.Redis(d.LogURL).FlushAll(d.T.Context()).Err())
-		} else {
-			rig.Check(d.T, d.JetStream().DeleteStream(d.T.Context(), "VOUCHERS"))
-		}
+		d.RemoveLog()
 		d.MustRun(0, "log", "import", file)
 	}
 }
@@ -92,6 +88,14 @@ func (l *loss) accept() {
 	l.wantNamed(saved)
 	buy(l.T, l.api, "sale", "dee")
 	wantRemaining(l.T, l.api, "sale", 8)
+	// A consumer that had come to version 5 skips whatever is not above it.
+	var heard []string
+	for _, event := range l.Events("sale") {
+		if event.Version > 5 {
+			heard = append(heard, string(event.Type)+" "+event.UserID)
+		}
+	}
+	equal(l.T, "what a consumer hears", strings.Join(heard, ","), "VoucherRepaired ,VoucherOrdered dee")
 }
 
 func TestRolledBackLogHaltsWithTheGateAsTheOnlyWitness(t *testing.T) {

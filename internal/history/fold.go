@@ -57,6 +57,8 @@ type Fold[S State] struct {
 	// Break is the first event that could not be applied, if any. The state stays as it was there,
 	// unless a repair passes over that event.
 	Break *Break
+	// RepairedAt is the version of the last event of the latest finished repair, or zero.
+	RepairedAt int64
 
 	observer  *Observer
 	version   int64
@@ -117,6 +119,9 @@ func (f *Fold[S]) apply(record *eventstore.Record) {
 	f.version, f.Position, f.Break = event.Version, record.Position, nil
 	if event.Repair != nil {
 		f.repairEnd = event.RepairEnd()
+	}
+	if event.Mark() == f.repairEnd {
+		f.RepairedAt = event.Version
 	}
 }
 

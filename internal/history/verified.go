@@ -61,6 +61,20 @@ func foldOnce(ctx context.Context, log eventstore.Log, voucherID string, check V
 	return v, err
 }
 
+// ReadUnapplied visits the events, readable or not, that the log holds and the state lacks: those
+// after a break, and those that an unfinished repair has passed over.
+func (v *Verified) ReadUnapplied(ctx context.Context, log eventstore.Log, voucherID string, visit func(*eventstore.Record)) error {
+	for record, err := range log.Read(ctx, voucherID, eventstore.Position{}) {
+		if err != nil {
+			return err
+		}
+		if version := Claim(&record); version > v.State.Version || version > v.RepairedAt && v.State.PassedOver(version) {
+			visit(&record)
+		}
+	}
+	return nil
+}
+
 // GapIsWitnessed says that the break skips a version which a witness has seen committed. Then the
 // log has lost it. Otherwise the event after the gap may as well be forged.
 func (v *Verified) GapIsWitnessed() bool {

@@ -38,7 +38,7 @@ const (
 func (r *Reconciler) VoucherIDs(ctx context.Context) ([]string, error) {
 	all := map[string]bool{}
 	for name, list := range map[string]func(context.Context) ([]string, error){
-		"the log": r.Log.Vouchers, "the gate": r.Gate.Vouchers, "Postgres": r.Postgres.VoucherIDs,
+		"the log": r.Log.Vouchers, "the notes of halts": r.Loader.NotedIDs, "the gate": r.Gate.Vouchers, "Postgres": r.Postgres.VoucherIDs,
 	} {
 		ids, err := list(ctx)
 		if err != nil {

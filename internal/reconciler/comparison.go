@@ -3,9 +3,11 @@ package reconciler
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"voucherd/domain"
 	"voucherd/internal/history"
+	"voucherd/internal/reload"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
@@ -19,6 +21,8 @@ type comparison struct {
 	// postgres is nil if it did not answer.
 	postgres *projector.Snapshot
 	gate     *redisscripts.Snapshot
+	// noted is the halt that the log's server keeps.
+	noted reload.Halt
 	// deep is set for a deep comparison.
 	deep *witnessed
 	// suspect says that the log may lack or have what it must not.
@@ -37,6 +41,9 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 	postgresErr := c.readPostgres(ctx)
 	if err := c.readGate(ctx); err != nil {
 		return nil, fmt.Errorf("the gate: %w", err)
+	}
+	if c.noted, err = r.Loader.NotedHalt(ctx, voucherID); err != nil {
+		return nil, err
 	}
 	for _, compare := range []func(context.Context) error{c.readLog, c.compareGate, c.comparePostgres} {
 		if err := compare(ctx); err != nil {
@@ -69,20 +76,25 @@ func (c *comparison) readLog(ctx context.Context) error {
 	if !last.IsEvent() {
 		c.Report.Log.State = absent
 	}
+	// Against both clocks, since either may be the one that is wrong.
+	if at := last.Event.At.UTC(); min(time.Until(at), at.Sub(c.gate.Now.UTC())) >= clocksApart {
+		c.futureTime = last.Event.At
+	}
 	return err
 }
 
 // historyBreaks folds the log without its orders.
 func (c *comparison) historyBreaks(ctx context.Context) (bool, error) {
 	fold, err := history.FoldVoucher(ctx, c.Reconciler.Log, c.VoucherID, &domain.History{}, history.Observer{})
-	return err == nil && fold.Break != nil, err
+	return err == nil && (fold.Break != nil || fold.RepairIsUnfinished()), err
 }
 
-// logHolds reads the event that a store's mark names, and notes it if the log lacks that.
+// logHolds reads the event that a store's mark names, and notes it if the log lacks that. In the
+// place of an event that a repair has passed over, it returns the repair.
 func (c *comparison) logHolds(ctx context.Context, store string, mark domain.Mark) (event domain.Event, held bool, err error) {
 	record, err := c.scanner.Event(ctx, c.VoucherID, mark.Version)
 	held = record.Event.Mark() == mark
-	if err == nil && !held {
+	if err == nil && !held && !record.Event.PassesOver(mark.Version) {
 		c.suspect = true
 		c.find(inLog, "it lacks version %d (command %s), which %s has", mark.Version, mark.CommandID, store)
 	}
@@ -93,6 +105,10 @@ func (c *comparison) logHolds(ctx context.Context, store string, mark domain.Mar
 // It reports false if the log does not hold the store's mark.
 func (c *comparison) compareAt(ctx context.Context, store string, tally *domain.Tally, terms *domain.Terms) (bool, error) {
 	last, held, err := c.logHolds(ctx, store, tally.Mark)
+	if last.PassesOver(tally.Version) {
+		c.suspect = true // The repair may be unfinished.
+		c.find(store, "it is at version %d, which a repair of the log has passed over", tally.Version)
+	}
 	if !held {
 		return false, err
 	}

@@ -66,7 +66,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 		}
 	}
 	fold, err := history.FoldVerified(ctx, c.Reconciler.Log, c.VoucherID, history.Verification{
-		Witnessed: []domain.Mark{c.gate.Mark.Mark, c.gate.EarlierMark, postgresMark}, OnApplied: onApplied,
+		Witnessed: append([]domain.Mark{c.gate.Mark.Mark, c.gate.EarlierMark, postgresMark}, c.noted.Marks...), OnApplied: onApplied,
 	})
 	if err != nil {
 		return fmt.Errorf("the log: %w", err)

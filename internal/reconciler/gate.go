@@ -32,6 +32,11 @@ func (c *comparison) readGate(ctx context.Context) (err error) {
 
 func (c *comparison) compareGate(ctx context.Context) error {
 	gate := c.gate
+	if c.noted.Reason != "" && gate.State != redisscripts.Halted { // The gate has forgotten its halt.
+		c.suspect, c.Report.Gate.State = true, string(redisscripts.Halted)
+		c.find(inGate, "halted: %s", c.noted.Reason)
+		return nil
+	}
 	if gate.EarlierMark.Version > 0 {
 		if _, _, err := c.logHolds(ctx, inGate, gate.EarlierMark); err != nil {
 			return err

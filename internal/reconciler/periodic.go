@@ -80,6 +80,13 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	if err != nil {
 		return err
 	}
+	if last == nil { // A gate that has forgotten the last pass has forgotten its halts too.
+		noted, err := p.Loader.NotedIDs(ctx)
+		if err != nil {
+			return err
+		}
+		ids = append(ids, noted...)
+	}
 	fromPostgres, postgresIsUp := p.pickFromPostgres(ctx, last, pass)
 	ids = append(ids, fromPostgres...)
 	slices.Sort(ids)
@@ -145,13 +152,12 @@ func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgre
 	}
 	switch {
 	case report.Verdict == Halted:
-	case report.faults(inGate) || report.faults(inLog):
+		// This copies the halt to the gate or the log's server, if one of them has lost it.
+		err = p.reload(ctx, voucherID)
+	case report.needsReload:
 		// A reload halts the voucher if the fault is the log's.
 		p.Logger.Warn().Str("voucher", voucherID).Interface("findings", report.Findings).Msg("reloading a gate that differs from the log")
-		if err := p.Gate.Invalidate(ctx, voucherID); err != nil {
-			return report, err
-		}
-		if err := p.Loader.Reload(ctx, voucherID); err != nil {
+		if err := p.reload(ctx, voucherID); err != nil {
 			return report, err
 		}
 		bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -161,6 +167,13 @@ func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgre
 		err = p.Service.Sync(voucherID)
 	}
 	return report, err
+}
+
+func (p *Periodic) reload(ctx context.Context, voucherID string) error {
+	if err := p.Gate.Invalidate(ctx, voucherID); err != nil {
+		return err
+	}
+	return p.Loader.Reload(ctx, voucherID)
 }
 
 // note adds a report to the pass, and logs a trouble when it is new.

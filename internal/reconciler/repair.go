@@ -2,103 +2,77 @@ package reconciler
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
-	"time"
-
-	"voucherd/internal/atomicfile"
 )
 
 // RepairOptions say how far a repair may go.
 type RepairOptions struct {
 	Depth Depth
-	// AcceptLog gives up the orders that the log lacks, after saving them to a file in SaveDir.
-	AcceptLog bool
-	SaveDir   string
+	// Recover writes what the log lacks again, from the witnesses. AcceptLog gives it up.
+	Recover, AcceptLog bool
+	// SaveDir takes a file of the orders that are dropped.
+	SaveDir string
+	// BeforeWrite, if set, is called before events are added to the log.
+	BeforeWrite func()
 }
 
-// Repair compares a voucher, mends from the log whatever is wrong, and compares again. A voucher
-// whose log is at fault stays halted.
+// Repair compares a voucher, mends whatever is wrong, and compares again. A voucher whose log is at
+// fault stays halted, unless the options say what to do about that.
 func (r *Reconciler) Repair(ctx context.Context, voucherID string, options RepairOptions) (report *Report, err error) {
+	options.Depth = max(options.Depth, Counts)
 	err = r.Locks.Do(ctx, "repair:"+voucherID, func(ctx context.Context) error {
-		before, err := r.Check(ctx, voucherID, max(options.Depth, Counts))
-		report = before
-		if err != nil || before == nil || before.Agrees() {
-			return err
-		}
-		accepted := before.damage == lostEnd && options.AcceptLog
-		if before.damage != undamaged && !accepted {
-			return nil
-		}
-		if before.Postgres.State == unreachable {
-			return nil // It may be the only witness of a loss.
-		}
-		if accepted {
-			err = r.acceptLoss(ctx, before, options.SaveDir)
-		} else {
-			err = r.mend(ctx, before)
-		}
-		if err != nil {
-			return err
-		}
-		report, err = r.Check(ctx, voucherID, max(options.Depth, Counts))
-		if err == nil && report == nil {
-			gone := Side{State: absent}
-			report = &Report{VoucherID: voucherID, Verdict: OK, Log: gone, Gate: gone, Postgres: gone, Findings: []Finding{}}
-		}
-		if report != nil {
-			report.Repaired, report.SavedTo, report.LostOrders = before.Findings, before.SavedTo, before.LostOrders
-		}
+		report, err = r.repair(ctx, voucherID, &options)
 		return err
 	})
 	return report, err
 }
 
-func (r *Reconciler) mend(ctx context.Context, report *Report) error {
+func (r *Reconciler) repair(ctx context.Context, voucherID string, options *RepairOptions) (*Report, error) {
+	before, err := r.Check(ctx, voucherID, options.Depth)
+	if err == nil && before != nil && before.damage.isLoss() && !before.stoodStill && (options.Recover || options.AcceptLog) {
+		before, err = r.Check(ctx, voucherID, Deep) // The gate may have moved before it was halted.
+	}
+	switch {
+	case err != nil || before == nil || before.Agrees():
+		return before, err
+	case before.Postgres.State == unreachable: // It may be the only witness of a loss.
+		return before, nil
+	case before.damage.isLoss() && options.Recover:
+		err = r.recoverLoss(ctx, before, options)
+	case before.damage == lostEnd && options.AcceptLog:
+		err = r.acceptLoss(ctx, before, options)
+	case before.damage != undamaged:
+		return before, nil
+	default:
+		err = r.mend(ctx, before, options)
+	}
+	if err != nil {
+		return before, err
+	}
+	after, err := r.Check(ctx, voucherID, options.Depth)
+	if err != nil {
+		return nil, err
+	}
+	if after == nil {
+		gone := Side{State: absent}
+		after = &Report{VoucherID: voucherID, Verdict: OK, Log: gone, Gate: gone, Postgres: gone, Findings: []Finding{}}
+	}
+	after.Repaired, after.SavedTo, after.LostOrders = before.Findings, before.SavedTo, before.LostOrders
+	after.Restored, after.NotRestored, after.KeysLost = before.Restored, before.NotRestored, before.KeysLost
+	return after, nil
+}
+
+func (r *Reconciler) mend(ctx context.Context, report *Report, options *RepairOptions) error {
 	if report.faults(inPostgres) {
 		if err := r.Postgres.RebuildVoucher(ctx, r.Log, report.VoucherID); err != nil {
 			return fmt.Errorf("rebuild the rows in Postgres: %w", err)
 		}
 	}
+	if report.futureTime != 0 {
+		return r.setTimeBack(ctx, report.VoucherID, options)
+	}
 	if report.faults(inGate) {
 		return r.Loader.Rebuild(ctx, report.VoucherID)
-	}
-	return nil
-}
-
-// acceptLoss mends Postgres before the gate, or a reload would halt on Postgres's mark again.
-func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, dir string) error {
-	name := fmt.Sprintf("voucherd-lost-%s-%s.jsonl", report.VoucherID, time.Now().UTC().Format("20060102T150405.000Z"))
-	path, err := filepath.Abs(filepath.Join(dir, name))
-	if err == nil {
-		err = atomicfile.Write(path, func(file io.Writer) error {
-			encoder := json.NewEncoder(file)
-			for i := range report.LostOrders {
-				if err := encoder.Encode(&report.LostOrders[i]); err != nil {
-					return err
-				}
-			}
-			for i := range report.lostTerms {
-				if err := encoder.Encode(&report.lostTerms[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("save the lost orders, without which nothing is dropped: %w", err)
-	}
-	report.SavedTo = path
-	err = r.Postgres.AcceptLog(ctx, r.Log, report.VoucherID)
-	if err == nil {
-		err = r.Loader.AcceptLog(ctx, report.VoucherID)
-	}
-	if err != nil {
-		return errors.Join(err, fmt.Errorf("the lost orders are saved in %s", path))
 	}
 	return nil
 }

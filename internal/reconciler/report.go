@@ -55,9 +55,21 @@ type Report struct {
 	// Repaired lists what was wrong before a repair, and SavedTo the file of the orders it dropped.
 	Repaired []Finding `json:"repaired,omitempty"`
 	SavedTo  string    `json:"saved_to,omitempty"`
+	// Restored counts the orders that a recovery has restated, and NotRestored says what it could not.
+	Restored    int      `json:"restored_orders,omitempty"`
+	NotRestored []string `json:"not_restored,omitempty"`
+	// KeysLost says that restored orders lack their idempotency keys, which only the gate has.
+	KeysLost bool `json:"idempotency_keys_lost,omitempty"`
 
 	damage    damage
-	lostTerms []lostTerms
+	evidence  *evidence
+	lostTerms []seenTerms
+	// needsReload says that a reload would mend a finding, or halt the voucher for it.
+	needsReload bool
+	// stoodStill says that the gate was halted before the comparison began.
+	stoodStill bool
+	// futureTime is the time of the last event, if that lies ahead of the clocks.
+	futureTime domain.Time
 }
 
 // damage is what is wrong with a voucher's log.
@@ -72,6 +84,8 @@ const (
 	brokenEvent
 	unreadableEvent
 )
+
+func (d damage) isLoss() bool { return d == lostEnd || d == lostMiddle }
 
 // Side is a voucher as one store has it.
 type Side struct {
@@ -91,25 +105,6 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// LostOrder is an order as the store that remembers most of it has it.
-type LostOrder struct {
-	ID               domain.ID     `json:"id"`
-	VoucherID        string        `json:"voucher_id"`
-	UserID           string        `json:"user_id"`
-	Status           domain.Status `json:"status"`
-	CreatedAt        domain.Time   `json:"created_at"`
-	PayBy            domain.Time   `json:"pay_by"`
-	PaidAt           domain.Time   `json:"paid_at"`
-	ClosedAt         domain.Time   `json:"closed_at"`
-	PaymentReference string        `json:"payment_reference,omitempty"`
-	ClosingReference string        `json:"closing_reference,omitempty"`
-	// StatusInLog is set if the log has the order and lacks only later steps.
-	StatusInLog domain.Status `json:"status_in_log,omitempty"`
-	// Unconfirmed says that the last step was still in the gate's outbox. Its sender may have been
-	// told of it, or been refused.
-	Unconfirmed bool `json:"unconfirmed,omitempty"`
-}
-
 // Agrees says whether nothing is known to be wrong.
 func (r *Report) Agrees() bool { return r.Verdict == OK || r.Verdict == Lag }
 
@@ -124,6 +119,10 @@ func (r *Report) faults(store string) bool {
 // conclude sets the verdict and the advice. postgresErr is why Postgres could not be read.
 func (r *Report) conclude(postgresErr error) {
 	command := "`voucherd reconcile --voucher " + r.VoucherID
+	r.needsReload = r.faults(inGate) || r.faults(inLog)
+	if r.futureTime != 0 && r.damage == undamaged {
+		r.find(inLog, "the voucher lives on the time %s, since an event was stamped by a clock that was ahead", r.futureTime)
+	}
 	const removal = "with `nats stream rmm VOUCHERS POSITION` or `XDEL {voucherd}:events POSITION`"
 	switch {
 	case r.damage == brokenEvent:
@@ -138,11 +137,13 @@ func (r *Report) conclude(postgresErr error) {
 			removal + ". Then run " + command + " --repair`. --accept-log cannot close a gap."
 	case r.damage == lostMiddle:
 		r.Verdict = Halted
-		r.Advice = "Restore a copy of the log that has the missing versions, and run " + command + " --repair`. " +
+		r.Advice = "Restore a copy of the log that has the missing versions and run " + command + " --repair`, or write them again from " +
+			"the gate and Postgres with " + command + " --recover`. " +
 			"--accept-log cannot close a gap: the events after it are acknowledged, and build on the lost ones."
 	case r.damage == lostEnd:
 		r.Verdict = Halted
-		r.Advice = "Restore a newer copy of the log and run " + command + " --repair`, or give up what it lacks with " + command + " --accept-log`."
+		r.Advice = "Restore a newer copy of the log and run " + command + " --repair`, or write what it lacks again from the gate and Postgres with " +
+			command + " --recover`. To give it up, run " + command + " --accept-log`."
 	case r.Gate.State == string(Halted):
 		r.Verdict, r.Advice = Halted, "Run "+command+" --repair`: it ends the halt if its cause has gone, and else names the cause."
 	case len(r.Findings) > 0 && len(r.DifferingOrders) > 0:

@@ -9,48 +9,67 @@ import (
 	"strings"
 
 	"voucherd/domain"
-	"voucherd/internal/history"
 )
 
-// lostTerms are a voucher's terms as a store that is ahead of the log has them.
-type lostTerms struct {
+// seenTerms are a voucher's terms as a witness that is ahead of the log has them.
+type seenTerms struct {
 	VoucherID string       `json:"voucher_id"`
 	SeenIn    string       `json:"seen_in"`
 	Terms     domain.Terms `json:"lost_terms"`
+	version   int64
+}
+
+func (e *evidence) seeTerms(store string, terms *domain.Terms, version int64) {
+	if terms != nil {
+		e.terms = append(e.terms, seenTerms{SeenIn: store, Terms: *terms, version: version})
+	}
+}
+
+// knownTerms returns the terms that the gate or else Postgres has, or nil.
+func (c *comparison) knownTerms() *domain.Terms {
+	if c.gate.Terms == nil && c.postgres != nil && c.postgres.Voucher.Version > 0 {
+		return &c.postgres.Voucher.Terms
+	}
+	return c.gate.Terms
+}
+
+// latestTerms returns those of the latest change that the log or a witness has.
+func (e *evidence) latestTerms() (terms domain.Terms, known bool) {
+	logged := e.fold.State
+	terms, known = logged.Terms, logged.Version > 0
+	version := logged.TermsVersion
+	if e.fold.RepairIsUnfinished() { // It began with terms that may not be the final ones.
+		version = 0
+	}
+	for i := range e.terms {
+		seen := &e.terms[i]
+		// An id that was created again after the loss may be another kind of voucher.
+		fits := logged.Version == 0 || seen.Terms.Kind == logged.Kind && seen.Terms.PerUserLimit == logged.PerUserLimit
+		// Postgres has no unknown terms, and so gives way to another witness of the same change.
+		if fits && (!known || seen.version > version || seen.version == version && seen.Terms.Known() == terms) {
+			terms, version, known = seen.Terms, seen.version, true
+		}
+	}
+	return terms, known
 }
 
 // findLostTerms names the changes, such as a pause or a cut in stock, that accepting the log undoes.
-func (c *comparison) findLostTerms(fold *history.Verified) error {
-	var seen []lostTerms
-	if c.gate.Terms != nil && slices.Contains(fold.Lacks, c.gate.Mark.Mark) {
-		seen = append(seen, lostTerms{c.VoucherID, inGate, *c.gate.Terms})
-	}
-	if c.gate.EarlierTerms != nil && slices.Contains(fold.Lacks, c.gate.EarlierMark) {
-		seen = append(seen, lostTerms{c.VoucherID, inGate, *c.gate.EarlierTerms})
-	}
-	for _, chunk := range c.gate.Outbox { // A change is acknowledged before it leaves the outbox.
-		for i := range chunk.Events {
-			if terms := chunk.Events[i].Terms; terms != nil {
-				seen = append(seen, lostTerms{c.VoucherID, inGate + " outbox", *terms})
-			}
-		}
-	}
-	if c.postgres != nil && slices.Contains(fold.Lacks, c.postgres.Voucher.Mark) {
-		seen = append(seen, lostTerms{c.VoucherID, inPostgres, c.postgres.Voucher.Terms})
-	}
-	known := map[domain.Terms]bool{fold.State.Known(): true}
-	for i := range seen {
-		witness := &seen[i]
+func (c *comparison) findLostTerms() error {
+	logged := c.evidence.fold.State
+	known := map[domain.Terms]bool{logged.Known(): true}
+	for i := range c.evidence.terms {
+		witness := &c.evidence.terms[i]
 		if known[witness.Terms.Known()] {
 			continue
 		}
 		known[witness.Terms.Known()] = true
+		witness.VoucherID = c.VoucherID
 		c.lostTerms = append(c.lostTerms, *witness)
-		if fold.State.Version == 0 {
+		if logged.Version == 0 {
 			c.find(inLog, "it lacks the voucher itself, whose terms %s has", witness.SeenIn)
 			continue
 		}
-		changes, err := describeChanges(&witness.Terms, &fold.State.Terms)
+		changes, err := describeChanges(&witness.Terms, &logged.Terms)
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,12 @@
 package rig
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
+
+	"voucherd/internal/devstack"
 )
 
 // RemoveMessage is `nats stream rmm` or XDEL.
@@ -38,4 +42,25 @@ func (d *Deployment) whileLogIsDown(work func()) {
 	Check(d.T, d.Log.Stop())
 	work()
 	Check(d.T, d.Log.Start(d.T.Context()))
+}
+
+// RemoveLog is `nats stream rm` or FLUSHALL on the log's server.
+func (d *Deployment) RemoveLog() {
+	d.T.Helper()
+	if d.Broker == RedisStreams {
+		Check(d.T, d.Redis(d.LogURL).FlushAll(d.T.Context()).Err())
+		return
+	}
+	Check(d.T, d.JetStream().DeleteStream(d.T.Context(), "VOUCHERS"))
+}
+
+// EmptyDisk leaves a server that is not running with nothing but its configuration.
+func EmptyDisk(server *devstack.Server) error {
+	entries, err := os.ReadDir(server.Dir())
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".conf" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(server.Dir(), entry.Name())))
+		}
+	}
+	return err
 }

@@ -1,0 +1,129 @@
+package chaos
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// loss lets the model judge a run as if the log had never been lost: it takes the destroyed log, and
+// adds what was logged after the recovery. The recovery's own events must lead from one to the other.
+type loss struct {
+	from, to         time.Duration
+	before, outboxes []event
+	// repairs has the versions of each recovered voucher's repair, as mend has found them.
+	repairs map[string]repair
+}
+
+// repair ends at version end, where a log that had lost nothing would be at unbroken.
+type repair struct{ end, unbroken int64 }
+
+// mend returns the log as it would be without the loss. Without a loss, that is the log.
+func (l *loss) mend(log []event, found *violations) (mended []event) {
+	if l == nil {
+		return log
+	}
+	l.repairs = map[string]repair{}
+	for _, v := range vouchers {
+		now, truth := eventsOf(v.id, log), eventsOf(v.id, l.before)
+		first := slices.IndexFunc(now, func(e event) bool { return e.Type == "VoucherRepaired" })
+		if first < 0 {
+			if len(now) < len(truth) || !slices.Equal(now[:len(truth)], truth) {
+				found.add(notInLog, "%s has lost events, and has no repair", v.id)
+			}
+			mended = append(mended, now...)
+			continue
+		}
+		for _, e := range eventsOf(v.id, l.outboxes) {
+			if e.Version > int64(len(truth)) {
+				truth = append(truth, e)
+			}
+		}
+		after := first + 1
+		for after < len(now) && now[after].Command == now[first].Command {
+			after++
+		}
+		checkRecovery(truth, now[:first], now[first:after], found)
+		l.repairs[v.id] = repair{end: now[after-1].Version, unbroken: int64(len(truth))}
+		mended = append(mended, truth...)
+		for _, e := range now[after:] {
+			e.Version = l.unbrokenVersion(v.id, e.Version)
+			mended = append(mended, e)
+		}
+	}
+	return mended
+}
+
+func eventsOf(voucherID string, log []event) []event {
+	return slices.DeleteFunc(slices.Clone(log), func(e event) bool { return e.Voucher != voucherID })
+}
+
+func (l *loss) unbrokenVersion(voucherID string, version int64) int64 {
+	if l == nil || l.repairs[voucherID].end == 0 || version < l.repairs[voucherID].end {
+		return version
+	}
+	return version - l.repairs[voucherID].end + l.repairs[voucherID].unbroken
+}
+
+// mendAnswers needs mend to have run. A halt that the loss has caused counts as no decision.
+func (l *loss) mendAnswers(history []*operation) []*operation {
+	if l == nil {
+		return history
+	}
+	mended := make([]*operation, len(history))
+	for i, original := range history {
+		o := *original
+		if o.Outcome == "halted" && o.Return >= l.from && o.Call <= l.to {
+			o.Outcome = unavailable
+		}
+		o.Seen.Version = l.unbrokenVersion(o.Voucher, o.Seen.Version)
+		mended[i] = &o
+	}
+	return mended
+}
+
+// checkRecovery holds the backup and the repair together to the lost log, order by order.
+func checkRecovery(truth, restored, repair []event, found *violations) {
+	if repair[0].Version <= truth[len(truth)-1].Version {
+		found.add(twice, "%+v has a version that was used before", repair[0])
+	}
+	want, got := foldOrders(truth), foldOrders(slices.Concat(restored, repair))
+	for _, id := range slices.Sorted(maps.Keys(want)) {
+		if got[id] != want[id] {
+			found.add(notInLog, "order %s was %+v, and is recovered as %+v", id, want[id], got[id])
+		}
+	}
+	if remaining := repair[len(repair)-1].Remaining; len(got) != len(want) || remaining != truth[len(truth)-1].Remaining {
+		found.add(unitMissing, "%d orders and %d units are recovered, after %d orders and %+v", len(got), remaining, len(want), truth[len(truth)-1])
+	}
+}
+
+// wholeOrder is all that an order's events say.
+type wholeOrder struct {
+	restatement
+	User, Key string
+	PayBy     time.Time
+}
+
+func foldOrders(log []event) map[string]wholeOrder {
+	orders := map[string]wholeOrder{}
+	for _, e := range log {
+		o, m := orders[e.Order], moves[e.Type]
+		switch {
+		case e.Order == "":
+			continue
+		case e.Type == "OrderRestated":
+			orders[e.Order] = wholeOrder{restatement: e.Restatement, User: e.User, Key: e.Key, PayBy: e.PayBy}
+			continue
+		case m.action == order:
+			o = wholeOrder{restatement: restatement{CreatedAt: e.At}, User: e.User, Key: e.Key, PayBy: e.PayBy}
+		case m.action == pay:
+			o.PaidAt, o.PaymentReference = e.At, e.Reference
+		default:
+			o.ClosedAt, o.ClosingReference = e.At, e.Reference
+		}
+		o.Status = m.to
+		orders[e.Order] = o
+	}
+	return orders
+}

@@ -1,0 +1,216 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/history"
+	"voucherd/internal/recovery"
+	"voucherd/redisscripts"
+)
+
+// evidence is what the witnesses remember of a voucher whose log has lost events. They are Postgres,
+// the gate in both layouts, the note of the halt, and the log's own events after a gap.
+type evidence struct {
+	fold *history.Verified
+	// orders has the furthest state of each order, if the fold lacks that.
+	orders map[domain.ID]recovery.Order
+	// keysAreKnown says that the gate has given the idempotency keys. Postgres has none.
+	keysAreKnown bool
+	terms        []seenTerms
+	// highest is the highest lost version that any witness has seen committed. Up to described, one of
+	// them also has every order.
+	highest, described int64
+	// outboxEnd is the version of the last event that the gate has proposed.
+	outboxEnd int64
+}
+
+// gatherEvidence needs the gate to be halted, so that it stands still.
+func (c *comparison) gatherEvidence(ctx context.Context, fold *history.Verified) (*evidence, error) {
+	e := &evidence{fold: fold, orders: map[domain.ID]recovery.Order{}, outboxEnd: c.gate.Version}
+	for _, mark := range c.noted.Marks {
+		e.witness(mark, false)
+	}
+	c.hearPostgres(e)
+	for _, hear := range []func(context.Context, *evidence) error{c.hearEarlierGate, c.hearGate, c.hearLogAfterGap} {
+		if err := hear(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	if fold.State.Version == 0 && len(e.terms) == 0 {
+		e.seeTerms("the note of its halt", c.noted.Terms, 0)
+	}
+	return e, nil
+}
+
+// isLost says whether the log lacks the mark's event, and no finished repair has dealt with that.
+func (e *evidence) isLost(mark domain.Mark) bool {
+	return !e.isOutdated(mark) && (slices.Contains(e.fold.Lacks, mark) || e.fold.State.PassedOver(mark.Version))
+}
+
+// isOutdated says that a store is from before a finished repair, which has restated or given up
+// whatever it has.
+func (e *evidence) isOutdated(mark domain.Mark) bool { return mark.Version < e.fold.RepairedAt }
+
+// witness notes how far a store has come, and reports whether that is beyond the log.
+func (e *evidence) witness(mark domain.Mark, hasEveryOrder bool) bool {
+	if !e.isLost(mark) {
+		return false
+	}
+	e.highest = max(e.highest, mark.Version)
+	if hasEveryOrder {
+		e.described = max(e.described, mark.Version)
+	}
+	return true
+}
+
+func (e *evidence) consider(order *domain.Order, unconfirmed bool) {
+	known, isKnown := e.orders[order.ID]
+	further := cmp.Compare(recovery.Progress(order.Status), recovery.Progress(known.Status))
+	switch {
+	case covers(e.fold.State.ByID[order.ID], order), order.Version == 0 && e.fold.State.ByID[order.ID] != nil:
+	case !isKnown, known.Version == 0, order.Version > 0 && (further > 0 || further == 0 && known.Unconfirmed):
+		e.orders[order.ID] = recovery.Order{Order: *order, IdempotencyKey: known.IdempotencyKey, Unconfirmed: unconfirmed}
+	}
+}
+
+func (e *evidence) rememberKey(orderID domain.ID, key string) {
+	if order, isLost := e.orders[orderID]; isLost && key != "" {
+		order.IdempotencyKey = key
+		e.orders[orderID] = order
+	}
+}
+
+// covers says whether the log has every step of an order that a witness has seen.
+func covers(logged, seen *domain.Order) bool {
+	return logged != nil && logged.UserID == seen.UserID &&
+		(seen.Payment.At == 0 || seen.Payment.At == logged.Payment.At) &&
+		(seen.Closing.At == 0 || seen.Closing.At == logged.Closing.At && seen.Status == logged.Status)
+}
+
+func (c *comparison) hearPostgres(e *evidence) {
+	if c.postgres == nil {
+		return
+	}
+	voucher := &c.postgres.Voucher
+	if !e.witness(voucher.Mark, int64(len(c.deep.postgres)) >= voucher.Orders) {
+		return
+	}
+	e.seeTerms(inPostgres, &voucher.Terms, voucher.TermsVersion)
+	for _, order := range c.deep.postgres {
+		e.consider(&order, false)
+	}
+}
+
+// hearEarlierGate also listens to one at the log's end, whose outbox may have acknowledged orders.
+func (c *comparison) hearEarlierGate(ctx context.Context, e *evidence) error {
+	mark := c.gate.EarlierMark
+	if e.witness(mark, true) {
+		e.seeTerms(inGate, c.gate.EarlierTerms, mark.Version)
+	} else if mark.Version == 0 || mark != e.fold.State.Mark {
+		return nil
+	}
+	return ignoreDamage(c.Reconciler.Gate.EarlierOrders(ctx, c.VoucherID, func(order domain.Order) {
+		e.consider(&order, order.Version > mark.Version)
+	}))
+}
+
+func (c *comparison) hearGate(ctx context.Context, e *evidence) error {
+	mark := c.gate.Mark.Mark
+	if e.isOutdated(mark) {
+		return nil
+	}
+	outboxCounts := !c.outboxHasBeenOvertaken(e)
+	readable := map[domain.ID]bool{}
+	err := c.Reconciler.Gate.Orders(ctx, c.VoucherID, func(order domain.Order) {
+		if inOutbox := order.Version > mark.Version; outboxCounts || !inOutbox {
+			e.consider(&order, inOutbox)
+		}
+		if order.Version > 0 {
+			readable[order.ID] = true
+		}
+	})
+	if err := ignoreDamage(err); err != nil {
+		return err
+	}
+	hasEveryOrder := int64(len(readable)) >= max(c.gate.Orders, c.gate.Mark.Orders)
+	if e.witness(mark, hasEveryOrder) {
+		e.seeTerms(inGate, c.gate.Terms, c.gate.Mark.TermsVersion)
+	}
+	for _, chunk := range c.gate.Outbox { // A change is acknowledged before it leaves the outbox.
+		for i := 0; i < len(chunk.Events) && outboxCounts; i++ {
+			e.seeTerms(inGate+" outbox", chunk.Events[i].Terms, chunk.Events[i].Version)
+		}
+	}
+	e.keysAreKnown = hasEveryOrder && c.gate.Version >= e.highest
+	return ignoreDamage(c.Reconciler.Gate.Keys(ctx, c.VoucherID, func(key domain.BuyerKey, orderID domain.ID) { e.rememberKey(orderID, key.Key) }))
+}
+
+// outboxHasBeenOvertaken says that other events have taken the versions of the gate's outbox, so
+// nobody can have been told of what it holds.
+func (c *comparison) outboxHasBeenOvertaken(e *evidence) bool {
+	proposed := map[domain.Mark]bool{}
+	for _, chunk := range c.gate.Outbox {
+		for i := range chunk.Events {
+			proposed[chunk.Events[i].Mark()] = true
+		}
+	}
+	var others []domain.Mark
+	if !e.fold.RepairIsUnfinished() {
+		others = append(others, e.fold.State.Mark)
+	}
+	if c.postgres != nil && e.isLost(c.postgres.Voucher.Mark) {
+		others = append(others, c.postgres.Voucher.Mark)
+	}
+	return slices.ContainsFunc(others, func(mark domain.Mark) bool { return mark.Version > c.gate.Mark.Version && !proposed[mark] })
+}
+
+// ignoreDamage takes a key of another type for an empty one.
+func ignoreDamage(err error) error {
+	if errors.Is(err, redisscripts.ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
+// hearLogAfterGap comes last, since these events are steps from what the other witnesses have.
+func (c *comparison) hearLogAfterGap(ctx context.Context, e *evidence) error {
+	if e.fold.Break == nil && !e.fold.RepairIsUnfinished() {
+		return nil
+	}
+	return e.fold.ReadUnapplied(ctx, c.Reconciler.Log, c.VoucherID, func(record *eventstore.Record) {
+		event := &record.Event
+		if !record.IsEvent() {
+			c.damage = unreadableEvent
+			c.find(inLog, "the event at log position %s cannot be read: %v", record.Position, record.Foreign)
+			return
+		}
+		e.highest = max(e.highest, event.Version)
+		if event.After() == e.described {
+			e.described = event.Version
+		}
+		if event.Terms != nil {
+			e.seeTerms(inLog, event.Terms, event.Version)
+			return
+		}
+		order := e.orderBefore(event)
+		order.Apply(event)
+		e.consider(&order, false)
+		e.rememberKey(order.ID, event.IdempotencyKey)
+	})
+}
+
+// orderBefore makes do with the event's own time for an order whose beginning is lost everywhere.
+func (e *evidence) orderBefore(event *domain.Event) domain.Order {
+	if known, isKnown := e.orders[event.OrderID]; isKnown && known.Version > 0 {
+		return known.Order
+	}
+	if logged := e.fold.State.ByID[event.OrderID]; logged != nil {
+		return *logged
+	}
+	return domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID, CreatedAt: event.At}
+}
