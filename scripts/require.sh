@@ -13,6 +13,7 @@ packages_table() {
 		nginx         nginx         nginx              nginx
 		node          nodejs        nodejs             node
 		npm           npm           nodejs-npm         node
+		pgbouncer     pgbouncer     pgbouncer          pgbouncer
 		postgres      postgresql    postgresql-server  postgresql@17
 		promtool      prometheus    prometheus         prometheus
 		redis-server  redis-server  redis              redis
@@ -106,6 +107,12 @@ done
 echo "Missing: ${missing[*]}. Installing with $manager: ${packages[*]}"
 echo "A package may also start a system service. The tests do not use it; they start servers of their own."
 install_packages "$manager" "${packages[@]}"
+
+# Debian's package starts PgBouncer, now and at every boot. dnf and brew do not.
+if [[ $manager == apt && " ${missing[*]} " == *" pgbouncer "* ]]; then
+	as_root invoke-rc.d pgbouncer stop
+	as_root update-rc.d pgbouncer disable
+fi
 
 for program in "${missing[@]}"; do
 	is_installed "$program" || fail "$program is still missing after the installation."

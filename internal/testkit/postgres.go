@@ -61,6 +61,23 @@ func Database(t testing.TB) string {
 	return address.String()
 }
 
+// PgBouncer starts one in transaction mode in front of a database, with a pool of so many server
+// connections, and returns the database's URL through it.
+func PgBouncer(t testing.TB, databaseURL string, poolSize int) string {
+	t.Helper()
+	requireMain(t)
+	template, err := postgresTemplate()
+	check(t, err)
+	dir, err := template.postgres.TempDir(t.Context(), "pgbouncer-")
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+
+	config := devstack.Config{Dir: dir, Port: FreePort(t), Settings: []string{fmt.Sprint("default_pool_size = ", poolSize)}}
+	server, err := template.postgres.StartPgBouncer(t.Context(), config, databaseURL)
+	check(t, err)
+	return KillAtEnd(t, server).URL()
+}
+
 // clusterTemplate is a cluster that never runs. Servers start from copies of it.
 type clusterTemplate struct {
 	postgres *devstack.Postgres

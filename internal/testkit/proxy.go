@@ -44,6 +44,7 @@ type replyTrap struct {
 type link struct {
 	client, server *net.TCPConn
 	doomed         atomic.Bool // the next reply closes the connection
+	silent         atomic.Bool // nothing passes any more, not even a close
 }
 
 // NewProxy starts a proxy in front of targetAddr, a host:port.
@@ -66,6 +67,13 @@ func NewProxy(t testing.TB, targetAddr string) *Proxy {
 	return p
 }
 
+// Connections counts those that are open.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.links)
+}
+
 // Addr is the host:port that clients connect to.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
@@ -75,6 +83,16 @@ func (p *Proxy) Cut() {
 	defer p.mu.Unlock()
 	for l := range p.links {
 		l.close()
+	}
+}
+
+// Silence lets nothing more through the open connections, as a firewall that has forgotten them
+// does. Neither end learns when the other closes. New ones are served as before.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
 	}
 }
 
@@ -157,10 +175,17 @@ func (p *Proxy) forget(l *link) {
 
 func (p *Proxy) forwardRequests(l *link) {
 	// Only half closed, so that the server still reads all that was forwarded.
-	defer func() { _ = l.server.CloseWrite() }()
+	defer func() {
+		if !l.silent.Load() {
+			_ = l.server.CloseWrite()
+		}
+	}()
 	eachRead(l.client, func(request []byte) bool {
 		if hook := p.currentFaults().onRequest; hook != nil {
 			hook(bytes.Clone(request))
+		}
+		if l.silent.Load() {
+			return true
 		}
 		f := p.currentFaults() // the hook may have changed them
 		if f.delay > 0 {
@@ -184,13 +209,15 @@ func (p *Proxy) forwardReplies(l *link) {
 			return false
 		}
 		f := p.currentFaults()
-		if f.loseReplies {
+		if f.loseReplies || l.silent.Load() {
 			return true
 		}
 		_, err := l.client.Write(reply)
 		return err == nil
 	})
-	l.client.Close()
+	if !l.silent.Load() {
+		l.client.Close()
+	}
 	// Closing with replies unread would reset the connection under the server.
 	_, _ = io.Copy(io.Discard, l.server)
 }
