@@ -9,6 +9,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/subscription"
+	"voucherd/projector/internal/pgconn"
 )
 
 // Snapshot is what the read model holds of one voucher at one moment.
@@ -28,12 +29,7 @@ type Snapshot struct {
 // same moment; one that cannot be read, or has the time of a step that it has not taken, comes with
 // version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
-	snapshot, err := emptyIfUnmigrated(ctx, s, func() (*Snapshot, error) {
-		if visit != nil { // An abandoned read could call it after the return.
-			return s.snapshot(ctx, voucherID, visit)
-		}
-		return abandonOnCancel(ctx, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, nil) })
-	})
+	snapshot, err := emptyIfUnmigrated(ctx, s, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, visit) })
 	if snapshot == nil && err == nil {
 		snapshot = &Snapshot{Rows: map[domain.Status]int64{}}
 	}
@@ -43,6 +39,10 @@ func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domai
 func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot := &Snapshot{Rows: map[domain.Status]int64{}}
 	err := s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
+		// If this connection went silent, its locks would keep every replay from switching.
+		if err := execAll(ctx, tx, "SET LOCAL idle_in_transaction_session_timeout = '30s'"); err != nil {
+			return err
+		}
 		// Lock first, which does not start the transaction's snapshot. A snapshot from before a replay's
 		// switch would lack the last rows of the new tables.
 		if err := execAll(ctx, tx, "LOCK TABLE voucherd.vouchers, voucherd.stalled, voucherd.orders IN ACCESS SHARE MODE"); err != nil {
@@ -62,14 +62,15 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 			Status string `db:"status"`
 			Count  int64  `db:"count"`
 		}
-		err = tx.SelectContext(ctx, &counts, `SELECT status, count(*) FROM voucherd.orders WHERE voucher_id = $1 GROUP BY status`, voucherID)
+		err = tx.SelectContext(pgconn.LongWork(ctx), &counts,
+			`SELECT status, count(*) FROM voucherd.orders WHERE voucher_id = $1 GROUP BY status`, voucherID)
 		for _, row := range counts {
 			snapshot.Rows[domain.Status(row.Status)] = row.Count
 		}
 		if err != nil || visit == nil {
 			return err
 		}
-		return visitOrders(ctx, tx, voucherID, visit)
+		return visitOrders(pgconn.LongWork(ctx), tx, voucherID, visit)
 	})
 	return snapshot, err
 }
@@ -113,7 +114,7 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(
 // VoucherIDs lists every id that has a voucher row, an order row or a stall.
 func (s *Store) VoucherIDs(ctx context.Context) ([]string, error) {
 	// The recursion steps through the index from one voucher to the next.
-	return s.selectIDs(ctx, `
+	return s.selectIDs(pgconn.LongWork(ctx), `
 		WITH RECURSIVE ordered(id) AS (
 			SELECT min(voucher_id) FROM voucherd.orders
 			UNION ALL

@@ -13,10 +13,8 @@ type Server struct {
 }
 
 // Server asks Postgres about itself.
-func (s *Store) Server(ctx context.Context) (Server, error) {
-	return abandonOnCancel(ctx, func() (server Server, err error) {
-		err = s.db.GetContext(ctx, &server, `SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
-			current_setting('transaction_read_only')::boolean AS read_only, clock_timestamp() AS clock`)
-		return server, err
-	})
+func (s *Store) Server(ctx context.Context) (server Server, err error) {
+	err = s.probe.GetContext(ctx, &server, `SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
+		current_setting('transaction_read_only')::boolean AS read_only, clock_timestamp() AS clock`)
+	return server, err
 }

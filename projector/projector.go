@@ -10,6 +10,7 @@ import (
 	"voucherd/eventstore"
 	"voucherd/internal/history"
 	"voucherd/internal/subscription"
+	"voucherd/projector/internal/pgconn"
 )
 
 const (
@@ -33,15 +34,23 @@ type Projector struct {
 	OnBatch func(records, foreign int)
 	// OnStall, if set, is called for each voucher that stalls.
 	OnStall func(context.Context, Stall)
+	// OnFailure, if set, is called each time that the projector fails and has to try again.
+	OnFailure func()
 }
 
 // Run migrates and projects until the context ends, and waits out any failure.
 func (p *Projector) Run(ctx context.Context) {
+	var lastWasSlow bool
 	follow := subscription.Subscription{
-		Name: projectorName, Log: p.Log, Store: subscriptions{p.Store}, Logger: p.Logger,
+		Name: projectorName, Log: p.Log, Store: subscriptions{p.Store}, Logger: p.Logger, OnFailure: p.OnFailure,
 		Lease: projectorLease, BatchSize: batchRecords, BatchTimeout: batchTimeout,
 		Apply: func(batchCtx context.Context, batch subscription.Batch) error {
+			if lastWasSlow { // Postgres may be slow and not silent, so one statement may take the batch's whole time.
+				batchCtx = pgconn.LongWork(batchCtx)
+			}
+			started := time.Now()
 			stalls, err := p.project(batchCtx, batch)
+			lastWasSlow = time.Since(started) >= pgconn.CallTimeout
 			p.report(ctx, stalls) // A stall is reported only once, so the deadline must not cut that off.
 			return err
 		},

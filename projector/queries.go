@@ -11,17 +11,15 @@ import (
 
 // selectAll runs a query and converts its rows.
 func selectAll[Row, T any](ctx context.Context, db sqlx.QueryerContext, convert func(*Row) T, query string, args ...any) ([]T, error) {
-	return abandonOnCancel(ctx, func() ([]T, error) {
-		var rows []Row
-		if err := sqlx.SelectContext(ctx, db, &rows, query, args...); err != nil {
-			return nil, err
-		}
-		values := make([]T, len(rows))
-		for i := range rows {
-			values[i] = convert(&rows[i])
-		}
-		return values, nil
-	})
+	var rows []Row
+	if err := sqlx.SelectContext(ctx, db, &rows, query, args...); err != nil {
+		return nil, err
+	}
+	values := make([]T, len(rows))
+	for i := range rows {
+		values[i] = convert(&rows[i])
+	}
+	return values, nil
 }
 
 // conditions builds a WHERE clause from the filters that are set, so that each combination gets
@@ -49,7 +47,7 @@ func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.V
 	where(&c, "shop_id = ?", q.ShopID)
 	where(&c, "id > ?", q.After)
 	query, args := c.query("SELECT "+voucherSelectList+" FROM voucherd.vouchers", "id", q.Limit)
-	return abandonOnCancel(ctx, func() ([]domain.Voucher, error) { return selectVouchers(ctx, s.reads, query, args...) })
+	return selectVouchers(ctx, s.reads, query, args...)
 }
 
 // Orders returns one page of orders.
@@ -74,15 +72,6 @@ func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) 
 		return nil, err
 	}
 	return &orders[0], nil
-}
-
-// Overdue lists unpaid orders whose pay_by is not after now, sorted by pay_by and id, and starting
-// behind the order after. It leaves out stalled vouchers, whose rows would stay unpaid.
-func (s *Store) Overdue(ctx context.Context, now domain.Time, after domain.Order, limit int) ([]domain.Order, error) {
-	return selectAll(ctx, s.db, (*orderRow).order, "SELECT "+orderSelectList+` FROM voucherd.orders
-		WHERE status = 'unpaid' AND pay_by <= $1 AND (pay_by, id) > ($2, $3)
-			AND voucher_id NOT IN (SELECT voucher_id FROM voucherd.stalled)
-		ORDER BY pay_by, id LIMIT $4`, now.UTC(), after.PayBy.UTC(), int64(after.ID), limit)
 }
 
 type markRow struct {

@@ -2,12 +2,14 @@ package projector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jmoiron/sqlx"
 
 	"voucherd/domain"
 	"voucherd/internal/history"
+	"voucherd/internal/pause"
 	"voucherd/internal/subscription"
 )
 
@@ -27,9 +29,16 @@ func (s *Store) relocate(ctx context.Context, search subscription.Search) (found
 		cause := fmt.Errorf("%w: the log has lost version %d (command %s)", domain.ErrBroken, mark.Version, mark.CommandID)
 		stalls = append(stalls, Stall{VoucherID: mark.VoucherID, Cause: cause})
 	}
-	err = s.advance(ctx, projectorName, waitIfLocked, search.From, found, func(tx *sqlx.Tx) error {
-		return recordStalls(ctx, tx, liveSchema, stalls)
-	})
+	store := func() error {
+		return s.advance(ctx, projectorName, failIfLocked, search.From, found, func(tx *sqlx.Tx) error {
+			return recordStalls(ctx, tx, liveSchema, stalls)
+		})
+	}
+	// Giving up would waste the search, and one long wait could not be told from a silent connection.
+	err = store()
+	for errors.Is(err, subscription.ErrCheckpointLocked) && pause.For(ctx, lockPollEvery) {
+		err = store()
+	}
 	if err != nil {
 		return found, nil, err
 	}

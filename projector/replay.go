@@ -16,7 +16,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/history"
-	"voucherd/internal/subscription"
+	"voucherd/projector/internal/pgconn"
 )
 
 var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
@@ -59,6 +59,7 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 	if err := s.Migrate(ctx); err != nil {
 		return nil, err
 	}
+	ctx = pgconn.LongWork(ctx)
 	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}, pastUntil: map[string]bool{}}
 	if replay.Into != "" {
 		r.target = replay.Into
@@ -125,12 +126,13 @@ func (r *replayer) run(ctx context.Context) error {
 		r.fillVerified,
 		func(ctx context.Context) error { return r.store.indexShadow(ctx, laterIndexes) },
 		r.fill,
+		r.switchOver,
 	} {
 		if err := stage(ctx); err != nil {
 			return err
 		}
 	}
-	return r.store.transact(ctx, nil, func(tx *sqlx.Tx) error { return r.switchOver(ctx, tx) })
+	return nil
 }
 
 // fill brings the shadow tables up to the log's end, a transaction a batch.
@@ -211,30 +213,4 @@ func (r *replayer) checkReached(ctx context.Context, tx *sqlx.Tx) error {
 		return &LostError{VoucherIDs: slices.Sorted(maps.Keys(short))}
 	}
 	return nil
-}
-
-// switchOver holds the projector back while the shadow catches up, so no reader sees time go back.
-func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
-	if r.Into != "" {
-		return swapTables(ctx, tx, r.target)
-	}
-	if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
-		return err
-	}
-	err := history.ReadBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
-		return r.apply(ctx, tx, records)
-	})
-	if err != nil {
-		return err
-	}
-	if status, err := r.Log.Status(ctx); err != nil || status.Identity != r.identity {
-		return cmp.Or(err, errors.New("the log was replaced during the replay"))
-	}
-	if err := r.checkReached(ctx, tx); err != nil {
-		return err
-	}
-	if err := storeCheckpoint(ctx, tx, projectorName, subscription.CheckpointAt(r.identity, &r.last)); err != nil {
-		return err
-	}
-	return swapTables(ctx, tx, r.target)
 }

@@ -4,6 +4,10 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/rs/zerolog"
+
+	"voucherd/internal/testkit"
 )
 
 func TestRebuildingDestroysNothing(t *testing.T) {
@@ -48,4 +52,36 @@ func TestRebuildingDestroysNothing(t *testing.T) {
 		}
 		wantRows(t, "after the refusal", allRows(t, store), ahead)
 	})
+}
+
+func TestAReplayLosesNoRecordsOverASwitchThatFindsTheTablesInUse(t *testing.T) {
+	t.Parallel()
+	records, _ := randomSales(t, 400)
+	log, store := newLog(t), newStore(t)
+	appendEvents(t, log, records[:200])
+
+	// The replay waits for the checkpoint, so the rest of the log comes within its first attempt to switch.
+	projector := begin(t, store)
+	_, err := lockCheckpoint(t.Context(), projector, projectorName, waitIfLocked)
+	must(t, err)
+	var logged logLines
+	replayed := make(chan error, 1)
+	go func() {
+		_, err := store.Replay(t.Context(), Replay{Log: log, Logger: zerolog.New(&logged)})
+		replayed <- err
+	}()
+	testkit.Eventually(t, "the replay to wait for the checkpoint", func() bool {
+		var waits bool
+		must(t, store.db.Get(&waits, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid')`))
+		return waits
+	})
+	appendEvents(t, log, records[200:])
+	analyst := begin(t, store)
+	analyst.MustExec(`SELECT FROM voucherd.orders`)
+	must(t, projector.Commit())
+
+	testkit.Eventually(t, "the replay to wait for the analyst", func() bool { return logged.count("waits") > 0 })
+	must(t, analyst.Commit())
+	must(t, <-replayed)
+	wantRowsOfAReplay(t, store, log)
 }

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"voucherd/domain"
-	"voucherd/internal/pause"
 )
 
 const (
@@ -22,8 +21,6 @@ const (
 	replacedSchema = "voucherd_replaced"
 	// madeByReplay is the comment by which a replay knows the schemas that it may overwrite.
 	madeByReplay = "Made by voucherd replay, which may overwrite its tables."
-
-	lockAttempts = 60
 )
 
 var projectedTables = []string{"vouchers", "orders", "stalled"}
@@ -160,24 +157,22 @@ func qualified(schema string) string {
 	return schema + "." + strings.Join(projectedTables, ", "+schema+".")
 }
 
-// swapTables puts the shadow tables in the place of the target's.
-func swapTables(ctx context.Context, tx *sqlx.Tx, target string) error {
+// existingTables names those of the projected tables that a schema has, in the order for locking.
+func existingTables(ctx context.Context, tx *sqlx.Tx, schema string) (tables []string, err error) {
+	err = tx.SelectContext(ctx, &tables, `SELECT format('%I.%I', $1::name, relname) FROM pg_class WHERE oid IN (`+tablesOf+`) ORDER BY 1 DESC`, schema)
+	return tables, err
+}
+
+// swapTables puts the shadow tables in the place of the target's existing ones, which must be locked.
+func swapTables(ctx context.Context, tx *sqlx.Tx, target string, existing []string) error {
 	if err := ensureReplaySchema(ctx, tx, target, true); err != nil {
 		return err
 	}
-	var existing []string
 	// With this path, Postgres prints every name with its schema.
-	err := execAll(ctx, tx, "SET LOCAL search_path = pg_catalog")
-	if err == nil {
-		err = tx.SelectContext(ctx, &existing, `SELECT oid::regclass::text FROM (`+tablesOf+`) t ORDER BY 1 DESC`, target)
+	if err := execAll(ctx, tx, "SET LOCAL search_path = pg_catalog"); err != nil {
+		return err
 	}
-	if err == nil && len(existing) > 0 {
-		err = lockTables(ctx, tx, existing)
-	}
-	if err == nil {
-		err = checkTarget(ctx, tx, target)
-	}
-	if err != nil {
+	if err := checkTarget(ctx, tx, target); err != nil {
 		return err
 	}
 	var carried []string
@@ -194,7 +189,7 @@ func swapTables(ctx context.Context, tx *sqlx.Tx, target string) error {
 	}
 	statements = append(statements, carried...)
 	statements = append(statements, "DROP TABLE IF EXISTS "+qualified(replacedSchema), "DROP SCHEMA "+replacedSchema)
-	err = execAll(ctx, tx, statements...)
+	err := execAll(ctx, tx, statements...)
 	if failure := pq.As(err, "2BP01"); failure != nil {
 		return fmt.Errorf("a replay replaces the tables of %s, but %s", target, failure.Detail)
 	}
@@ -223,19 +218,3 @@ const carriedOver = `
 			SELECT r.ev_class FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
 			WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (TABLE tables))
 	) AS s(step, statement) ORDER BY step`
-
-// lockTables waits in short attempts, because new readers queue behind a lock that waits.
-func lockTables(ctx context.Context, tx *sqlx.Tx, tables []string) error {
-	for range lockAttempts {
-		err := execAll(ctx, tx, "SAVEPOINT locking", "SET LOCAL lock_timeout = '400ms'",
-			"LOCK TABLE "+strings.Join(tables, ", ")+" IN ACCESS EXCLUSIVE MODE")
-		if pq.As(err, "55P03", "40P01") == nil {
-			return err
-		}
-		if err := execAll(ctx, tx, "ROLLBACK TO SAVEPOINT locking"); err != nil {
-			return err
-		}
-		pause.For(ctx, 600*time.Millisecond)
-	}
-	return errors.New("a long query or transaction has kept the tables in use for a minute; end it, and replay again")
-}

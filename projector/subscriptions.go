@@ -15,6 +15,9 @@ import (
 // subscriptions is the table of checkpoints and leases, as a [subscription.Store].
 type subscriptions struct{ *Store }
 
+// abandonedAfter is how long a transaction that has locked a checkpoint may wait for its client.
+const abandonedAfter = "10s"
+
 const (
 	selectCheckpoint = `SELECT log, position, digest FROM voucherd.subscriptions WHERE name = $1`
 	// Without NOT EXISTS, this would wait for a transaction that has changed the row.
@@ -23,28 +26,41 @@ const (
 )
 
 func (s subscriptions) Checkpoint(ctx context.Context, name string) (subscription.Checkpoint, error) {
-	return abandonOnCancel(ctx, func() (subscription.Checkpoint, error) { return getCheckpoint(ctx, s.db, selectCheckpoint, name) })
+	return getCheckpoint(ctx, s.db, selectCheckpoint, name)
 }
 
 func (s subscriptions) HoldLease(ctx context.Context, name, holder string, span time.Duration) (bool, error) {
-	return abandonOnCancel(ctx, func() (bool, error) {
-		if _, err := s.db.ExecContext(ctx, insertMissingSubscription, name); err != nil {
-			return false, err
-		}
-		// A lease that begins in the future is free too: the server's clock has been set back.
-		result, err := s.db.ExecContext(ctx, `
+	if _, err := s.db.ExecContext(ctx, insertMissingSubscription, name); err != nil {
+		return false, err
+	}
+	var held, wasFree bool
+	// A lease that begins in the future is free too: the server's clock has been set back.
+	err := s.db.QueryRowContext(ctx, `
+		WITH taken AS (
 			UPDATE voucherd.subscriptions
 			SET lease_holder = $2, lease_from = clock_timestamp(), lease_until = clock_timestamp() + make_interval(secs => $3)
 			WHERE name = (
 				SELECT name FROM voucherd.subscriptions
 				WHERE name = $1 AND (lease_holder = $2 OR clock_timestamp() NOT BETWEEN lease_from AND lease_until)
-				FOR UPDATE SKIP LOCKED)`, name, holder, span.Seconds())
-		if err != nil {
-			return false, err
-		}
-		changed, err := result.RowsAffected()
-		return changed == 1, err
-	})
+				FOR UPDATE SKIP LOCKED)
+			RETURNING name)
+		SELECT EXISTS (TABLE taken), EXISTS (
+			SELECT FROM voucherd.subscriptions WHERE name = $1 AND clock_timestamp() NOT BETWEEN lease_from AND lease_until)`,
+		name, holder, span.Seconds()).Scan(&held, &wasFree)
+	if err == nil && wasFree && !held {
+		err = s.endAbandonedCopy(ctx, name)
+	}
+	return held, err
+}
+
+// endAbandonedCopy ends the session that has locked a checkpoint, if it waits for the rows of a COPY
+// that do not come. No timeout of Postgres ends that wait, nor does a request to cancel.
+func (s subscriptions) endAbandonedCopy(ctx context.Context, name string) error {
+	_, err := s.db.ExecContext(ctx, `
+		SELECT pg_terminate_backend(a.pid) FROM voucherd.subscriptions s JOIN pg_stat_activity a ON a.backend_xid = s.xmax
+		WHERE s.name = $1 AND a.usename = current_user AND a.query LIKE 'COPY %' AND a.wait_event = 'ClientRead'
+			AND a.state_change < clock_timestamp() - $2::interval`, name, abandonedAfter)
+	return err
 }
 
 func getCheckpoint(ctx context.Context, db sqlx.QueryerContext, query string, args ...any) (stored subscription.Checkpoint, err error) {
@@ -63,10 +79,10 @@ const (
 	failIfLocked lockMode = " FOR UPDATE NOWAIT"
 )
 
-// lockCheckpoint keeps every other writer out until the transaction ends. If its holder freezes,
-// Postgres ends the transaction.
+// lockCheckpoint keeps every other writer out until the transaction ends. If its holder freezes or
+// is cut off, Postgres ends the transaction, or else endAbandonedCopy does.
 func lockCheckpoint(ctx context.Context, tx *sqlx.Tx, name string, mode lockMode) (current subscription.Checkpoint, err error) {
-	if err := execAll(ctx, tx, "SET LOCAL idle_in_transaction_session_timeout = '10s'"); err != nil {
+	if err := execAll(ctx, tx, "SET LOCAL idle_in_transaction_session_timeout = "+pq.QuoteLiteral(abandonedAfter)); err != nil {
 		return current, err
 	}
 	lock := func() error { return tx.GetContext(ctx, &current, selectCheckpoint+string(mode), name) }

@@ -31,8 +31,9 @@ func (c *serveCommand) migrate(ctx context.Context, store *projector.Store, logg
 
 func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor) *sync.WaitGroup {
 	var workers sync.WaitGroup
-	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger}
+	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger, Metrics: service.Metrics}
 	workers.Go(func() { due.Run(ctx, scheduler.Expiry(s.postgres)) })
+	workers.Go(func() { due.MeasureOverdue(ctx, s.postgres) })
 	workers.Go(func() { monitor.Measure(ctx, service.Metrics) })
 	if slices.Contains(c.Roles, roleProjector) {
 		p := &projector.Projector{
@@ -44,6 +45,7 @@ func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ord
 			OnStall: func(ctx context.Context, stall projector.Stall) {
 				service.Loader.RecheckLog(ctx, stall.VoucherID, stall.Cause)
 			},
+			OnFailure: service.Metrics.FailedPasses("projector").Inc,
 		}
 		workers.Go(func() { p.Run(ctx) })
 	}

@@ -92,8 +92,8 @@ func changesNothingWhenEnded(t *testing.T, d *rig.Deployment, signal syscall.Sig
 	rig.Check(t, err)
 	replay, output := start(d, "replay")
 	testkit.Eventually(t, "the replay to wait for the tables", func() bool {
-		return query(t, db, `SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'voucherd.orders'::regclass
-			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`) == "1"
+		return query(t, db, `SELECT count(*) FROM pg_stat_activity
+			WHERE datname = current_database() AND pid <> pg_backend_pid() AND query LIKE '%FROM pg_locks%'`) != "0"
 	})
 	equal(t, "rows during the replay", allRows(t, db), edited)
 	mentions(t, d.MustRun(1, "replay").Stderr, "another replay is running")

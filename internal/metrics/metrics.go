@@ -16,8 +16,9 @@ import (
 type Set struct {
 	registry *prometheus.Registry
 
-	answers *prometheus.CounterVec
-	latency *prometheus.HistogramVec
+	answers      *prometheus.CounterVec
+	latency      *prometheus.HistogramVec
+	failedPasses *prometheus.CounterVec
 
 	Queued     prometheus.Gauge
 	BatchSize  prometheus.Histogram
@@ -33,6 +34,7 @@ type Set struct {
 	Projected    prometheus.Counter
 	Foreign      prometheus.Counter
 	ProjectorLag prometheus.Gauge
+	Overdue      prometheus.Gauge
 
 	OutboxAge      prometheus.Gauge
 	Drifting       prometheus.Gauge
@@ -61,6 +63,10 @@ func New() *Set {
 		latency: f.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_duration_seconds", Help: "Time to answer an HTTP request.", Buckets: seconds,
 		}, []string{"operation"}),
+		// The label is not called job, which Prometheus sets itself.
+		failedPasses: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "failed_passes_total", Help: "Passes of a background worker that have failed.",
+		}, []string{"worker"}),
 
 		Queued: gauge("queued_commands", "Commands that wait for a call to the gate."),
 		BatchSize: f.NewHistogram(prometheus.HistogramOpts{
@@ -82,6 +88,7 @@ func New() *Set {
 		Projected:    counter("projected_records_total", "Log records that the projector has worked through."),
 		Foreign:      counter("foreign_messages_total", "Messages that the projector has skipped because they are no events."),
 		ProjectorLag: gauge("projector_lag_records", "Log records that the projector has not acknowledged."),
+		Overdue:      gauge("overdue_orders", "Orders that Postgres has as unpaid though they should have expired."),
 
 		OutboxAge:      gauge("outbox_age_seconds", "Age of the oldest event that the last reconcile pass found waiting in an outbox."),
 		Drifting:       gauge("drifting_vouchers", "Vouchers on which the stores disagreed in the last reconcile pass."),
@@ -100,6 +107,12 @@ func (s *Set) SetStoreUp(store string, up bool) {
 		value = 1
 	}
 	s.StoreUp.WithLabelValues(store).Set(value)
+}
+
+// FailedPasses returns a worker's counter. Call it when the worker starts: an alert sees no rise in
+// a series that begins with its first failure.
+func (s *Set) FailedPasses(worker string) prometheus.Counter {
+	return s.failedPasses.WithLabelValues(worker)
 }
 
 // Observe records one HTTP answer.

@@ -1,11 +1,15 @@
 // Package scheduler sends the commands that fall due with time, such as the expiry of an unpaid
 // order.
 //
-// It owns no state. A job finds what is due in the read model, which may be behind, and the rules
+// It stores nothing. A job finds what is due in the read model, which may be behind, and the rules
 // have the last word. So a pass that dies, or runs twice, does no harm.
+//
+// A voucher whose command fails is set aside, and passes leave it out. A loop of its own tries that one
+// command until it works, so the voucher holds up no other, however slowly it fails and however much is due.
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -15,20 +19,28 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/domain"
+	"voucherd/internal/failures"
+	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
 	"voucherd/internal/reload"
 )
 
-// A pass that was long is followed by a long pause, in which the projector can catch up.
-const shortestPause, longestPause = 400 * time.Millisecond, 5 * time.Second
+const (
+	// A pass that was long is followed by a long pause, in which the projector can catch up.
+	shortestPause, longestPause = 400 * time.Millisecond, 5 * time.Second
+	retryEvery                  = time.Second
+	// batchTasks is a part of one call to the gate, so that buyers share every call.
+	batchTasks = 500
+)
 
 // Job is one kind of work that falls due.
 type Job struct {
-	// Name is also that of the lock by which instances share the job.
+	// Name is also that of the lock by which instances share the job, and its label in the metrics.
 	Name string
-	// Due yields, in batches, the commands that are due at the given time.
-	Due func(ctx context.Context, now domain.Time) iter.Seq2[[]ordering.Task, error]
+	// Due yields, in batches, the commands that are due at the given time. Each batch leaves out the
+	// vouchers that except names at that moment.
+	Due func(ctx context.Context, now domain.Time, except func() []string) iter.Seq2[[]ordering.Task, error]
 }
 
 // Executor runs commands.
@@ -42,43 +54,67 @@ type Scheduler struct {
 	Executor Executor
 	Locks    reload.Locker
 	Logger   zerolog.Logger
+	Metrics  *metrics.Set
 }
 
 // Run repeats each job until the context ends. No job waits for another.
 func (s *Scheduler) Run(ctx context.Context, jobs ...Job) {
 	var running sync.WaitGroup
 	for _, job := range jobs {
-		running.Go(func() { s.repeat(ctx, job) })
+		aside := newSetAside()
+		running.Go(func() { s.repeatPasses(ctx, job, aside) })
+		running.Go(func() { s.repeatRetries(ctx, job, aside) })
 	}
 	running.Wait()
 }
 
-func (s *Scheduler) repeat(ctx context.Context, job Job) {
+func (s *Scheduler) reporter(worker, message string) *failures.Reporter {
+	return &failures.Reporter{Logger: s.Logger, Message: message, Count: s.Metrics.FailedPasses(worker).Inc}
+}
+
+func (s *Scheduler) repeatPasses(ctx context.Context, job Job, aside *setAside) {
+	failed := s.reporter(job.Name, "a pass of "+job.Name+" failed")
 	for delay := shortestPause; pause.For(ctx, delay); {
 		started := time.Now()
-		_, err := s.Locks.Try(ctx, job.Name, func(ctx context.Context) error { return s.pass(ctx, job) })
+		ran, err := s.Locks.Try(ctx, job.Name, func(ctx context.Context) error { return s.pass(ctx, job, aside) })
 		delay = min(max(time.Since(started), shortestPause), longestPause)
 		if err != nil {
-			s.Logger.Debug().Err(err).Str("job", job.Name).Msg("could not run what is due")
 			delay = shortestPause
+		}
+		// A pass that another instance has made says nothing about this one.
+		if heldElsewhere := !ran && err == nil; !heldElsewhere && ctx.Err() == nil {
+			failed.Report(err)
 		}
 	}
 }
 
-// pass runs what is due now. It leaves a voucher that fails to the next pass, so that it does not
-// hold up the others.
-func (s *Scheduler) pass(ctx context.Context, job Job) error {
-	failed := map[string]bool{}
-	for tasks, err := range job.Due(ctx, domain.TimeOf(time.Now())) {
+// pass runs what is due now. It goes on after a command has failed, and returns the first failure.
+func (s *Scheduler) pass(ctx context.Context, job Job, aside *setAside) (failure error) {
+	for tasks, err := range job.Due(ctx, domain.TimeOf(time.Now()), aside.voucherIDs) {
 		if err != nil {
 			return err
 		}
-		tasks = slices.DeleteFunc(tasks, func(task ordering.Task) bool { return failed[task.VoucherID] })
-		for i, err := range s.Executor.ExecuteAll(tasks) {
-			if err != nil {
-				failed[tasks[i].VoucherID] = true
-			}
+		failure = cmp.Or(failure, aside.update(tasks, s.Executor.ExecuteAll(tasks)))
+	}
+	return failure
+}
+
+func (s *Scheduler) repeatRetries(ctx context.Context, job Job, aside *setAside) {
+	failed := s.reporter(job.Name, job.Name+" keeps failing for a voucher, and goes on for the others")
+	for pause.For(ctx, retryEvery) {
+		if err := s.retry(ctx, aside); ctx.Err() == nil {
+			failed.Report(err)
 		}
 	}
-	return nil
+}
+
+// retry tries one command of each voucher that is set aside, and returns the first failure.
+func (s *Scheduler) retry(ctx context.Context, aside *setAside) (failure error) {
+	for tasks := range slices.Chunk(aside.tasks(), batchTasks) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		failure = cmp.Or(failure, aside.update(tasks, s.Executor.ExecuteAll(tasks)))
+	}
+	return failure
 }

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"voucherd/domain"
@@ -12,31 +13,50 @@ import (
 // overdue is so many orders, in turn of the vouchers "well" and "failing".
 type overdue int
 
-func (count overdue) Overdue(_ context.Context, _ domain.Time, after domain.Order, limit int) (orders []domain.Order, _ error) {
+func (count overdue) OverdueExcept(_ context.Context, except []string, _ domain.Time, after domain.Order, limit int) (orders []domain.Order, _ error) {
 	for id := after.ID + 1; id <= domain.ID(count) && len(orders) < limit; id++ {
-		orders = append(orders, domain.Order{ID: id, VoucherID: []string{"well", "failing"}[id%2]})
+		if voucherID := []string{"well", "failing"}[id%2]; !slices.Contains(except, voucherID) {
+			orders = append(orders, domain.Order{ID: id, VoucherID: voucherID})
+		}
 	}
 	return orders, nil
 }
 
-type executed map[string]int
+// executor counts the expiries by voucher.
+type executor struct {
+	counts  map[string]int
+	failure error
+}
 
-func (e executed) ExecuteAll(tasks []ordering.Task) []error {
+func (e *executor) ExecuteAll(tasks []ordering.Task) []error {
 	errs := make([]error, len(tasks))
 	for i, task := range tasks {
-		e[task.VoucherID+" "+string(task.Command.Action)]++
+		if task.Command.Action == domain.Expire {
+			e.counts[task.VoucherID]++
+		}
 		if task.VoucherID == "failing" {
-			errs[i] = errors.New("halted")
+			errs[i] = e.failure
 		}
 	}
 	return errs
 }
 
-func TestAPassRunsAllThatIsDueAndDropsAVoucherThatFails(t *testing.T) {
-	counts := executed{}
-	s := &Scheduler{Executor: counts}
-	err := s.pass(t.Context(), Expiry(overdue(3*expiryBatch+2)))
-	if err != nil || counts["well expire"] != 3*expiryBatch/2+1 || counts["failing expire"] != expiryBatch/2 {
-		t.Fatalf("got %v, %v", counts, err)
+func TestAVoucherThatFailsIsLeftOutOfPassesUntilARetryWorks(t *testing.T) {
+	const each = 3*batchTasks/2 + 1
+	halted := errors.New("halted")
+	commands := &executor{counts: map[string]int{}, failure: halted}
+	s, job, aside := &Scheduler{Executor: commands}, Expiry(overdue(2*each)), newSetAside()
+	want := func(what string, err, wantErr error, well, failing int) {
+		t.Helper()
+		if !errors.Is(err, wantErr) || commands.counts["well"] != well || commands.counts["failing"] != failing {
+			t.Fatalf("%s: got %v, %v", what, commands.counts, err)
+		}
+		clear(commands.counts)
 	}
+	want("the first pass", s.pass(t.Context(), job, aside), halted, each, batchTasks/2)
+	want("a retry", s.retry(t.Context(), aside), halted, 0, 1)
+	want("the next pass", s.pass(t.Context(), job, aside), nil, each, 0)
+	commands.failure = nil
+	want("a retry after the repair", s.retry(t.Context(), aside), nil, 0, 1)
+	want("the pass after it", s.pass(t.Context(), job, aside), nil, each, each)
 }

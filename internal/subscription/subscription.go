@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/eventstore"
+	"voucherd/internal/failures"
 	"voucherd/internal/pause"
 )
 
@@ -40,7 +41,7 @@ type Store interface {
 	HoldLease(ctx context.Context, name, holder string, span time.Duration) (held bool, err error)
 }
 
-// Subscription is one named reader of the log. All its fields are required.
+// Subscription is one named reader of the log. All its fields but OnFailure are required.
 type Subscription struct {
 	// Name names the checkpoint, the lease and the broker's consumer. Any but
 	// [eventstore.DefaultConsumer] needs a Log that is an [eventstore.Consumers].
@@ -48,6 +49,8 @@ type Subscription struct {
 	Log    eventstore.Log
 	Store  Store
 	Logger zerolog.Logger
+	// OnFailure is called each time that the reader fails and has to try again.
+	OnFailure func()
 
 	// Lease is how long an instance stays the active one without progress. It must be well above
 	// the second that a quiet poll takes. If Apply works outside a transaction that locks the
@@ -73,16 +76,15 @@ type Batch struct {
 	From, To Checkpoint
 }
 
-// Run follows the log, or stands by, until the context ends. It waits out any failure, and logs one
-// that repeats only once.
+// Run follows the log, or stands by, until the context ends. It reports any failure, and waits it out.
 func (s *Subscription) Run(ctx context.Context) {
 	holder := rand.Text()
-	var reported string
+	failed := &failures.Reporter{Logger: s.Logger, Count: s.OnFailure, Message: "the " + s.Name + " has stopped and keeps trying; selling goes on"}
 	for {
 		f := &follower{Subscription: s, lease: &lease{store: s.Store, name: s.Name, holder: holder}}
 		err := f.run(ctx)
 		if f.progressed {
-			reported = ""
+			failed.Report(nil)
 		}
 		delay := retryAfter
 		switch {
@@ -98,9 +100,8 @@ func (s *Subscription) Run(ctx context.Context) {
 			if f.progressed {
 				delay = batchEvery
 			}
-		case err.Error() != reported:
-			reported = err.Error()
-			s.Logger.Error().Err(err).Msgf("the %s has stopped and keeps trying; selling goes on", s.Name)
+		default:
+			failed.Report(err)
 		}
 		if !pause.For(ctx, delay) {
 			return
