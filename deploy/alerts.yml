@@ -1,11 +1,12 @@
 # Prometheus rules for voucherd. docs/runbook.md says what to do on each alert.
 #
-# Gauges about the whole deployment are the same on every instance, hence max.
+# Gauges about the whole deployment are the same on every instance, hence max. A rate needs two
+# samples, so no range is under five minutes: Prometheus scrapes once a minute by default.
 groups:
   - name: voucherd
     rules:
       - alert: VoucherdHalted
-        expr: max(voucherd_halted_vouchers) > 0 or sum(increase(voucherd_halts_total[2m])) > 0
+        expr: max(voucherd_halted_vouchers) > 0 or sum(increase(voucherd_halts_total[5m])) > 0
         labels: {severity: page}
         annotations:
           summary: A voucher is halted, because its log has lost events or has one that does not follow.
@@ -26,8 +27,8 @@ groups:
 
       - alert: VoucherdErrors
         expr: >
-          sum(rate(voucherd_answers_total{operation!="probe", outcome=~"unavailable|internal"}[1m]))
-          / sum(rate(voucherd_answers_total{operation!="probe"}[1m])) > 0.05
+          sum(rate(voucherd_answers_total{operation!="probe", outcome=~"unavailable|internal"}[5m]))
+          / sum(rate(voucherd_answers_total{operation!="probe"}[5m])) > 0.05
         for: 1m
         labels: {severity: page}
         annotations:
@@ -41,7 +42,7 @@ groups:
           summary: Redis or Postgres disagrees with the log.
 
       - alert: VoucherdSlowAppends
-        expr: histogram_quantile(0.99, sum by (le) (rate(voucherd_append_duration_seconds_bucket[1m]))) > 0.5
+        expr: histogram_quantile(0.99, sum by (le) (rate(voucherd_append_duration_seconds_bucket[5m]))) > 0.5
         for: 2m
         labels: {severity: ticket}
         annotations:
@@ -71,7 +72,7 @@ groups:
       - alert: VoucherdProjectorBehind
         expr: >
           max(voucherd_projector_lag_records) > 50000
-          or max(voucherd_projector_lag_records) > 0 and sum(rate(voucherd_projected_records_total[1m])) == 0
+          or max(voucherd_projector_lag_records) > 0 and sum(rate(voucherd_projected_records_total[5m])) == 0
         for: 2m
         labels: {severity: ticket}
         annotations:
@@ -89,3 +90,18 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: No reconcile pass has ended for five minutes, so drift would go unseen.
+
+      - alert: VoucherdPassesFailing
+        # A single failure leaves the range before the wait is over.
+        expr: sum by (worker) (increase(voucherd_failed_passes_total[5m])) > 0
+        for: 6m
+        labels: {severity: ticket}
+        annotations:
+          summary: The background worker {{ $labels.worker }} keeps failing.
+
+      - alert: VoucherdOrdersOverdue
+        expr: max(voucherd_overdue_orders) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: Unpaid orders are not being expired, so their units cannot be sold again.
