@@ -27,6 +27,7 @@ func allFaults() []fault {
 		{"gate flushed", (*world).flushGate},
 		{"gate loses one key", (*world).dropGateKey},
 		rewindGate,
+		{"connections silenced: " + string(thePostgres), onRoute(thePostgres, silence)},
 	}
 	for _, to := range []store{theLog, theGate, thePostgres} {
 		faults = append(faults,
@@ -167,6 +168,13 @@ func refuse(proxy *testkit.Proxy, hold time.Duration) {
 	proxy.Refuse(hold > 0)
 	if hold > 0 {
 		proxy.Cut()
+	}
+}
+
+// silence never heals: the instance has to notice, and make new connections.
+func silence(proxy *testkit.Proxy, hold time.Duration) {
+	if hold > 0 {
+		proxy.Silence()
 	}
 }
 
