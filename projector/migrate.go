@@ -10,6 +10,8 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
+
+	"voucherd/projector/internal/pgconn"
 )
 
 //go:embed migrations/*.sql
@@ -38,10 +40,7 @@ func (s *Store) SchemaVersion(ctx context.Context) (have, want int64, err error)
 		return 0, 0, err
 	}
 	sources := migrator.ListSources()
-	have, err = abandonOnCancel(ctx, func() (version int64, err error) {
-		err = s.db.GetContext(ctx, &version, `SELECT coalesce(max(version_id), 0) FROM voucherd.migrations`)
-		return version, err
-	})
+	err = s.db.GetContext(ctx, &have, `SELECT coalesce(max(version_id), 0) FROM voucherd.migrations`)
 	if isUnmigrated(err) {
 		err = nil
 	}
@@ -55,11 +54,9 @@ func emptyIfUnmigrated[T any](ctx context.Context, s *Store, read func() (T, err
 	if !isUnmigrated(err) {
 		return value, err
 	}
-	hasTables, err := abandonOnCancel(ctx, func() (exists bool, err error) {
-		err = s.db.GetContext(ctx, &exists, `SELECT EXISTS (SELECT FROM pg_tables
-			WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'stalled', 'checkpoint', 'subscriptions'))`)
-		return exists, err
-	})
+	var hasTables bool
+	err = s.db.GetContext(ctx, &hasTables, `SELECT EXISTS (SELECT FROM pg_tables
+		WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'stalled', 'checkpoint', 'subscriptions'))`)
 	if err != nil || !hasTables {
 		var empty T
 		return empty, err
@@ -77,6 +74,7 @@ func (s *Store) Migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx = pgconn.LongWork(ctx)
 	return s.transact(ctx, nil, func(lock *sqlx.Tx) error {
 		if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
 			return err

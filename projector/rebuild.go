@@ -8,6 +8,7 @@ import (
 
 	"voucherd/eventstore"
 	"voucherd/internal/history"
+	"voucherd/projector/internal/pgconn"
 )
 
 // RebuildVoucher replaces one voucher's rows from the log, in one transaction during which the
@@ -25,6 +26,7 @@ func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID strin
 	if err := s.Migrate(ctx); err != nil {
 		return err
 	}
+	ctx = pgconn.LongWork(ctx)
 	return s.transact(ctx, nil, func(tx *sqlx.Tx) error {
 		if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
 			return err

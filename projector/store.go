@@ -54,8 +54,6 @@ func (s *Store) Close() error {
 // Ping says whether Postgres answers.
 func (s *Store) Ping(ctx context.Context) error { return s.probe.PingContext(ctx) }
 
-func abandonOnCancel[T any](_ context.Context, call func() (T, error)) (T, error) { return call() }
-
 func (s *Store) transact(ctx context.Context, options *sql.TxOptions, work func(*sqlx.Tx) error) error {
 	tx, err := s.db.BeginTxx(ctx, options)
 	if err != nil {

@@ -85,8 +85,6 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	workers := c.startWorkers(working, s, service, monitor)
 	defer func() {
 		stopWorking()
-		// Closing Postgres frees a worker that waits for a frozen server.
-		defer time.AfterFunc(2*time.Second, func() { _ = s.postgres.Close() }).Stop()
 		workers.Wait()
 	}()
 	if err := onReady(service, listener.Addr()); err != nil {

@@ -1,14 +1,17 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"voucherd/domain"
+	"voucherd/internal/failures"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
 )
@@ -48,6 +51,7 @@ type Periodic struct {
 
 // Run makes a pass whenever no instance has made one for the interval.
 func (p *Periodic) Run(ctx context.Context) {
+	failed := &failures.Reporter{Logger: p.Logger, Message: "a reconcile pass failed", Count: p.Service.Metrics.FailedPasses("reconciler").Inc}
 	for pause.For(ctx, p.Every) {
 		_, err := p.Locks.Try(ctx, "reconcile", func(ctx context.Context) error {
 			last, err := p.LastPass(ctx)
@@ -56,8 +60,8 @@ func (p *Periodic) Run(ctx context.Context) {
 			}
 			return p.runPass(ctx, last)
 		})
-		if err != nil && ctx.Err() == nil {
-			p.Logger.Warn().Err(err).Msg("a reconcile pass failed")
+		if ctx.Err() == nil {
+			failed.Report(err)
 		}
 	}
 }
@@ -83,6 +87,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	fromPostgres, postgresIsUp := p.pickFromPostgres(ctx, last, pass)
 	ids = append(ids, fromPostgres...)
 	slices.Sort(ids)
+	var firstFailure error
 	for _, id := range slices.Compact(ids) {
 		report, err := p.checkAndReload(ctx, id, postgresIsUp)
 		if err != nil && (ctx.Err() != nil || !p.Service.Ready()["log"] || !p.Service.Ready()["gate"]) {
@@ -90,6 +95,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 		}
 		if err != nil {
 			p.Logger.Warn().Err(err).Str("voucher", id).Msg("could not reconcile the voucher")
+			firstFailure = cmp.Or(firstFailure, fmt.Errorf("voucher %s: %w", id, err))
 		}
 		if report != nil {
 			p.note(pass, last, report)
@@ -107,7 +113,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	if err != nil {
 		return err
 	}
-	return p.Gate.SetLastPass(ctx, result)
+	return cmp.Or(p.Gate.SetLastPass(ctx, result), firstFailure)
 }
 
 func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids []string, isUp bool) {
