@@ -36,20 +36,40 @@ services:
     ports: ["127.0.0.1:${HTTP_PORT:-8080}:8080"]
     environment:
       VOUCHERD_ADMIN_KEY: ${VOUCHERD_ADMIN_KEY:?set it to a long random secret}
+      # Addresses inside the container. They are fixed, so that variables meant for commands on
+      # the host do not lead this instance to other stores.
+      VOUCHERD_LISTEN: 0.0.0.0:8080
       VOUCHERD_NATS: nats://nats:4222
       VOUCHERD_REDIS: redis://redis:6379
       VOUCHERD_POSTGRES: postgres://voucherd:${POSTGRES_PASSWORD:-voucherd}@postgres:5432/voucherd?sslmode=disable
-      # These are passed on when they are set.
+      # Every other variable of `serve` is passed on when it is set. Those that name a file need a volume too.
+      VOUCHERD_DEPLOYMENT:
       VOUCHERD_BROKER:
       VOUCHERD_LOG_REDIS:
+      VOUCHERD_LOCK_REDIS:
+      VOUCHERD_LOCK_QUORUM:
+      VOUCHERD_NATS_REPLICAS:
+      VOUCHERD_NATS_CREDS:
+      VOUCHERD_NATS_CA:
+      VOUCHERD_NATS_CERT:
+      VOUCHERD_NATS_KEY:
       VOUCHERD_SERVICE_KEY:
       VOUCHERD_JWT_SECRET:
+      VOUCHERD_SECOND_ADMIN_KEY:
+      VOUCHERD_SECOND_SERVICE_KEY:
+      VOUCHERD_SECOND_JWT_SECRET:
       VOUCHERD_JWKS_URL:
       VOUCHERD_JWT_ISSUER:
       VOUCHERD_JWT_AUDIENCE:
+      VOUCHERD_JWT_LEEWAY:
+      VOUCHERD_ROLES:
+      VOUCHERD_MAX_CONNECTIONS:
       VOUCHERD_TIMEZONE:
       VOUCHERD_RATE_LIMIT:
       VOUCHERD_RECONCILE_EVERY:
+      VOUCHERD_CORS_ORIGIN:
+      VOUCHERD_LOG_LEVEL:
+      VOUCHERD_LOG_FORMAT:
     # The health check is the image's own: GET /readyz.
     depends_on:
       nats: {condition: service_healthy}
@@ -72,7 +92,8 @@ services:
 
   # The gate is a cache, so it has no volume.
   redis:
-    image: &redis-image redis:7.4.5-alpine
+    # Not below 7.4.6: CVE-2025-49844 lets a Lua script run code on the host.
+    image: &redis-image redis:7.4.12-alpine
     command: [redis-server, /etc/redis/redis.conf, --protected-mode, "no"]
     restart: unless-stopped
     ports: ["127.0.0.1:${REDIS_PORT:-6379}:6379"]
