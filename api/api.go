@@ -75,6 +75,7 @@ type server struct {
 	Config
 	callers *authenticator
 	ids     requestIDs
+	turns   listTurns
 	// sampledLogger is rate-limited, for lines that a client can cause at will.
 	sampledLogger zerolog.Logger
 }
@@ -85,7 +86,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, callers: callers, sampledLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})}
+	s := &server{Config: config, callers: callers, turns: newListTurns(), sampledLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})}
 	s.ids.init()
 
 	router := chi.NewRouter()
@@ -117,6 +118,7 @@ func (s *server) route(router chi.Router) {
 	}
 	get("/openapi.yaml", s.handle("static", anyone, serveOpenAPI))
 	s.routeConsole(get)
+	get("/v1/time", s.handle("get_time", anyone, serveTime))
 
 	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
 	router.Post("/v1/vouchers", s.handle("create_voucher", operator, s.createVoucher))

@@ -6,7 +6,9 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -21,6 +23,16 @@ type Auth struct {
 	// JWTIssuer and JWTAudience, if set, must match the token's.
 	JWTIssuer   string
 	JWTAudience string
+	// Each second secret is valid beside the first, so that callers can move from one to the other.
+	SecondAdminKey   string
+	SecondServiceKey string
+	SecondJWTSecret  string
+	// JWTLeeway is how far ahead a token's nbf may be. It never applies to exp.
+	JWTLeeway time.Duration
+}
+
+func thoseSet(secrets ...string) []string {
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
 // role is ordered: each role has all the rights of the lower ones.
@@ -39,21 +51,41 @@ type caller struct {
 	userID string
 }
 
+// keyRing holds one role's keys as digests, so that timing does not even reveal a key's length.
+type keyRing [][sha256.Size]byte
+
+func newKeyRing(keys ...string) (ring keyRing) {
+	for _, key := range thoseSet(keys...) {
+		ring = append(ring, sha256.Sum256([]byte(key)))
+	}
+	return ring
+}
+
+func (r keyRing) has(digest [sha256.Size]byte) bool {
+	for i := range r {
+		if subtle.ConstantTimeCompare(digest[:], r[i][:]) == 1 {
+			return true
+		}
+	}
+	return false
+}
+
 type authenticator struct {
-	// Digests are compared, so that timing does not even reveal a key's length.
-	admin, service [sha256.Size]byte
+	admin, service keyRing
 	tokens         *tokenVerifier
 }
 
 func newAuthenticator(ctx context.Context, auth Auth, logger zerolog.Logger) (*authenticator, error) {
-	switch auth.AdminKey {
-	case "":
+	admin := newKeyRing(auth.AdminKey, auth.SecondAdminKey)
+	service := newKeyRing(auth.ServiceKey, auth.SecondServiceKey)
+	switch {
+	case auth.AdminKey == "":
 		return nil, errors.New("an admin key is required")
-	case auth.ServiceKey:
+	case slices.ContainsFunc(service, admin.has):
 		return nil, errors.New("the admin key and the service key must differ")
 	}
 	tokens, err := newTokenVerifier(ctx, auth, logger)
-	return &authenticator{admin: sha256.Sum256([]byte(auth.AdminKey)), service: sha256.Sum256([]byte(auth.ServiceKey)), tokens: tokens}, err
+	return &authenticator{admin: admin, service: service, tokens: tokens}, err
 }
 
 func (a *authenticator) authorise(r *http.Request, minRole role) (caller, error) {
@@ -71,20 +103,18 @@ func (a *authenticator) authorise(r *http.Request, minRole role) (caller, error)
 func (a *authenticator) identify(r *http.Request) (caller, error) {
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	credential = strings.TrimSpace(credential)
-	// An empty credential must be refused here: it would match a service key that is not set.
 	if credential == "" || !strings.EqualFold(scheme, "Bearer") {
 		return caller{}, &problem{code: codeUnauthenticated, detail: "the header Authorization must be `Bearer` and a key or token"}
 	}
 	digest := sha256.Sum256([]byte(credential))
-	isAdmin, isService := subtle.ConstantTimeCompare(digest[:], a.admin[:]), subtle.ConstantTimeCompare(digest[:], a.service[:])
 	switch {
-	case isAdmin == 1:
+	case a.admin.has(digest):
 		return caller{role: operator}, nil
-	case isService == 1:
+	case a.service.has(digest):
 		return caller{role: backend}, nil
 	case a.tokens == nil || strings.Count(credential, ".") != 2:
 		return caller{}, &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
 	}
-	userID, err := a.tokens.verify(r.Context(), credential)
+	userID, err := a.tokens.verify(credential)
 	return caller{role: buyer, userID: userID}, err
 }

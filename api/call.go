@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -26,6 +27,8 @@ type call struct {
 	r      *http.Request
 	id     string
 	caller caller
+	// cutShort is why a page has ended early, for the log.
+	cutShort error
 }
 
 // handle wraps a handler with what every route needs: a request id, authorisation, metrics and logging.
@@ -69,6 +72,8 @@ func (s *server) run(c *call, minRole role, handler func(*call) error) (err erro
 func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
 	logger, level := &s.sampledLogger, zerolog.InfoLevel
 	switch {
+	case c.cutShort != nil:
+		level = zerolog.WarnLevel
 	case p == nil && (operation == "create_voucher" || operation == "change_voucher"): // These stay at the info level.
 	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
 		logger, level = &s.Logger, zerolog.DebugLevel
@@ -79,7 +84,7 @@ func (s *server) logAnswer(c *call, operation string, p *problem, took time.Dura
 	}
 	event := logger.WithLevel(level).Str("request_id", c.id).Str("method", c.r.Method).Str("path", c.r.URL.Path).Dur("took", took)
 	if p == nil {
-		event.Str("outcome", "ok").Msg("answered")
+		event.Str("outcome", "ok").AnErr("cut_short", c.cutShort).Msg("answered")
 	} else {
 		event.Str("outcome", p.code).Str("detail", p.detail).Err(p.cause).Msg("answered")
 	}
@@ -112,15 +117,16 @@ func sendJSON[T any](c *call, status int, value T) error {
 	return err
 }
 
-// readFromStore bounds a read from the named store, and makes its failure a 503.
+// readFromStore bounds a read from the named store, and makes its failure a 503. A problem
+// that the read returns is passed on.
 func readFromStore[T any](c *call, store string, read func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(c.r.Context(), readTimeout)
 	defer cancel()
 	value, err := read(ctx)
-	if err != nil {
-		return value, &problem{code: codeUnavailable, detail: store + " is not available", cause: err}
+	if _, refused := errors.AsType[*problem](err); err == nil || refused {
+		return value, err
 	}
-	return value, nil
+	return value, &problem{code: codeUnavailable, detail: store + " is not available", cause: err}
 }
 
 const readModel, eventLog = "the read model (Postgres)", "the log"

@@ -1,8 +1,11 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/csv"
 	"io"
+	"math"
 	"mime"
 	"net/http"
 	"regexp"
@@ -13,11 +16,8 @@ import (
 	"voucherd/domain"
 )
 
-const (
-	csvPageSize = 2000
-	// csvPageTimeout is how long a client may take over one page.
-	csvPageTimeout = time.Minute
-)
+// csvPieceTimeout is how long a client may take over one piece of a file.
+const csvPieceTimeout = time.Minute
 
 var csvHeader = []string{
 	"id", "voucher_id", "user_id", "status", "created_at", "pay_by", "paid_at",
@@ -40,14 +40,11 @@ func wantsCSV(accept string) bool {
 	return best == "text/csv"
 }
 
-// exportOrders streams the matching orders: all of them if limit is zero. It reads page by page, so
-// that a slow client holds neither memory nor a lock in Postgres.
-func (s *server) exportOrders(c *call, query domain.OrderQuery, limit int) error {
-	query.Limit = csvPageSize
-	if limit > 0 {
-		query.Limit = limit
-	}
-	orders, err := s.searchOrders(c, query)
+// exportOrders streams the matching orders: all of them, unless the listing has a limit.
+func (s *server) exportOrders(c *call, l *listing, orders source[domain.Order]) error {
+	lines := newCSVLines()
+	reader := orders.reader(l.cursor, cmp.Or(l.limit, math.MaxInt), func(order *domain.Order) ([]byte, error) { return lines.of(csvRow(order)), nil })
+	piece, err := reader.next(c)
 	if err != nil {
 		return err
 	}
@@ -55,28 +52,39 @@ func (s *server) exportOrders(c *call, query domain.OrderQuery, limit int) error
 	header.Set("Content-Type", "text/csv; charset=utf-8")
 	header.Set("Content-Disposition", `attachment; filename="orders.csv"`)
 	header["Cache-Control"] = noStore
-	if c.r.Method == http.MethodHead { // Its writes never fail, so nothing would stop the reading.
-		return nil
-	}
-	_, _ = io.WriteString(c.w, "\uFEFF") // Without it, Excel reads the file in a legacy encoding.
-	out := csv.NewWriter(c.w)
-	out.UseCRLF = true
-	_ = out.Write(csvHeader) // out.Error reports every failed write.
+	_, _ = io.WriteString(c.w, "\uFEFF")  // Without it, Excel reads the file in a legacy encoding.
+	_, _ = c.w.Write(lines.of(csvHeader)) // If these fail, so does the next write.
 	for {
-		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(csvPageTimeout))
-		for i := range orders {
-			_ = out.Write(csvRow(&orders[i]))
+		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout))
+		if !c.sendPiece(piece) || reader.done() {
+			return nil
 		}
-		out.Flush()
-		if out.Error() != nil || limit > 0 || len(orders) < csvPageSize {
-			return nil //nolint:nilerr // A client that has gone needs no answer.
-		}
-		query.Before = orders[len(orders)-1].ID
-		if orders, err = s.searchOrders(c, query); err != nil {
+		if piece, err = reader.next(c); err != nil {
 			s.sampledLogger.Warn().Err(problemOf(err).cause).Str("request_id", c.id).Msg("a CSV export was cut off")
 			panic(http.ErrAbortHandler) // Breaks the connection, so that the client sees that the file is incomplete.
 		}
 	}
+}
+
+// csvLines encodes one line at a time.
+type csvLines struct {
+	line   bytes.Buffer
+	writer *csv.Writer
+}
+
+func newCSVLines() *csvLines {
+	l := &csvLines{}
+	l.writer = csv.NewWriter(&l.line)
+	l.writer.UseCRLF = true
+	return l
+}
+
+// of returns a line that is valid until the next call.
+func (l *csvLines) of(cells []string) []byte {
+	l.line.Reset()
+	_ = l.writer.Write(cells) // A buffer takes every write.
+	l.writer.Flush()
+	return l.line.Bytes()
 }
 
 func csvRow(o *domain.Order) []string {

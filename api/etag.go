@@ -1,6 +1,7 @@
 package api
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,8 +12,11 @@ func etagOf(voucher *domain.Voucher) string {
 	return `"` + strconv.FormatInt(voucher.TermsVersion, 10) + `"`
 }
 
-// parseIfMatch returns nil if any terms will do. It accepts a tag that a proxy has made weak, or
-// whose quotes a shell has removed. A tag that is no version matches nothing.
+// codingSuffix is what a compressing proxy adds to a tag, as in "3-gzip".
+var codingSuffix = regexp.MustCompile(`(?i)([-;]+(gzip|br|zstd|deflate))+$`)
+
+// parseIfMatch returns nil if any terms will do. It accepts a tag that a proxy has made weak or
+// given a suffix, or whose quotes a shell has removed. A tag that is no version matches nothing.
 func parseIfMatch(values []string) []int64 {
 	header := strings.TrimSpace(strings.Join(values, ","))
 	if len(values) == 0 || header == "*" {
@@ -21,6 +25,7 @@ func parseIfMatch(values []string) []int64 {
 	versions := []int64{}
 	for tag := range strings.SplitSeq(header, ",") {
 		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
+		tag = codingSuffix.ReplaceAllString(tag, "")
 		if version, err := strconv.ParseInt(tag, 10, 64); err == nil {
 			versions = append(versions, version)
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -20,34 +21,29 @@ func (s *server) listEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	var after int64
 	if text := strings.TrimSpace(listing.filters["after"]); text != "" {
-		version, err := strconv.ParseUint(text, 10, 62)
-		if err != nil {
+		if _, err := strconv.ParseUint(text, 10, 62); err != nil {
 			return invalid("after must be a version: a whole number, 0 or more")
 		}
-		after = int64(version)
+		listing.cursor = cmp.Or(listing.cursor, text)
 	}
-	if seen, err := domain.ParseID(listing.cursor); err == nil {
-		after = int64(seen)
+	events := source[json.RawMessage]{
+		store: eventLog, turns: s.turns.events, maxRows: eventRows, keyOf: versionOf,
+		read: func(ctx context.Context, after string, limit int) ([]json.RawMessage, error) {
+			version, _ := strconv.ParseInt(after, 10, 64) // Zero at the start.
+			events, exists, err := s.History.Events(ctx, voucherID, version, limit)
+			if err == nil && !exists {
+				err = refusal(voucherID, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+			}
+			return events, err
+		},
 	}
-	exists := false
-	events, err := readFromStore(c, eventLog, func(ctx context.Context) (events []json.RawMessage, err error) {
-		events, exists, err = s.History.Events(ctx, voucherID, after, listing.pageSize()+1)
-		return events, err
-	})
-	if err == nil && !exists {
-		err = refusal(voucherID, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
-	}
-	if err != nil {
-		return err
-	}
-	return sendPage(c, listing, events, func(last int) string { return versionOf(events[last]) })
+	return sendPage(c, listing, events, func(event *json.RawMessage) ([]byte, error) { return json.Marshal(event) })
 }
 
 // versionOf reads the version of a stored event. Counting would not do, since a repair skips some.
-func versionOf(event json.RawMessage) string {
-	return strconv.FormatInt(eventjson.DecodeName(event).Version, 10)
+func versionOf(event *json.RawMessage) string {
+	return strconv.FormatInt(eventjson.DecodeName(*event).Version, 10)
 }
 
 func (s *server) listOrderEvents(c *call) error {
@@ -59,5 +55,8 @@ func (s *server) listOrderEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	return sendJSON(c, http.StatusOK, page[json.RawMessage]{Items: append([]json.RawMessage{}, events...)})
+	return sendJSON(c, http.StatusOK, struct {
+		Items []json.RawMessage `json:"items"`
+		Next  *string           `json:"next"`
+	}{Items: append([]json.RawMessage{}, events...)})
 }

@@ -144,7 +144,7 @@ func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 }
 
 // momentIn reads a time without an offset in the given zone, or refuses it if that is nil.
-func momentIn(zone *time.Location) parser[domain.Time] {
+func momentIn(zone *time.Location, parse func(string, *time.Location) (time.Time, error)) parser[domain.Time] {
 	return func(name string, raw json.RawMessage) (domain.Time, error) {
 		value, err := text(name, raw)
 		if err != nil {
@@ -153,7 +153,7 @@ func momentIn(zone *time.Location) parser[domain.Time] {
 		if strings.TrimSpace(value) == "" {
 			return 0, nil
 		}
-		moment, err := timetext.Parse(value, zone)
+		moment, err := parse(value, zone)
 		switch {
 		case errors.Is(err, timetext.ErrNoOffset):
 			return 0, invalid("%s %q is refused: %v; add one such as +08:00 or Z, or start voucherd with --timezone", name, value, err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -81,16 +80,6 @@ func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error)
 	return l, nil
 }
 
-type page[T any] struct {
-	Items []T     `json:"items"`
-	Next  *string `json:"next"`
-}
-
-// sendPage sends one page. If items has one more than fits, the reply has a cursor for the next.
-func sendPage[T any](c *call, l *listing, items []T, keyOf func(index int) string) error {
-	reply := page[T]{Items: append([]T{}, items[:min(len(items), l.pageSize())]...)}
-	if len(items) > l.pageSize() {
-		reply.Next = new(base64.RawURLEncoding.EncodeToString([]byte(l.kind.prefix + keyOf(l.pageSize()-1))))
-	}
-	return sendJSON(c, http.StatusOK, reply)
+func (k cursorKind) after(key string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(k.prefix + key))
 }

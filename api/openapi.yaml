@@ -11,6 +11,9 @@ info:
     Every GET route also takes HEAD. A path that is not listed here is answered as
     `#/components/responses/NotFound`, and a method that a path does not take as
     `#/components/responses/MethodNotAllowed`.
+
+    A POST or PATCH takes no query parameters. It refuses one that asks for something else than
+    the command does, such as `quantity=3`, and ignores others, such as a cache-buster.
 tags:
   - name: vouchers
   - name: orders
@@ -105,7 +108,7 @@ paths:
       parameters:
         - name: If-Match
           in: header
-          description: Change only these terms. The value is the ETag of a voucher's reply.
+          description: Change only these terms. The value is the ETag of a voucher's reply, with or without a proxy's suffix such as `-gzip`.
           schema: {type: string}
       requestBody:
         required: true
@@ -439,6 +442,24 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/time:
+    get:
+      operationId: getTime
+      tags: [vouchers]
+      summary: Read the clock, for a countdown
+      security: []
+      responses:
+        "200":
+          description: The instance's clock. It is never cached.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [server_time]
+                properties:
+                  server_time: {$ref: "#/components/schemas/Time"}
+        "500": {$ref: "#/components/responses/Internal"}
+
   /v1/status:
     get:
       operationId: getStatus
@@ -546,7 +567,7 @@ components:
     Limit:
       name: limit
       in: query
-      description: The size of a page, 100 if not given.
+      description: The most items of a page, 100 if not given. A page may have fewer and still a `next`.
       schema: {type: integer, minimum: 1, maximum: 1000}
     Cursor:
       name: cursor

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"voucherd/domain"
 )
@@ -19,6 +20,13 @@ func serveOpenAPI(c *call) error {
 	c.w.Header().Set("Content-Type", "application/yaml")
 	_, _ = c.w.Write(openAPI) // A client that has gone needs no answer.
 	return nil
+}
+
+// serveTime asks no store, so that a crowd which counts down costs next to nothing.
+func serveTime(c *call) error {
+	return sendJSON(c, http.StatusOK, struct {
+		ServerTime domain.Time `json:"server_time"`
+	}{domain.TimeOf(time.Now())})
 }
 
 func (s *server) healthz(c *call) error {

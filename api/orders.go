@@ -38,6 +38,9 @@ func (s *server) placeOrder(c *call) error {
 	if command.Note, err = c.idempotencyKey(); err != nil {
 		return err
 	}
+	if err := c.checkQuery(oneUnit, orderingFor(command.UserID), keyedBy(command.Note)); err != nil {
+		return err
+	}
 	if _, err := c.readObject(); err != nil {
 		return err
 	}
@@ -113,6 +116,9 @@ func (s *server) step(action domain.Action) func(*call) error {
 	return func(c *call) error {
 		reference, err := c.readReference()
 		if err != nil {
+			return err
+		}
+		if err := c.checkStepQuery(action, reference); err != nil {
 			return err
 		}
 		return c.sendOrder(s.executeOnOrder(c, action, reference))

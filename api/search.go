@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -20,24 +19,20 @@ func (s *server) listOrders(c *call) error {
 	if err != nil {
 		return err
 	}
+	orders := source[domain.Order]{
+		store: readModel, turns: s.turns.orders, maxRows: orderRows,
+		read: func(ctx context.Context, after string, limit int) ([]domain.Order, error) {
+			query.Before, _ = domain.ParseID(after) // Zero at the start.
+			query.Limit = limit
+			return s.Reports.Orders(ctx, query)
+		},
+		keyOf: func(order *domain.Order) string { return order.ID.String() },
+	}
 	c.w.Header().Add("Vary", "Accept")
 	if wantsCSV(c.r.Header.Get("Accept")) {
-		return s.exportOrders(c, query, listing.limit)
+		return s.exportOrders(c, listing, orders)
 	}
-	query.Limit = listing.pageSize() + 1
-	orders, err := s.searchOrders(c, query)
-	if err != nil {
-		return err
-	}
-	replies := make([]json.RawMessage, len(orders))
-	for i := range orders {
-		replies[i] = encodeOrder(&orders[i])
-	}
-	return sendPage(c, listing, replies, func(last int) string { return orders[last].ID.String() })
-}
-
-func (s *server) searchOrders(c *call, query domain.OrderQuery) ([]domain.Order, error) {
-	return readFromStore(c, readModel, func(ctx context.Context) ([]domain.Order, error) { return s.Reports.Orders(ctx, query) })
+	return sendPage(c, listing, orders, func(order *domain.Order) ([]byte, error) { return encodeOrder(order), nil })
 }
 
 func (c *call) orderQuery(l *listing) (domain.OrderQuery, error) {
@@ -46,7 +41,6 @@ func (c *call) orderQuery(l *listing) (domain.OrderQuery, error) {
 		UserID:    l.filters["user_id"],
 		Status:    domain.Status(strings.ToLower(strings.TrimSpace(l.filters["status"]))),
 	}
-	query.Before, _ = domain.ParseID(l.cursor) // Zero without a cursor.
 	if query.Status != "" && !slices.Contains(orderStatuses, query.Status) {
 		return query, invalid("status must be one of %v", orderStatuses)
 	}

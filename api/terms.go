@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"voucherd/domain"
+	"voucherd/internal/timetext"
 )
 
 // termTable ties each term to its field in t and in p. A new term needs a line here. Of several
@@ -25,8 +26,8 @@ func termTable(t *domain.Terms, p *domain.Patch, zone *time.Location) []term {
 		termOf[string]{name: "currency", parse: currencyCode, into: &t.Currency},
 		termOf[domain.Count]{name: "stock", parse: whole[domain.Count], into: &t.Stock, byDefault: domain.Unlimited, patch: &p.Stock},
 		termOf[domain.Count]{name: "per_user_limit", parse: whole[domain.Count], into: &t.PerUserLimit, byDefault: domain.Unlimited},
-		termOf[domain.Time]{name: "begins_at", parse: momentIn(zone), into: &t.BeginsAt, patch: &p.BeginsAt, nullable: true},
-		termOf[domain.Time]{name: "ends_at", parse: momentIn(zone), into: &t.EndsAt, patch: &p.EndsAt, nullable: true},
+		termOf[domain.Time]{name: "begins_at", parse: momentIn(zone, timetext.Parse), into: &t.BeginsAt, patch: &p.BeginsAt, nullable: true},
+		termOf[domain.Time]{name: "ends_at", parse: momentIn(zone, timetext.ParseEnd), into: &t.EndsAt, patch: &p.EndsAt, nullable: true},
 		termOf[domain.Duration]{name: "pay_within", parse: duration, into: &t.PayWithin},
 		termOf[bool]{name: "paused", parse: boolean, into: &t.Paused, patch: &p.Paused},
 	}

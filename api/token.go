@@ -5,37 +5,39 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
-	"github.com/MicahParks/keyfunc/v3"
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/rs/zerolog"
-	"golang.org/x/time/rate"
 
 	"voucherd/domain"
+	"voucherd/internal/keyset"
 )
 
 var publicKeyMethods = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
 
 // tokenVerifier checks the shop's JWTs.
 type tokenVerifier struct {
-	parser *jwt.Parser
-	secret []byte
-	keySet keyfunc.Keyfunc
+	parser     *jwt.Parser
+	leeway     time.Duration
+	secrets    jwt.VerificationKeySet
+	publicKeys *keyset.Cache
 }
 
 // newTokenVerifier returns nil if buyers cannot sign in.
 func newTokenVerifier(ctx context.Context, auth Auth, logger zerolog.Logger) (*tokenVerifier, error) {
-	v := &tokenVerifier{secret: []byte(auth.JWTSecret)}
+	v := &tokenVerifier{leeway: auth.JWTLeeway}
+	for _, secret := range thoseSet(auth.JWTSecret, auth.SecondJWTSecret) {
+		v.secrets.Keys = append(v.secrets.Keys, []byte(secret))
+	}
 	var methods []string
-	if auth.JWTSecret != "" {
+	if len(v.secrets.Keys) > 0 {
 		methods = append(methods, jwt.SigningMethodHS256.Alg())
 	}
 	if auth.JWKSURL != "" {
 		var err error
-		if v.keySet, err = fetchKeySet(ctx, auth.JWKSURL, logger); err != nil {
+		if v.publicKeys, err = keyset.NewCache(ctx, auth.JWKSURL, logger); err != nil {
 			return nil, err
 		}
 		methods = append(methods, publicKeyMethods...)
@@ -51,48 +53,29 @@ func newTokenVerifier(ctx context.Context, auth Auth, logger zerolog.Logger) (*t
 	return v, nil
 }
 
-// fetchKeySet starts even if the keys cannot be had yet. A token with an unknown key id fetches
-// them again, but no more than once in two seconds.
-func fetchKeySet(ctx context.Context, address string, logger zerolog.Logger) (keyfunc.Keyfunc, error) {
-	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" {
-		return nil, errors.New("the JWKS URL must begin with https:// or http://")
-	}
-	return keyfunc.NewDefaultOverrideCtx(ctx, []string{address}, keyfunc.Override{
-		HTTPTimeout:       3 * time.Second,
-		RefreshInterval:   5 * time.Minute,
-		RefreshUnknownKID: rate.NewLimiter(rate.Every(2*time.Second), 1),
-		RateLimitWaitMax:  time.Second,
-		RefreshErrorHandlerFunc: func(string) func(context.Context, error) {
-			return func(_ context.Context, err error) {
-				if failure, ok := errors.AsType[*url.Error](err); ok {
-					err = failure.Err // The URL may hold a secret.
-				}
-				logger.Warn().Err(err).Msg("could not fetch the signing keys from --jwks-url")
-			}
-		},
-	})
-}
-
 type buyerClaims struct {
 	jwt.RegisteredClaims
 	// Sub hides the embedded Subject, since many shops write a numeric user id as a number.
-	Sub json.RawMessage `json:"sub"`
+	Sub    json.RawMessage `json:"sub"`
+	leeway time.Duration
 }
 
-func (v *tokenVerifier) verify(ctx context.Context, token string) (userID string, err error) {
-	var claims buyerClaims
-	_, err = v.parser.ParseWithClaims(token, &claims, func(t *jwt.Token) (any, error) {
-		if t.Method == jwt.SigningMethodHS256 {
-			return v.secret, nil
-		}
-		return v.keySet.KeyfuncCtx(ctx)(t)
-	})
+// GetNotBefore applies the leeway. The parser's own option would also keep expired tokens alive.
+func (c *buyerClaims) GetNotBefore() (*jwt.NumericDate, error) {
+	if c.NotBefore == nil {
+		return nil, nil
+	}
+	return &jwt.NumericDate{Time: c.NotBefore.Add(-c.leeway)}, nil
+}
+
+func (v *tokenVerifier) verify(token string) (userID string, err error) {
+	claims := buyerClaims{leeway: v.leeway}
+	_, err = v.parser.ParseWithClaims(token, &claims, v.keysFor)
 	switch {
-	case errors.Is(err, jwt.ErrTokenUnverifiable) && v.keySet != nil:
-		if keys, _ := v.keySet.Storage().KeyReadAll(ctx); len(keys) == 0 {
-			return "", &problem{code: codeUnavailable, detail: "the shop's signing keys have not been fetched yet", cause: err}
-		}
-		err = errors.New("its signing key is not known")
+	case errors.Is(err, keyset.ErrUnavailable):
+		return "", &problem{code: codeUnavailable, detail: "the shop's signing keys cannot be fetched at the moment", cause: err}
+	case errors.Is(err, keyset.ErrUnknownKey):
+		err = keyset.ErrUnknownKey
 	case err == nil && claims.Sub == nil:
 		err = errors.New("sub is missing")
 	case err == nil:
@@ -105,4 +88,14 @@ func (v *tokenVerifier) verify(ctx context.Context, token string) (userID string
 		return "", &problem{code: codeUnauthenticated, detail: fmt.Sprintf("the token in Authorization is refused: %.200s", reason)}
 	}
 	return userID, nil
+}
+
+// keysFor is a [jwt.Keyfunc]. The parser has checked the token's method before.
+func (v *tokenVerifier) keysFor(token *jwt.Token) (any, error) {
+	if token.Method == jwt.SigningMethodHS256 {
+		return v.secrets, nil
+	}
+	keyID, _ := token.Header["kid"].(string)
+	keys, err := v.publicKeys.Find(keyID, token.Method.Alg())
+	return jwt.VerificationKeySet{Keys: keys}, err
 }

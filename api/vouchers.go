@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -41,6 +42,9 @@ func (c *call) sendVoucher(status int, answer *domain.Answer) error {
 func (c *call) cacheBriefly() { c.w.Header().Set("Cache-Control", "public, max-age=1") }
 
 func (s *server) createVoucher(c *call) error {
+	if err := c.checkQuery(inBody(creationFields...)); err != nil {
+		return err
+	}
 	body, err := c.readObject(creationFields...)
 	if err != nil {
 		return err
@@ -78,6 +82,9 @@ func (s *server) changeVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkQuery(inBody(changeFields...), ifMatchInQuery); err != nil {
+		return err
+	}
 	body, err := c.readObject(changeFields...)
 	if err != nil {
 		return err
@@ -99,16 +106,13 @@ func (s *server) listVouchers(c *call) error {
 	if err != nil {
 		return err
 	}
-	query := domain.VoucherQuery{ShopID: listing.filters["shop_id"], After: listing.cursor, Limit: listing.pageSize() + 1}
-	vouchers, err := readFromStore(c, readModel, func(ctx context.Context) ([]domain.Voucher, error) { return s.Reports.Vouchers(ctx, query) })
-	if err != nil {
-		return err
+	vouchers := source[domain.Voucher]{
+		store: readModel, turns: s.turns.vouchers, maxRows: voucherRows, public: true,
+		read: func(ctx context.Context, after string, limit int) ([]domain.Voucher, error) {
+			return s.Reports.Vouchers(ctx, domain.VoucherQuery{ShopID: listing.filters["shop_id"], After: after, Limit: limit})
+		},
+		keyOf: func(voucher *domain.Voucher) string { return voucher.ID },
 	}
 	now := domain.TimeOf(time.Now())
-	replies := make([]voucherReply, len(vouchers))
-	for i := range vouchers {
-		replies[i] = replyOfVoucher(&vouchers[i], now)
-	}
-	c.cacheBriefly()
-	return sendPage(c, listing, replies, func(last int) string { return replies[last].ID })
+	return sendPage(c, listing, vouchers, func(voucher *domain.Voucher) ([]byte, error) { return json.Marshal(replyOfVoucher(voucher, now)) })
 }

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -26,7 +23,7 @@ func callersRights(t *testing.T, _ *rig.Deployment, s shop) {
 		method, path string
 		least        int
 	}{
-		{"GET", "/v1/vouchers", anyone}, {"GET", "/v1/vouchers/rights", anyone},
+		{"GET", "/v1/vouchers", anyone}, {"GET", "/v1/vouchers/rights", anyone}, {"GET", "/v1/time", anyone},
 		{"POST", "/v1/vouchers/rights/orders", buyers}, {"GET", order, buyers}, {"POST", order + "/cancel", buyers},
 		{"GET", "/v1/orders", buyers}, {"GET", "/v1/orders/1", buyers},
 		{"POST", order + "/pay", backend}, {"POST", order + "/redeem", backend}, {"POST", order + "/refund", backend},
@@ -99,22 +96,14 @@ func newKeySet(t *testing.T, keyID string) (signer, string) {
 
 func TestTokens(t *testing.T) {
 	d := alone(t)
-	var published atomic.Pointer[string]
-	keyServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if keySet := published.Load(); keySet != nil {
-			fmt.Fprint(w, *keySet)
-		} else {
-			w.WriteHeader(http.StatusBadGateway)
-		}
-	}))
-	t.Cleanup(keyServer.Close)
-	s := serve(d, "--jwks-url", keyServer.URL, "--jwt-issuer", "the-shop", "--jwt-audience", "voucherd")
+	login := newLoginServer(t)
+	s := serve(d, "--jwks-url", login.URL, "--jwt-issuer", "the-shop", "--jwt-audience", "voucherd")
 	s.Create(`{"id":"v","kind":"ordinary","title":"t"}`)
 	order := func(token string) rig.Reply { return s.post("/v1/vouchers/v/orders", token, "") }
 
 	first, keySet := newKeySet(t, "first")
 	s.Do(rig.Request{Path: "/v1/orders", Key: first.token(t, nil)}).Want(t, "unavailable")
-	published.Store(&keySet)
+	login.publish(keySet)
 
 	for _, good := range []signer{first, {jwt.SigningMethodHS256, []byte(rig.JWTSecret), ""}} {
 		equal(t, "user_id", order(good.token(t, nil)).Want(t, "201").Get("user_id"), "alice")
@@ -142,8 +131,8 @@ func TestTokens(t *testing.T) {
 	}
 
 	second, rotated := newKeySet(t, "second")
-	published.Store(&rotated)
-	testkit.Eventually(t, "the new key to be taken up", func() bool { return order(second.token(t, nil)).Outcome() == "201" })
+	login.publish(rotated)
+	order(second.token(t, nil)).Want(t, "201")
 	order(first.token(t, nil)).Want(t, "unauthenticated")
 }
 

@@ -44,7 +44,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	d.AwaitProjected("xmas")
 	testkit.Eventually(t, "a pass of the reconciler", func() bool { return s.get("/v1/status", rig.AdminKey).Get("last_pass") != "null" })
 	for _, path := range []string{
-		"/healthz", "/readyz", "/metrics", "/v1/vouchers?limit=1", "/v1/vouchers?shop_id=1", "/v1/vouchers/xmas", "/v1/vouchers/xmas/status",
+		"/healthz", "/readyz", "/metrics", "/v1/time", "/v1/vouchers?limit=1", "/v1/vouchers?shop_id=1", "/v1/vouchers/xmas", "/v1/vouchers/xmas/status",
 		"/v1/vouchers/xmas/events?after=0", "/v1/vouchers/xmas/orders/" + id, "/v1/vouchers/xmas/orders/" + id + "/events",
 		"/v1/orders", "/v1/orders?voucher_id=xmas&user_id=buyer-2&status=redeemed", "/v1/orders/" + id,
 	} {

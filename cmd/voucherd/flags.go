@@ -89,8 +89,9 @@ func (f *toolFlags) complete() error {
 }
 
 type serviceFlags struct {
-	keyFlags
+	callerFlags
 	Listen         string       `placeholder:"ADDR" help:"Where to serve HTTP. Default 127.0.0.1:8080."`
+	MaxConnections countFlag    `placeholder:"N" default:"32768" help:"The most HTTP connections at a time; fewer if open files are limited. Default 32768."`
 	Timezone       zoneFlag     `placeholder:"ZONE" help:"Where a time without an offset is read, such as Asia/Shanghai. Without it such a time is refused."`
 	RateLimit      rateFlag     `placeholder:"N/SPAN|off" default:"20/10s" help:"Orders that one buyer may send for one voucher. Default 20/10s."`
 	ReconcileEvery intervalFlag `placeholder:"SPAN|off" default:"10s" help:"How often the stores are compared. Default 10s."`
@@ -115,6 +116,17 @@ func dropEmptyVariables() {
 
 func lowerWithoutSpaces(text []byte) string {
 	return strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+}
+
+type countFlag int
+
+func (c *countFlag) UnmarshalText(text []byte) error {
+	count, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || count < 1 {
+		return fmt.Errorf("%q must be a whole number, 1 or more", text)
+	}
+	*c = countFlag(count)
+	return nil
 }
 
 type rateFlag redisscripts.Rate

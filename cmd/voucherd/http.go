@@ -31,7 +31,7 @@ func (c *serveCommand) apiConfig(s *stores, service *ordering.Service, monitor a
 	return config
 }
 
-func (c *serveCommand) listen(logger zerolog.Logger) (net.Listener, error) {
+func (c *serveCommand) listen(logger zerolog.Logger) (*cappedListener, error) {
 	address := cmp.Or(c.Listen, defaultListen)
 	if _, err := net.LookupPort("tcp", address); err == nil { // A port alone.
 		address = "127.0.0.1:" + address
@@ -45,12 +45,12 @@ func (c *serveCommand) listen(logger zerolog.Logger) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve on %s (set --listen): %w", address, err)
 	}
-	return listener, nil
+	return newCappedListener(listener, connectionLimit(int(c.MaxConnections), logger), logger), nil
 }
 
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, logger zerolog.Logger) error {
+func serveHTTP(ctx context.Context, listener *cappedListener, handler http.Handler, logger zerolog.Logger) error {
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           listener.closeWhenFull(handler),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      20 * time.Second,
@@ -59,7 +59,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		ErrorLog:          stdlog.New(logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Second}), "", 0),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(leanListener{listener}) }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err

@@ -3,8 +3,12 @@ package main
 import (
 	"errors"
 	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"voucherd/api"
+	"voucherd/internal/doctor"
 )
 
 type keyFlags struct {
@@ -25,12 +29,41 @@ func (f *keyFlags) auth() api.Auth {
 	}
 }
 
-func (c *serveCommand) checkKeys() error {
-	switch auth := c.auth(); auth.AdminKey {
-	case "":
+// callerFlags are all that an instance checks its callers by.
+type callerFlags struct {
+	keyFlags
+	SecondAdminKey   string        `group:"Callers" placeholder:"KEY" help:"Valid beside --admin-key, while that is replaced."`
+	SecondServiceKey string        `group:"Callers" placeholder:"KEY" help:"Valid beside --service-key, while that is replaced."`
+	SecondJWTSecret  string        `group:"Callers" placeholder:"SECRET" name:"second-jwt-secret" help:"Valid beside --jwt-secret, while that is replaced."`
+	JWTLeeway        time.Duration `group:"Callers" placeholder:"SPAN" name:"jwt-leeway" default:"10s" help:"How far the login server's clock may be ahead. It applies to nbf, never to exp. Default 10s."`
+}
+
+func (f *callerFlags) auth() api.Auth {
+	auth := f.keyFlags.auth()
+	auth.SecondAdminKey = strings.TrimSpace(f.SecondAdminKey)
+	auth.SecondServiceKey = strings.TrimSpace(f.SecondServiceKey)
+	auth.SecondJWTSecret = strings.TrimRight(f.SecondJWTSecret, "\r\n")
+	auth.JWTLeeway = f.JWTLeeway
+	return auth
+}
+
+// checkKeys refuses what an instance cannot start with.
+func (f *callerFlags) checkKeys() error {
+	auth := f.auth()
+	if auth.AdminKey == "" {
 		return errors.New("there is no default admin key: set --admin-key or VOUCHERD_ADMIN_KEY, for example to the output of `openssl rand -hex 24`")
-	case auth.ServiceKey:
-		return errors.New("--service-key must differ from --admin-key")
 	}
-	return nil
+	if auth.JWTLeeway < 0 {
+		return errors.New("--jwt-leeway must be 0s or more")
+	}
+	return doctor.CheckKeysDiffer(auth)
+}
+
+// warnOfUnsafeKeys logs what doctor would find. The key set reports its own trouble when it is fetched.
+func (f *callerFlags) warnOfUnsafeKeys(logger zerolog.Logger) {
+	for _, finding := range doctor.ExamineCallerSettings(f.auth()) {
+		if finding.Level == doctor.Fail || finding.Level == doctor.Warn {
+			logger.Warn().Str("fix", finding.Fix).Msg(finding.Detail)
+		}
+	}
 }

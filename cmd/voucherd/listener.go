@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// leanListener spares each request two costs of net/http:
+// leanConn spares each request two costs of net/http:
 //
 //   - While a handler runs, it reads one byte without a deadline to notice a client that leaves. No
 //     handler here needs to know: commands run whether or not their client waits, and every look-up
@@ -14,29 +14,20 @@ import (
 //   - It moves the read deadline five times a request, and most requests need one read.
 //
 // Measured: 7% less of voucherd's CPU for an order (docs/performance.md).
-type leanListener struct{ net.Listener }
-
-func (l leanListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		return &leanConn{TCPConn: tcp}, nil
-	}
-	return conn, err
-}
-
-// leanConn passes its read deadline on only while somebody reads.
 type leanConn struct {
 	*net.TCPConn
 	mu       sync.Mutex
 	deadline time.Time
-	reading  bool
+	// readingSince is zero between reads.
+	readingSince time.Time
 }
 
+// SetReadDeadline passes the deadline on only while somebody reads.
 func (c *leanConn) SetReadDeadline(deadline time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deadline = deadline
-	if !c.reading {
+	if c.readingSince.IsZero() {
 		return nil
 	}
 	return c.TCPConn.SetReadDeadline(deadline)
@@ -58,12 +49,22 @@ func (c *leanConn) beginRead(size int) (wanted bool, err error) {
 	if size == 1 && c.deadline.IsZero() {
 		return false, nil
 	}
-	c.reading = true
+	c.readingSince = time.Now()
 	return true, c.TCPConn.SetReadDeadline(c.deadline)
 }
 
 func (c *leanConn) endRead() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reading = false
+	c.readingSince = time.Time{}
+}
+
+// silence is how long the current read has waited for the client, or zero.
+func (c *leanConn) silence(now time.Time) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.readingSince.IsZero() {
+		return 0
+	}
+	return now.Sub(c.readingSince)
 }

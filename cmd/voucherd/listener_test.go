@@ -34,7 +34,7 @@ func TestSkippingTheWatchingReadLosesNoByte(t *testing.T) {
 	})
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error)
-	go func() { served <- serveHTTP(ctx, listener, echo, zerolog.Nop()) }()
+	go func() { served <- serveHTTP(ctx, newCappedListener(listener, 1, zerolog.Nop()), echo, zerolog.Nop()) }()
 
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	check(err)
@@ -71,7 +71,7 @@ func TestAReadDeadlineHoldsWhetherSetBeforeOrDuringTheRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	conn, err := leanListener{listener}.Accept()
+	conn, err := newCappedListener(listener, 1, zerolog.Nop()).Accept()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,11 +1,13 @@
 package resilience_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"voucherd/internal/devstack"
 	"voucherd/internal/testkit"
@@ -117,4 +119,58 @@ func TestNginxRepeatsOnlyWhatIsSafeAndCachesBriefly(t *testing.T) {
 		return polled.Get("remaining") == remaining && polled.Header.Get("ETag") == `"1"`
 	})
 	front.Do(rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: strings.Repeat(" ", 65<<10)}).Want(t, "too_large")
+}
+
+func TestNginxLeavesOutASilentInstance(t *testing.T) {
+	t.Parallel()
+	d := rig.New(t, rig.JetStream)
+	healthy := d.Serve()
+	silent := testkit.NewProxy(t, addrOf(healthy))
+	front := startNginx(t, addrOf(healthy), silent.Addr())
+	s := newSale(t, front, "sale", ampleStock)
+
+	silent.LoseReplies(true)
+	testkit.Eventually(t, "an order to go unanswered", func() bool { return front.Order(s.id, "unlucky").Outcome() == "unavailable" })
+	// In rotation it would get every other order. Left out, it is tried once in ten seconds.
+	failed := 0
+	for n := 0; n < 10 && failed < 2; n++ {
+		if front.Order(s.id, fmt.Sprint("buyer-", n)).Outcome() != "201" {
+			failed++
+		}
+	}
+	if failed >= 2 {
+		t.Error("orders still go to the silent instance")
+	}
+}
+
+func TestNginxKeepsRequestIDsAndNeverCachesTheTime(t *testing.T) {
+	t.Parallel()
+	instance := rig.New(t, rig.JetStream).Serve()
+	front := startNginx(t, addrOf(instance), addrOf(instance))
+	newSale(t, front, "sale", 1)
+	wantKept := func(path, id string) rig.Reply {
+		t.Helper()
+		reply := front.Do(rig.Request{Path: path, Header: map[string]string{"X-Request-ID": id}})
+		if got := reply.Header.Values("X-Request-ID"); len(got) != 1 || got[0] != id || reply.Status >= 400 && reply.Get("request_id") != id {
+			t.Errorf("%s with the id %s: got %q, %s", path, id, got, reply)
+		}
+		return reply
+	}
+
+	wantKept("/v1/orders", "trace-1").Want(t, "unauthenticated")
+	awaitLogs(t, instance, `"request_id":"trace-1"`)
+	wantKept("/v1/vouchers/none", "trace-2").Want(t, "voucher_not_found")
+	testkit.Eventually(t, "an answer from the cache", func() bool { return wantKept("/v1/vouchers/sale", rand.Text()).Header.Get("X-Cache") == "HIT" })
+
+	for range 3 {
+		asked := time.Now().Truncate(time.Microsecond)
+		reply := wantKept("/v1/time", "trace-3").Want(t, "200")
+		told, err := time.Parse(time.RFC3339Nano, reply.Get("server_time"))
+		if err != nil || told.Before(asked) || told.After(time.Now()) || reply.Header.Get("Cache-Control") != "no-store" {
+			t.Errorf("asked at %s: got %s, %v", asked, reply, reply.Header)
+		}
+	}
+
+	instance.Kill()
+	wantKept("/v1/time", "trace-4").Want(t, "unavailable")
 }

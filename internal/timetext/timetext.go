@@ -22,7 +22,7 @@ var shape = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)` +
 // Parse takes RFC 3339 and its common variants: a space for the T, no seconds, no time of day,
 // and an offset such as +0800 or GMT+8. A time without an offset is read in zone, which may be nil.
 func Parse(text string, zone *time.Location) (time.Time, error) {
-	part := shape.FindStringSubmatch(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
+	part := split(text)
 	if part == nil {
 		return time.Time{}, errShape
 	}
@@ -46,6 +46,30 @@ func Parse(text string, zone *time.Location) (time.Time, error) {
 		return moment, ErrNoOffset
 	}
 	return inZone(moment.UTC(), zone)
+}
+
+// ParseEnd is Parse for the end of a span. It refuses a date alone, since people mean either end
+// of that day by it.
+func ParseEnd(text string, zone *time.Location) (time.Time, error) {
+	day, err := Parse(text, time.UTC)
+	if err != nil {
+		return day, err
+	}
+	part := split(text)
+	if hour := part[4]; hour != "" {
+		return Parse(text, zone)
+	}
+	layout := "2006-01-02T15:04"
+	if offsetText := part[8]; offsetText != "" {
+		layout += "Z07:00"
+	}
+	return time.Time{}, fmt.Errorf("a date alone could mean the start or the end of that day: write %s to leave the day out, or %s to include it",
+		day.Format(layout), day.Add(24*time.Hour).Format(layout))
+}
+
+// split returns the groups of shape, or nil.
+func split(text string) []string {
+	return shape.FindStringSubmatch(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
 }
 
 // inZone finds the one moment at which the zone's clocks show the reading.

@@ -66,3 +66,21 @@ func TestParseNeverGuesses(t *testing.T) {
 		t.Errorf("without a zone: got %v", err)
 	}
 }
+
+func TestAnEndNeedsATimeOfDay(t *testing.T) {
+	for text, readings := range map[string]string{
+		"2026-12-25":       "2026-12-25T00:00 to leave the day out, or 2026-12-26T00:00 to",
+		" 2026/2/28 ":      "2026-02-28T00:00 to leave the day out, or 2026-03-01T00:00 to",
+		"2026-12-25 GMT+8": "2026-12-25T00:00+08:00 to leave the day out, or 2026-12-26T00:00+08:00 to",
+		"2026-12-25Z":      "2026-12-25T00:00Z to leave the day out, or 2026-12-26T00:00Z to",
+	} {
+		for _, zone := range []*time.Location{nil, berlin(t)} {
+			if got, err := timetext.ParseEnd(text, zone); err == nil || !strings.Contains(err.Error(), readings) {
+				t.Errorf("%q: got %s, %v", text, got, err)
+			}
+		}
+	}
+	if got, err := timetext.ParseEnd("2026-12-25 0:00", berlin(t)); err != nil || !got.Equal(time.Date(2026, 12, 24, 23, 0, 0, 0, time.UTC)) {
+		t.Errorf("midnight: got %s, %v", got, err)
+	}
+}
