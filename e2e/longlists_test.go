@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shirou/gopsutil/v4/process"
-
 	"voucherd/internal/testkit/rig"
 )
 
@@ -53,11 +51,14 @@ func (s shop) stall(t *testing.T, path string) (awaitStatus func() string) {
 	}
 }
 
-func (s shop) residentMB(t *testing.T) int {
+// peakHeapMB is the most that the heap has held. Resident memory would count the race detector's too.
+func (s shop) peakHeapMB(t *testing.T) int {
 	t.Helper()
-	memory, err := (&process.Process{Pid: int32(s.PID())}).MemoryInfo()
+	_, line, _ := strings.Cut(string(s.get("/metrics", rig.AdminKey).Body), "\ngo_memstats_heap_sys_bytes ")
+	var size float64
+	_, err := fmt.Sscan(line, &size)
 	rig.Check(t, err)
-	return int(memory.RSS >> 20)
+	return int(size) >> 20
 }
 
 func TestSlowReadersOfALongListHoldLittleMemoryAndNoStore(t *testing.T) {
@@ -72,7 +73,7 @@ func TestSlowReadersOfALongListHoldLittleMemoryAndNoStore(t *testing.T) {
 	s := shop{d.Serve("--roles", "api")}
 	const list = "/v1/vouchers?limit=1000"
 	s.get(list, "").Want(t, "200")
-	before := s.residentMB(t)
+	before := s.peakHeapMB(t)
 
 	var readers []func() string
 	for range *slowReaders {
@@ -83,7 +84,7 @@ func TestSlowReadersOfALongListHoldLittleMemoryAndNoStore(t *testing.T) {
 		statuses[awaitStatus()]++
 	}
 	items, _ := s.follow(t, list)
-	after := s.residentMB(t)
+	after := s.peakHeapMB(t)
 
 	t.Logf("%d MB before and %d MB with the readers, who got %v", before, after, statuses)
 	if after-before > 200 {
