@@ -16,6 +16,7 @@ type doctorCommand struct {
 	NATSMonitor []string `placeholder:"URL" name:"nats-monitor" help:"A NATS server's monitoring URL, such as http://log:8222, which shows whether it syncs; repeat it for each server."`
 	JSON        bool     `name:"json" help:"Print JSON in place of the list."`
 	toolFlags
+	callerFlags
 }
 
 func (*doctorCommand) Help() string {
@@ -35,7 +36,7 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	if c.Broker == brokerRedis {
 		config.LogRedisURL = c.LogRedis
 	}
-	findings := doctor.Examine(ctx, config)
+	findings := append(doctor.Examine(ctx, config), doctor.ExamineCallers(ctx, c.auth())...)
 	for i := range findings {
 		findings[i].Detail = hidePasswords(findings[i].Detail)
 	}

@@ -34,7 +34,7 @@ func (c *replayCommand) until() (domain.Time, error) {
 	if c.Until == "" {
 		return 0, nil
 	}
-	moment, err := timetext.Parse(c.Until, c.Timezone.zone)
+	moment, err := timetext.ParseEnd(c.Until, c.Timezone.zone)
 	switch {
 	case c.Into == "":
 		return 0, errors.New("--until needs --into SCHEMA: the live tables always hold the whole log")

@@ -53,6 +53,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	if err := cmp.Or(c.checkKeys(), c.complete()); err != nil {
 		return err
 	}
+	c.warnOfUnsafeKeys(logger)
 	defer raiseHeapFloor()()
 	s, err := c.open(ctx, opening{createLog: true, patience: startPatience, logger: logger})
 	if err != nil {
