@@ -3,6 +3,7 @@ package e2e
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
@@ -51,4 +52,17 @@ func TestRateLimitGivesItsMemoryBack(t *testing.T) {
 	testkit.Eventually(t, "the limiter to refuse", func() bool { return s.buy("v", "alice").Outcome() == "rate_limited" && rateKeys() > 0 })
 	testkit.Eventually(t, "the limiter's keys to go", func() bool { return rateKeys() == 0 })
 	s.buy("v", "alice").Want(t, "sold_out")
+}
+
+func TestPressesBeforeTheOpeningDoNotCountAfterIt(t *testing.T) {
+	s := serve(alone(t), "--rate-limit", "2/1h")
+	s.flash("v", 10, `"begins_at":"`+time.Now().Add(time.Hour).UTC().Format(time.RFC3339)+`"`)
+	for range 5 {
+		reply := s.buy("v", "alice").Want(t, "not_started")
+		if wait, _ := strconv.Atoi(reply.Header.Get("Retry-After")); wait < 3000 || wait > 3600 {
+			t.Errorf("Retry-After is %q, want the time until the opening", reply.Header.Get("Retry-After"))
+		}
+	}
+	s.patch("v", `{"begins_at":"2020-01-01T00:00:00Z"}`).Want(t, "200")
+	s.win(t, "v", "alice")
 }

@@ -28,6 +28,8 @@ type Call struct {
 	Lease     time.Duration
 	Rate      Rate
 	WantTerms bool
+	// Clock, if set, is the caller's. A gate whose own is far from it fails with a [ClockError].
+	Clock func() time.Time
 }
 
 // Command is a command. Again says that its rate has been charged already.
@@ -65,7 +67,7 @@ func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
 			}
 			return round, err
 		}
-		round, err := others.readAndDecide(ctx, g, &Call{VoucherID: call.VoucherID})
+		round, err := others.readAndDecide(ctx, g, &Call{VoucherID: call.VoucherID, Clock: call.Clock})
 		if err != nil || round.State != Live {
 			return round, err
 		}

@@ -1,27 +1,29 @@
 -- Runs one batch: reads records, writes proposals and places orders. Its events go into the outbox
--- as one chunk. round.go joins gate.lua, cache.lua, place.lua, propose.lua, rate.lua and this file
--- into one script.
+-- as one chunk. round.go joins clock.lua, gate.lua, cache.lua, place.lua, propose.lua, rate.lua and
+-- this file into one script.
 --
 -- KEYS    as in gate.lua; its own are the two of rate.lua, and a hash that counts refusals
 -- ARGV    2 the caller's name for the append lease, 3 the lease in milliseconds (0 to do without),
 --         4 the rate limit (0 for none), 5 its window in milliseconds, 6 '1' to return the terms,
---         7 '' or a JSON object of the `fields` and `reads` to return, 8 the number of arguments
---         for propose.lua; then those; then five for each order: id, 'again' if it has been
---         charged, user, idempotency key, draft
--- Result  {'missing'}, {'stale'} or {'halted', reason}; or
+--         7 '' or a JSON object of the `fields` and `reads` to return, 8 the caller's time,
+--         9 the number of arguments for propose.lua; then those; then five for each order: id,
+--         'again' if it has been charged, user, idempotency key, draft
+-- Result  {'missing'}, {'stale'}, {'summary'} or {'halted', reason}; the error of clock.lua; or
 --         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers, chunk...}
 --         Values are a line for each field and record read. Answers are a line for each proposal
 --         and then each order, and absent when the outbox is full. Chunks are the start of the
 --         outbox, and present when the caller holds the lease.
 
-local FIRST_PROPOSAL = 9
-local FIRST_ORDER, ORDER_WIDTH = FIRST_PROPOSAL + tonumber(ARGV[8]), 5
+local FIRST_PROPOSAL = 10
+local FIRST_ORDER, ORDER_WIDTH = FIRST_PROPOSAL + tonumber(ARGV[9]), 5
 local MAX_APPEND, MAX_OUTBOX = 1000, 10000
+local MAX_APPEND_BYTES = 1024 * 1024
 local REFUSALS = OWN_KEYS[3]
 
 local caller, lease = ARGV[2], tonumber(ARGV[3]) * 1000
 local rate_limit, rate_window = tonumber(ARGV[4]), tonumber(ARGV[5])
 local proposal_starts, plans = find_proposals(FIRST_PROPOSAL, FIRST_ORDER)
+local needs_records = ARGV[7] ~= '' or #ARGV >= FIRST_PROPOSAL
 
 local function read_values()
   if ARGV[7] == '' then
@@ -88,6 +90,9 @@ local function store_chunk(chunk)
   for name in pairs(counted) do
     fields_set[name] = digits(gate[name])
   end
+  if gate.keep ~= KEEP_ALL then
+    set_field('keep', KEEP_ALL)
+  end
   local arguments = {}
   for name, text in pairs(fields_set) do
     arguments[#arguments + 1] = name
@@ -116,15 +121,35 @@ local function hand_over_outbox(result, own_chunk, time)
   end
   redis.call('HSET', GATE, 'lease_owner', caller, 'lease_until', digits(time + lease))
   local following = gate.chunks == 1 and own_chunk or redis.call('LINDEX', OUTBOX, 0)
+  local bytes = 0
   for i = 0, gate.chunks - 1 do
     local chunk = following
+    bytes = bytes + #chunk
     following = i + 1 < gate.chunks and redis.call('LINDEX', OUTBOX, i + 1)
     local ends_at = following and tonumber(string.match(following, '^%d+') or 0) - 1 or gate.version
-    if i > 0 and ends_at - gate.mark_version > MAX_APPEND then
+    if i > 0 and (ends_at - gate.mark_version > MAX_APPEND or bytes > MAX_APPEND_BYTES) then
       break
     end
     result[#result + 1] = chunk
   end
+end
+
+-- Only events keep records for long, so that readers and refused buyers cannot fill Redis.
+local function renew_life()
+  if gate.chunks > 0 then
+    keep_for(IDLE_MS)
+  elseif gate.keep ~= KEEP_ALL then
+    redis.call('PEXPIRE', GATE, IDLE_MS)
+    if needs_records then
+      keep_records_for(BRIEF_MS)
+    end
+  end
+end
+
+local time = clock()
+local wrong_clock = refuse_wrong_clock(time, ARGV[8])
+if wrong_clock then
+  return wrong_clock
 end
 
 gate = read_gate()
@@ -132,16 +157,20 @@ if not gate then
   -- A gate of the earlier layout is a witness, so only a reload may say that there is none.
   return { redis.call('EXISTS', EARLIER_GATE) == 1 and 'stale' or 'missing' }
 end
+local whole = gate.state == 'live' and is_whole(gate)
+local sound = whole or is_summary(gate)
 -- If an earlier release has sold past this gate, the log must be shown to hold that.
-if gate.state == 'live' and (not is_whole(gate) or gate.earlier_version > gate.mark_version) then
+if gate.state == 'live' and (not sound or gate.earlier_version > gate.mark_version) then
   gate.state = 'stale'
   redis.call('HSET', GATE, 'state', 'stale')
 end
 if gate.state ~= 'live' then
   return { gate.state, gate.reason }
 end
+if needs_records and not whole then
+  return { 'summary' }
+end
 
-local time = clock()
 now = math.max(time, gate.at)
 now_text, version_text, remaining_text = digits(now), digits(gate.version), digits(gate.remaining)
 
@@ -149,7 +178,8 @@ local values = read_values()
 local answers, refusals, charge, store_charges = {}, {}, nil, nil
 if gate.version - gate.mark_version < MAX_OUTBOX then
   local to_charge = read_ahead_for_commands()
-  if rate_limit > 0 and #to_charge > 0 then
+  -- A press before the opening must not cost the buyer a turn after it.
+  if rate_limit > 0 and #to_charge > 0 and now >= gate.begins_at then
     charge, store_charges = open_limiter(rate_limit, rate_window, to_charge, time)
   end
   answers, refusals = run_commands(charge)
@@ -174,6 +204,6 @@ local result = {
 }
 hand_over_outbox(result, own_chunk, time)
 if gate.version > 0 and (lease > 0 or own_chunk) then
-  keep_for(IDLE_MS)
+  renew_life()
 end
 return result

@@ -49,4 +49,7 @@ const (
 	Missing State = "missing"
 	Stale   State = "stale"
 	Halted  State = "halted"
+	// Summary is a gate with its terms, counts and mark, and without its records. A call without
+	// commands finds it Live. Any other needs a reload.
+	Summary State = "summary"
 )

@@ -14,6 +14,8 @@ local TABLE_KEYS = { unpack(KEYS, 4, 3 + tonumber(ARGV[1])) }
 local OWN_KEYS = { unpack(KEYS, 4 + #TABLE_KEYS) }
 
 local IDLE_MS = 24 * 3600 * 1000
+-- How long reloaded records outlast their last use, unless an event follows.
+local BRIEF_MS = 2 * 60 * 1000
 -- A gate at version 0 says "no such voucher", and anybody can cause one.
 local MARKER_MS = 5000
 
@@ -21,16 +23,16 @@ local NUMBERS = {
   'version', 'mark_version', 'terms_version', 'taken_version', 'at', 'stock', 'remaining', 'sold', 'limit',
   'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until',
 }
-local TEXTS = { 'state', 'reason', 'mark', 'terms_id', 'refusal', 'lease_owner', 'receipts' }
+local TEXTS = { 'state', 'reason', 'mark', 'terms_id', 'refusal', 'lease_owner', 'receipts', 'keep' }
+
+-- The field `keep` says what a gate must not lose. Each event sets it to KEEP_ALL. With either other
+-- value the records may go, which leaves a summary. KEEP_NOTHING is for a gate whose mark was only
+-- ever copied from the log.
+local KEEP_ALL, KEEP_MARK, KEEP_NOTHING = '', 'mark', 'nothing'
 
 -- Formatting a float costs several times as much, but %d has only 32 bits on some builds.
 local function digits(number)
   return string.format(number < 2147483648 and '%d' or '%.0f', number)
-end
-
-local function clock()
-  local time = redis.call('TIME')
-  return tonumber(time[1]) * 1000000 + tonumber(time[2])
 end
 
 local function table_name(key)
@@ -95,17 +97,32 @@ local function tables_are_whole()
   return true
 end
 
--- Says whether every key is there in full, and the gate's own numbers agree.
-local function is_whole(gate)
+-- Says whether the outbox is there in full, and the gate's own numbers agree.
+local function numbers_agree(gate)
   return not gate.damaged
-    and tables_are_whole()
     and redis.pcall('LLEN', OUTBOX) == gate.chunks
     and (gate.chunks == 0) == (gate.version == gate.mark_version)
     and gate.remaining == remaining_units(gate)
 end
 
-local function keep_for(milliseconds)
-  for _, key in ipairs({ GATE, OUTBOX, unpack(TABLE_KEYS) }) do
+local function is_whole(gate)
+  return numbers_agree(gate) and tables_are_whole()
+end
+
+-- A summary is a sound gate without its records. It can show the voucher, and decides nothing.
+local function is_summary(gate)
+  return gate.state == 'live' and gate.keep ~= KEEP_ALL and gate.chunks == 0
+    and numbers_agree(gate) and not tables_are_whole()
+end
+
+local function keep_records_for(milliseconds)
+  for _, key in ipairs(TABLE_KEYS) do
     redis.call('PEXPIRE', key, milliseconds)
   end
+end
+
+local function keep_for(milliseconds)
+  redis.call('PEXPIRE', GATE, milliseconds)
+  redis.call('PEXPIRE', OUTBOX, milliseconds)
+  keep_records_for(milliseconds)
 end

@@ -11,14 +11,14 @@ import (
 	"voucherd/eventstore"
 )
 
-var inspectScript = script("gate.lua", "inspect.lua")
+var inspectScript = script("clock.lua", "gate.lua", "inspect.lua")
 
 // Snapshot is a gate as it is, however wrong that may be.
 type Snapshot struct {
 	State  State
 	Reason string
 	// Whole says that every key has its stored count and can be read, and that the terms and counts
-	// which decide follow from the mark and the outbox.
+	// which decide follow from the mark and the outbox. A Summary is whole without its records.
 	Whole bool
 
 	// Mark and Terms are the committed state.

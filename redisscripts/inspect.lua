@@ -6,7 +6,11 @@
 
 local gate = read_gate() or { state = 'missing', reason = '', damaged = true }
 local earlier = redis.pcall('HMGET', EARLIER_GATE, 'mark', 'terms') or {}
-local result = { gate.state, gate.reason, is_whole(gate) and '1' or '0', digits(clock()), earlier[1] or '', earlier[2] or '' }
+if is_summary(gate) then
+  gate.state = 'summary'
+end
+local whole = gate.state == 'summary' or is_whole(gate)
+local result = { gate.state, gate.reason, whole and '1' or '0', digits(clock()), earlier[1] or '', earlier[2] or '' }
 
 local values = redis.pcall('HMGET', GATE, unpack(ARGV, 2)) or {}
 for i = 1, #ARGV - 1 do

@@ -37,6 +37,11 @@ func sharedKeys(voucherID string, parts ...string) []string {
 // key names a part of a voucher's gate.
 func key(voucherID, part string) string { return sharedKey(voucherID, layout+part) }
 
+func voucherOf(key string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(key, keyPrefix), "}")
+	return id
+}
+
 // earlierKey is key in the layout before this one.
 func earlierKey(voucherID, part string) string { return sharedKey(voucherID, earlierLayout+part) }
 
@@ -69,8 +74,7 @@ func (g *Gate) Vouchers(ctx context.Context) ([]string, error) {
 	for i := 0; err == nil && i < len(nodes); i++ {
 		keys := nodes[i].Scan(ctx, 0, keyPrefix+"*}*:gate", 1000).Iterator()
 		for name := range keys.Vals(ctx) {
-			id, _, _ := strings.Cut(strings.TrimPrefix(name, keyPrefix), "}")
-			ids = append(ids, id)
+			ids = append(ids, voucherOf(name))
 		}
 		err = keys.Err()
 	}

@@ -16,8 +16,8 @@ end
 
 -- The refusals that hold for every buyer are built once a call.
 local refusal_lines = {}
-local function refuse_everybody(outcome, version)
-  refusal_lines[outcome] = refusal_lines[outcome] or outcome .. '\t' .. digits(version)
+local function refuse_everybody(outcome, version, wait)
+  refusal_lines[outcome] = refusal_lines[outcome] or outcome .. '\t' .. digits(version) .. '\t' .. digits(wait or 0)
   return refusal_lines[outcome], outcome
 end
 
@@ -78,7 +78,7 @@ local function place(order_id, user, key, draft, charge)
   if gate.refusal ~= '' then
     return refuse_everybody(gate.refusal, gate.terms_version)
   elseif now < gate.begins_at then
-    return refuse_everybody('not_started', gate.terms_version)
+    return refuse_everybody('not_started', gate.terms_version, gate.begins_at - now)
   elseif gate.ends_at ~= 0 and now >= gate.ends_at then
     return refuse_everybody('ended', gate.terms_version)
   elseif gate.remaining == 0 then

@@ -143,6 +143,9 @@ func (r *race) decideInModel(t *rapid.T, command *domain.Command) domain.Answer 
 	if err != nil {
 		t.Fatal(err)
 	}
+	if answer.Outcome == domain.NotStarted {
+		answer.RetryAfter = waitOf(int64(r.model.BeginsAt - answer.Now))
+	}
 	r.sent = append(r.sent, *command)
 	r.seen[string(command.Action)+" "+string(answer.Outcome)]++
 	if event != nil {

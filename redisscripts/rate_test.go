@@ -68,3 +68,20 @@ func TestTheLimitersMemoryIsGivenBack(t *testing.T) {
 		testkit.Eventually(t, "the charges to go", func() bool { return !held() })
 	})
 }
+
+func TestPressesBeforeTheOpeningAreNotCharged(t *testing.T) {
+	server := miniredis.RunT(t)
+	opening := time.Unix(1_800_000_005, 0)
+	server.SetTime(opening.Add(-4 * time.Second))
+	terms := flash(0)
+	terms.BeginsAt = domain.TimeOf(opening)
+	v := onSale(connect(t, "redis://"+server.Addr()), terms)
+	v.rate = Rate{Requests: 1, Window: 10 * time.Second}
+	early := v.decide("a", place("ann", ""), place("ann", ""))
+	wantOutcomes(t, early, domain.NotStarted, domain.NotStarted)
+	if wait := early.Answers[1].RetryAfter; wait != 4*time.Second {
+		t.Fatalf("retry after %s", wait)
+	}
+	server.SetTime(opening)
+	wantOutcomes(t, v.decide("a", place("ann", ""), place("ann", "")), domain.SoldOut, domain.RateLimited)
+}

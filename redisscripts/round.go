@@ -7,14 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/segmentio/encoding/json"
 
 	"voucherd/domain"
 	"voucherd/eventstore"
 )
 
-var decideScript = script("gate.lua", "cache.lua", "place.lua", "propose.lua", "rate.lua", "decide.lua")
+var decideScript = script("clock.lua", "gate.lua", "cache.lua", "place.lua", "propose.lua", "rate.lua", "decide.lua")
 
 // Round is the result of a Call. Unless State is Live, nothing was decided.
 type Round struct {
@@ -69,20 +68,20 @@ func (g *Gate) runRound(ctx context.Context, call *Call, w work) (*Round, error)
 	if call.WantTerms {
 		wantTerms = "1"
 	}
-	args := gateArgs(call.Caller, decimal(call.Lease.Milliseconds()),
-		decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()), wantTerms, string(readText), decimal(len(w.proposals)))
+	check := startClockCheck(call.Clock)
+	args := gateArgs(call.Caller, decimal(call.Lease.Milliseconds()), decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()),
+		wantTerms, string(readText), check.argument(), decimal(len(w.proposals)))
 	args = append(slices.Grow(args, len(w.proposals)+5*len(w.orders)), w.proposals...)
 	for _, order := range w.orders {
 		args = appendOrder(args, order)
 	}
 	keys := gateKeys(call.VoucherID, sharedKeys(call.VoucherID, "rate:0", "rate:1", "refusals")...)
-	reply, err := decideScript.Run(ctx, g.client, keys, args).StringSlice()
-	// How Redis and miniredis say that a script has met a value which it cannot read.
-	if redis.HasErrorPrefix(err, "user_script:") || redis.HasErrorPrefix(err, "Error compiling script") {
+	reply, err := decideScript.Run(ctx, sendingOnce(g.client), keys, args).StringSlice()
+	if err != nil && metUnreadableValue(err) {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, check.explain(err)
 	}
 	round := &Round{State: State(reply[0])}
 	if round.State == Halted {
@@ -126,8 +125,8 @@ func parseOrderAnswer(line, voucherID string, now domain.Time) (domain.Answer, e
 	answer := domain.Answer{Outcome: domain.Outcome(fields.next()), DependsOn: fields.nextNumber(), Now: now}
 	detail := fields.nextNumber()
 	switch {
-	case answer.Outcome == domain.RateLimited:
-		answer.RetryAfter = time.Duration(detail) * time.Microsecond
+	case answer.Outcome == domain.RateLimited, answer.Outcome == domain.NotStarted:
+		answer.RetryAfter = waitOf(detail)
 	case fields.rest == "":
 		answer.Order.ID = domain.ID(detail)
 	default:
@@ -135,4 +134,10 @@ func parseOrderAnswer(line, voucherID string, now domain.Time) (domain.Answer, e
 		fields.order(&answer.Order)
 	}
 	return answer, fields.err()
+}
+
+// waitOf stops at a year, since a sale may begin later than a Duration can say.
+func waitOf(microseconds int64) time.Duration {
+	const year = 365 * 24 * time.Hour
+	return time.Duration(min(microseconds, year.Microseconds())) * time.Microsecond
 }

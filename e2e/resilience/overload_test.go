@@ -86,12 +86,13 @@ func TestAFullQueueRefusesOnlyItsOwnVoucher(t *testing.T) {
 		var probes sync.WaitGroup
 		defer probes.Wait()
 		for sent := 0; ; sent += wave {
-			for range wave {
-				sendRaw(t, instance, "GET /v1/vouchers/stuck HTTP/1.1\r\nHost: shop\r\n\r\n").Close()
+			for n := range wave { // Equal reads would share one place.
+				const read = "GET /v1/vouchers/stuck/orders/%d HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer " + rig.ServiceKey + "\r\n\r\n"
+				sendRaw(t, instance, fmt.Sprintf(read, sent+n+1)).Close()
 			}
 			instance.Do(rig.Request{Path: "/healthz"}).Want(t, "200") // It has accepted the wave.
 			probes.Go(func() {
-				if reply := instance.Voucher(stuck.id); reply.Status == 503 && strings.Contains(reply.Get("detail"), "too many commands") {
+				if reply := instance.ReadOrder(stuck.id, fmt.Sprint(10*queueLimit+sent)); reply.Status == 503 && strings.Contains(reply.Get("detail"), "too many commands") {
 					once.Do(func() { close(refused) })
 				}
 			})

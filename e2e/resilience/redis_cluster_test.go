@@ -1,7 +1,6 @@
 package resilience_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"strconv"
@@ -58,16 +57,26 @@ func formCluster(t *testing.T, nodes ...clusterNode) string {
 	return "redis+cluster://" + strings.Join(addrs, ",")
 }
 
-// holdReloadLock keeps every instance from reloading a voucher while work runs.
-func holdReloadLock(t *testing.T, d *rig.Deployment, voucherID string, work func()) {
+// holdLocks keeps every instance from taking the named locks while work runs.
+func holdLocks(t *testing.T, d *rig.Deployment, names []string, work func()) {
 	t.Helper()
 	locker := lock.New([]redis.UniversalClient{d.Redis(d.RedisURL)}, lock.Options{Lease: time.Hour})
 	defer locker.Close()
-	rig.Check(t, locker.Do(t.Context(), "reload:"+voucherID, func(context.Context) error {
+	for _, name := range names {
+		held, err := locker.Acquire(t.Context(), name)
+		rig.Check(t, err)
+		defer func() { rig.Check(t, held.Release(t.Context())) }()
+	}
+	work()
+}
+
+// holdReloadLock takes a voucher's gate away, and keeps every instance from reloading it while work runs.
+func holdReloadLock(t *testing.T, d *rig.Deployment, voucherID string, work func()) {
+	t.Helper()
+	holdLocks(t, d, []string{"reload:" + voucherID}, func() {
 		rig.Check(t, d.Redis(d.RedisURL).Del(t.Context(), rig.GateKey(voucherID, "gate")).Err())
 		work()
-		return nil
-	}))
+	})
 }
 
 func TestRedisCluster(t *testing.T) {
@@ -134,5 +143,36 @@ func TestRedisCluster(t *testing.T) {
 	stop()
 	for _, s := range sales {
 		s.verify(d)
+	}
+}
+
+func TestVouchersSellWithoutTheNodeOfTheWatchListAndTheirLock(t *testing.T) {
+	t.Parallel()
+	start := func(t testing.TB, settings ...string) *devstack.Server {
+		return testkit.Redis(t, append(settings, "cluster-require-full-coverage no")...)
+	}
+	d := &rig.Deployment{T: t, Broker: rig.JetStream, LogURL: testkit.NATS(t).URL(), PostgresURL: testkit.Database(t)}
+	nodes := []clusterNode{startClusterNode(d, start), startClusterNode(d, start), startClusterNode(d, start)}
+	d.RedisURL = formCluster(t, nodes...)
+	nodeOf := func(key string) clusterNode {
+		slot, err := nodes[0].client.ClusterKeySlot(t.Context(), key).Result()
+		rig.Check(t, err)
+		return nodes[int(slot)*len(nodes)/clusterSlots]
+	}
+	doomed := nodeOf("voucherd:watched")
+	id := "sale"
+	for n := 0; nodeOf(rig.GateKey(id, "gate")) == doomed || nodeOf("voucherd:lock:reload:"+id) != doomed; n++ {
+		id = fmt.Sprint("sale-", n)
+	}
+	home := nodeOf(rig.GateKey(id, "gate"))
+	instance := d.Serve()
+	s := newSale(t, instance.Client, id, ampleStock)
+
+	for _, fail := range []func() error{doomed.Freeze, doomed.Kill} {
+		rig.Check(t, fail())
+		// A reload needs the lock, and the first order after it the watch list.
+		rig.Check(t, home.client.Del(t.Context(), rig.GateKey(id, "gate")).Err())
+		s.sell(5)
+		instance.AwaitReady()
 	}
 }

@@ -3,8 +3,10 @@ package doctor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"voucherd/eventstore/redisstream"
@@ -50,7 +52,7 @@ func (r *report) checkRedisMemory(ctx context.Context, node redisconn.Client, ev
 	}
 	used, _ := strconv.ParseFloat(info["used_memory"], 64)
 	if limit, _ := strconv.ParseFloat(info["maxmemory"], 64); limit > 0 && used > 0.8*limit {
-		r.note(Warn, "memory", fmt.Sprintf("it uses %s of its maxmemory of %s, at which orders get 503", info["used_memory_human"], info["maxmemory_human"]), "Raise maxmemory.")
+		r.note(Warn, "memory", fmt.Sprintf("it uses %s of its maxmemory of %s, at which orders get 503 unless the gate has idle vouchers to drop", info["used_memory_human"], info["maxmemory_human"]), "Raise maxmemory.")
 	}
 }
 
@@ -61,20 +63,55 @@ func (r *report) checkGate(ctx context.Context, url string) {
 	}
 	defer client.Close()
 	gate := redisscripts.NewGate(client)
-	if _, _, err := gate.ReserveIDs(ctx); err != nil {
-		r.note(Fail, "scripts", err.Error(), "Name a master that has memory left, and a user who may run scripts on voucherd:* keys.")
-	} else {
-		r.ok("scripts", "it runs scripts that write")
-	}
+	r.checkGateScripts(ctx, gate)
+	r.checkGateCommands(ctx, gate)
 	nodes, err := redisconn.Masters(ctx, client)
 	if !r.reached(err, "--redis") {
 		return
 	}
 	for _, node := range nodes {
 		r.checkRedisMemory(ctx, node, Warn, "it may drop a gate in the middle of a sale; nothing is lost, but buyers wait for the reload")
-		r.checkRedisClock(ctx, node, Fail, "this clock opens and closes sales")
+		r.checkRedisClock(ctx, node, Fail, "this clock opens and closes sales, and a minute from an instance's it decides nothing")
+		r.checkLazyExpiry(ctx, node)
 	}
 	r.checkLastPass(ctx, gate)
+}
+
+func (r *report) checkGateScripts(ctx context.Context, gate *redisscripts.Gate) {
+	switch _, _, err := gate.ReserveIDs(ctx); {
+	case errors.As(err, new(*redisscripts.ClockError)):
+		r.note(Fail, "scripts", err.Error(), "Set the clock that is wrong, and run NTP on both machines.")
+	case err != nil:
+		r.note(Fail, "scripts", err.Error(), "Name a master that has memory left, and a user who may run scripts on voucherd:* keys.")
+	default:
+		r.ok("scripts", "it runs scripts that write")
+	}
+}
+
+func (r *report) checkGateCommands(ctx context.Context, gate *redisscripts.Gate) {
+	switch denied, err := gate.DeniedCommands(ctx); {
+	case err != nil:
+		r.note(Unknown, "commands", err.Error(), "Run `voucherd doctor` again.")
+	case len(denied) > 0:
+		grant := "+" + strings.ToLower(strings.Join(denied, " +"))
+		r.note(Fail, "commands", "this user may not run "+strings.Join(denied, ", "), "ACL SETUSER NAME ~voucherd:* "+grant)
+	default:
+		r.ok("commands", "this user may run all that a sale needs")
+	}
+}
+
+func (r *report) checkLazyExpiry(ctx context.Context, node redisconn.Client) {
+	const setting = "lazyfree-lazy-expire"
+	config, _ := node.ConfigGet(ctx, setting).Result()
+	switch config[setting] {
+	case "":
+		r.note(Unknown, "expiry", "the server does not tell its "+setting, "Make sure that it is yes.")
+	case "yes":
+		r.ok("expiry", "%s is yes", setting)
+	default:
+		r.note(Warn, "expiry", "without "+setting+", every sale waits while Redis frees a large voucher that has expired",
+			"CONFIG SET "+setting+" yes, and the same in redis.conf.")
+	}
 }
 
 func (r *report) checkLastPass(ctx context.Context, gate *redisscripts.Gate) {
@@ -98,7 +135,10 @@ func (r *report) checkRedisLog(ctx context.Context, url, gateURL string) {
 	}
 	defer client.Close()
 	if gate, err := redisconn.Open(gateURL); err == nil {
-		if redisconn.SameServer(ctx, gate, client) {
+		switch same, err := redisconn.CompareServers(ctx, gate, client); {
+		case err != nil:
+			r.note(Warn, "apart", "it cannot be told from the gate's server: "+err.Error(), "Let both users run INFO, or make sure that the log has a server of its own.")
+		case same:
 			r.note(Fail, "apart", "it is the gate's server, so flushing the gate would erase the log", "Give --log-redis a server of its own.")
 		}
 		_ = gate.Close()

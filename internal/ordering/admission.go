@@ -14,17 +14,20 @@ const (
 	// a voucher which the gate knows does not wait behind look-ups of made-up ids.
 	maxColdInboxes              = 4096
 	coldGateSlots, coldLogSlots = 8, 4
+	// A worker needs a slot to send bulky terms, so that orders never queue behind megabytes of them.
+	bulkSlots = 16
 )
 
 // admission puts requests into their voucher's inbox, and refuses them past its limits.
 type admission struct {
-	startWorker         func(*inbox)
-	metrics             *metrics.Set
-	gateSlots, logSlots chan struct{}
+	startWorker                    func(*inbox)
+	metrics                        *metrics.Set
+	gateSlots, logSlots, bulkSlots chan struct{}
 
 	// mu also guards the requests of every inbox.
 	mu      sync.Mutex
 	inboxes map[string]*inbox
+	crowd   crowd
 	cold    int
 	queued  int
 	closed  bool
@@ -32,36 +35,38 @@ type admission struct {
 
 func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
 	return &admission{
-		startWorker: startWorker, metrics: set, inboxes: map[string]*inbox{},
-		gateSlots: make(chan struct{}, coldGateSlots), logSlots: make(chan struct{}, coldLogSlots),
+		startWorker: startWorker, metrics: set, inboxes: map[string]*inbox{}, crowd: newCrowd(),
+		gateSlots: make(chan struct{}, coldGateSlots), logSlots: make(chan struct{}, coldLogSlots), bulkSlots: make(chan struct{}, bulkSlots),
 	}
 }
 
-func (a *admission) admit(voucherID string, r *request) error {
+// admit returns the request to wait for: the given one, or an equal read that is queued already.
+func (a *admission) admit(voucherID string, r *request) (*request, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.closed {
+		return nil, errShuttingDown
+	}
+	crowded := a.queued >= crowdedFrom
+	if crowded {
+		if shared := a.crowd.share(voucherID, r); shared != nil {
+			return shared, nil
+		}
+	}
 	in := a.inboxes[voucherID]
 	switch {
-	case a.closed:
-		return errShuttingDown
 	case a.queued >= maxQueued, in == nil && a.cold >= maxColdInboxes, in != nil && len(in.requests) >= maxQueuedPerVoucher:
-		return errOverloaded
+		return nil, errOverloaded
+	case crowded && !a.crowd.enter(voucherID, r):
+		return nil, errTooManyOfOne
 	case in == nil:
 		in = &inbox{admission: a, voucherID: voucherID, arrived: make(chan struct{}, 1)}
 		a.inboxes[voucherID] = in
 		a.cold++
 		a.startWorker(in)
 	}
-	r.inbox = in
-	in.requests = append(in.requests, r)
-	a.queued++
-	if len(in.requests) == 1 {
-		select {
-		case in.arrived <- struct{}{}:
-		default:
-		}
-	}
-	return nil
+	in.add(r)
+	return r, nil
 }
 
 func (a *admission) close() {

@@ -8,6 +8,13 @@ import (
 	"voucherd/eventstore"
 )
 
+const (
+	// maxBatchBytes bounds the terms in one call to the gate.
+	maxBatchBytes = 256 << 10
+	// bulkyFrom is the length of terms from which they need a slot.
+	bulkyFrom = 4 << 10
+)
+
 // backlog holds the requests that a worker has taken from its inbox.
 type backlog struct {
 	// ready are for the next call to the gate.
@@ -36,7 +43,20 @@ func (b *backlog) fill(in *inbox) {
 }
 
 // nextBatch returns the start of ready, which it leaves in place.
-func (b *backlog) nextBatch() []*request { return b.ready[:min(len(b.ready), eventstore.MaxBatch)] }
+func (b *backlog) nextBatch() []*request {
+	batch, bytes := b.ready[:min(len(b.ready), eventstore.MaxBatch)], 0
+	for i, r := range batch {
+		bytes += r.termsBytes()
+		if i > 0 && bytes > maxBatchBytes {
+			return batch[:i]
+		}
+	}
+	return batch
+}
+
+func (b *backlog) isBulky() bool {
+	return slices.ContainsFunc(b.ready, func(r *request) bool { return r.termsBytes() >= bulkyFrom })
+}
 
 // waitFor makes requests wait for the chunk of their call.
 func (b *backlog) waitFor(c *callResult, requests []*request) {

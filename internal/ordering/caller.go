@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"voucherd/domain"
 	"voucherd/internal/metrics"
 	"voucherd/internal/reload"
@@ -18,6 +20,8 @@ const (
 	appendLease = time.Second
 	// watchAgainAfter is short, because Redis may forget the watch list.
 	watchAgainAfter = 5 * time.Second
+	// watchTimeout is what a batch waits for the watch list, which may be on a node that is down.
+	watchTimeout = 250 * time.Millisecond
 )
 
 // caller sends one voucher's commands to the gate.
@@ -28,8 +32,9 @@ type caller struct {
 	name      string
 	rate      redisscripts.Rate
 	metrics   *metrics.Set
+	logger    *zerolog.Logger
 
-	// watchedUntil is how long the voucher is known to be on the reconciler's watch list.
+	// watchedUntil is how long the voucher was last asked to stay on the reconciler's watch list.
 	watchedUntil time.Time
 }
 
@@ -48,25 +53,32 @@ func (c *caller) mustLookFirst(batch []*request, voucherExists bool) bool {
 	return !voucherExists && !creates && c.watchedUntil.IsZero() && slices.ContainsFunc(batch, (*request).mayWrite)
 }
 
-// prepare gives ids to the commands. Before any of them can leave an event in the outbox, it puts
-// the voucher on the watch list, so that the reconciler appends the event if this instance dies.
+// prepare gives ids to the commands, and has the voucher watched if they may write.
 func (c *caller) prepare(ctx context.Context, batch []*request) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
 	until := time.Now().Add(reload.WatchFor)
 	if until.Sub(c.watchedUntil) > watchAgainAfter && slices.ContainsFunc(batch, (*request).mayWrite) {
-		if err := c.gate.Watch(ctx, c.voucherID, until); err != nil {
-			return err
-		}
-		c.watchedUntil = until
+		c.watch(ctx, until)
 	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	return c.ids.assign(ctx, batch)
+}
+
+// watch puts the voucher on the watch list, so that the reconciler appends its outbox if this
+// instance dies. The next command would do that too, so the sale goes on without the list.
+func (c *caller) watch(ctx context.Context, until time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
+	defer cancel()
+	if err := c.gate.Watch(ctx, c.voucherID, until); err != nil {
+		c.logger.Debug().Err(err).Str("voucher", c.voucherID).Msg("going on without the watch list")
+	}
+	c.watchedUntil = until
 }
 
 // call sends a prepared batch, and stores each answer in its request.
 func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration) (*callResult, error) {
 	call := redisscripts.Call{
-		VoucherID: c.voucherID, Caller: c.name, Lease: lease, Rate: c.rate,
+		VoucherID: c.voucherID, Caller: c.name, Lease: lease, Rate: c.rate, Clock: time.Now,
 		Commands: make([]redisscripts.Command, 0, len(batch)),
 	}
 	for _, r := range batch {
@@ -82,12 +94,13 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 	defer cancel()
 	calledAt := time.Now()
 	round, err := c.gate.Attempt(ctx, &call)
-	if err != nil && !errors.Is(err, redisscripts.ErrDamaged) {
+	if err != nil && !hadNoEffect(err) {
 		for _, r := range batch {
 			r.charged, r.unanswered = true, r.mayWrite()
 		}
 	}
 	if err != nil {
+		c.watchedUntil = time.Time{} // The same outage may have kept the voucher off the list.
 		return nil, err
 	}
 	result := &callResult{Round: round, calledAt: calledAt}
@@ -96,6 +109,11 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 		result.decided = batch
 	}
 	return result, nil
+}
+
+// hadNoEffect says that the error is the gate's own refusal of a call.
+func hadNoEffect(err error) bool {
+	return errors.Is(err, redisscripts.ErrDamaged) || redisscripts.IsFull(err) || wrongClock(err) != nil
 }
 
 func storeAnswers(batch []*request, round *redisscripts.Round) {

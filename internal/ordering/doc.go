@@ -18,11 +18,13 @@
 //	             └─ not level ─ compared with the log ───────────────── level ─────────┘
 //
 // A halt fails a request in any state, and its caller gives up on it after four seconds. A gate
-// that is missing or stale is reloaded, and all requests are ready again.
+// that is missing or stale is reloaded, and all requests are ready again. If they only read the
+// voucher, it gets a summary: a gate without records, whose answers are proven like any other's.
 //
 // The parts, each in the file of its name:
 //
 //	admission   the limits on queued commands, and one inbox for each voucher
+//	crowd       keeps one caller from filling a long queue
 //	worker      the loop that serves one inbox; settle.go is its part after the gate's reply
 //	backlog     the worker's requests: ready, waiting, and answers to wake
 //	caller      makes the call to the gate

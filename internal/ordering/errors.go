@@ -6,11 +6,13 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/outage"
+	"voucherd/redisscripts"
 )
 
 var (
 	errShuttingDown = domain.Errorf(domain.ErrUnavailable, "this instance is shutting down")
 	errOverloaded   = domain.Errorf(domain.ErrUnavailable, "too many commands are queued on this instance")
+	errTooManyOfOne = domain.Errorf(domain.ErrUnavailable, "too many commands of this buyer are queued on this instance")
 	errTimedOut     = domain.Errorf(domain.ErrUnavailable, "the command was not completed within %s", answerWithin)
 	errReloading    = domain.Errorf(domain.ErrUnavailable, "the voucher's gate is being reloaded from the log")
 	errInDoubt      = domain.Errorf(domain.ErrUnavailable, "the gate (Redis) failed during the command, which may still take effect")
@@ -18,17 +20,31 @@ var (
 
 // publicError turns what holds up a worker into an error that a client may see.
 func publicError(err error) error {
-	failure, ok := errors.AsType[*outage.Error](err)
 	switch {
 	case errors.Is(err, eventstore.ErrNewerFormat):
 		return domain.Errorf(domain.ErrUnavailable, "%s", eventstore.ErrNewerFormat)
-	case ok && failure.Store == outage.Gate:
+	case wrongClock(err) != nil:
+		return domain.Errorf(domain.ErrUnavailable, "%s", wrongClock(err))
+	case isFromGate(err):
 		return domain.Errorf(domain.ErrUnavailable, "the gate (Redis) is not available")
-	case ok:
+	case errors.As(err, new(*outage.Error)):
 		return domain.Errorf(domain.ErrUnavailable, "the log is not available")
 	default:
 		return errReloading
 	}
+}
+
+func isFromGate(err error) bool {
+	failure, ok := errors.AsType[*outage.Error](err)
+	return ok && failure.Store == outage.Gate
+}
+
+// wrongClock returns the ClockError inside an error, or nil.
+func wrongClock(err error) error {
+	if clocks, ok := errors.AsType[*redisscripts.ClockError](err); ok {
+		return clocks
+	}
+	return nil
 }
 
 func haltedError(voucherID, reason string) error {

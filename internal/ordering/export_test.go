@@ -6,3 +6,10 @@ func (s *Service) Queued() int {
 	defer s.admission.mu.Unlock()
 	return s.admission.queued
 }
+
+// Sharing counts the callers that wait for another's read.
+func (s *Service) Sharing() int {
+	s.admission.mu.Lock()
+	defer s.admission.mu.Unlock()
+	return s.admission.crowd.sharing
+}

@@ -13,6 +13,8 @@ import (
 	"voucherd/internal/metrics"
 	"voucherd/internal/outage"
 	"voucherd/internal/pause"
+	"voucherd/internal/reload"
+	"voucherd/redisscripts"
 )
 
 const (
@@ -25,22 +27,50 @@ const (
 // health watches the two stores without which nothing can be sold.
 type health struct {
 	events    eventstore.Log
+	ids       *idSource
+	loader    *reload.Loader
 	gate, log *monitor
 	identity  atomic.Pointer[string]
 	// unwritable stays set from a failed append until a write has worked: a full disk still reads.
 	unwritable atomic.Bool
+	// clockLogger is sampled, since every worker meets a wrong clock.
+	clockLogger zerolog.Logger
 }
 
 func newHealth(config Config, ids *idSource) *health {
-	h := &health{events: config.Log}
-	// Reserving ids is a write, so a Redis that is full or has become a replica fails it.
-	h.gate = &monitor{store: outage.Gate, probe: ids.renew, metrics: config.Metrics, logger: config.Logger}
+	h := &health{events: config.Log, ids: ids, loader: config.Loader}
+	h.clockLogger = config.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	h.gate = &monitor{store: outage.Gate, probe: h.probeGate, metrics: config.Metrics, logger: config.Logger}
 	h.log = &monitor{store: outage.Log, probe: h.probeLog, metrics: config.Metrics, logger: config.Logger}
 	return h
 }
 
+// probeOnce lets an instance start beside a wrong clock, unready, so that /readyz can say why.
 func (h *health) probeOnce(ctx context.Context) error {
-	return errors.Join(outage.InGate(h.gate.probe(ctx)), outage.InLog(h.log.probe(ctx)))
+	gateErr := h.gate.probe(ctx)
+	if wrongClock(gateErr) != nil {
+		h.gate.record(gateErr)
+		gateErr = nil
+	}
+	return errors.Join(outage.InGate(gateErr), outage.InLog(h.log.probe(ctx)))
+}
+
+// probeGate reserves ids. That is a write which reads the clock, so it fails on a Redis that is full,
+// has become a replica or has the wrong time.
+func (h *health) probeGate(ctx context.Context) error {
+	err := h.ids.renew(ctx)
+	if redisscripts.IsFull(err) && h.loader.MakeRoom(ctx, "") {
+		return h.ids.renew(ctx)
+	}
+	return err
+}
+
+// reportWrongClock logs what the probe can miss: a clock that is wrong for a moment, or on another
+// node of a cluster.
+func (h *health) reportWrongClock(err error) {
+	if clocks := wrongClock(err); clocks != nil {
+		h.clockLogger.Error().Err(clocks).Msg("the gate has refused a call")
+	}
 }
 
 func (h *health) probeLog(ctx context.Context) error {
@@ -110,7 +140,7 @@ func (m *monitor) problem() error {
 }
 
 func (m *monitor) watch(ctx context.Context) {
-	m.record(nil)
+	m.metrics.SetStoreUp(m.store, m.problem() == nil)
 	for probed := time.Now(); pause.For(ctx, probeWhenDown); {
 		if m.problem() == nil && time.Since(probed) < probeWhenUp {
 			continue

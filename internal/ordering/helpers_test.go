@@ -37,6 +37,7 @@ type stores struct {
 	gateURL             string
 	gateRedis, logRedis redis.UniversalClient
 	log                 eventstore.Log
+	halts               reload.HaltBook
 	// other is an instance that no test disturbs.
 	other *instance
 }
@@ -47,7 +48,7 @@ func newStores(t *testing.T, stock domain.Count) *stores {
 	log, err := redisstream.Open(t.Context(), redisstream.Options{URL: logURL, Create: true, Warn: func(string) {}})
 	must(t, err)
 	t.Cleanup(func() { log.Close() })
-	s := &stores{t: t, gateURL: testkit.Redis(t).URL(), log: log, logRedis: connect(t, logURL)}
+	s := &stores{t: t, gateURL: testkit.Redis(t).URL(), log: log, halts: log.(reload.HaltBook), logRedis: connect(t, logURL)}
 	s.gateRedis, s.other = connect(t, s.gateURL), s.start(redisscripts.Rate{})
 	terms := &domain.Terms{Kind: domain.Flash, Title: "A voucher", Stock: stock, PerUserLimit: 1}
 	s.other.decided(domain.Command{Action: domain.Create, Terms: terms})
@@ -148,7 +149,7 @@ func (s *stores) start(rate redisscripts.Rate) *instance {
 	client.AddHook(gateHook{"least_sold", &i.nextProposal})
 	gate, set := redisscripts.NewGate(client), metrics.New()
 	loader := reload.New(reload.Config{
-		Gate: gate, Log: s.log, Halts: s.log.(reload.HaltBook), ReadModel: emptyReadModel{},
+		Gate: gate, Log: s.log, Halts: s.halts, ReadModel: emptyReadModel{},
 		Locks: countingLocks{&i.reloads}, Logger: zerolog.Nop(), Metrics: set,
 	})
 	var err error

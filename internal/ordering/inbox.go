@@ -11,19 +11,56 @@ import (
 const idleLife = time.Minute
 
 // inbox holds the requests of one voucher that its worker has not taken yet. Only that worker
-// calls its methods.
+// calls its methods, but for add.
 type inbox struct {
 	admission *admission
 	voucherID string
 	requests  []*request
 	arrived   chan struct{}
+	// onNeedOfRecords, if set, is called when a request arrives that a summary cannot answer.
+	onNeedOfRecords func()
 	// delayedBy tells a request that times out what held it up.
 	delayedBy atomic.Pointer[error]
 
 	// warm says that the voucher is known to exist.
 	warm bool
 	// heldSlot is where the worker of a cold inbox holds a slot, if it does.
-	heldSlot chan struct{}
+	heldSlot      chan struct{}
+	holdsBulkSlot bool
+}
+
+// add needs the admission's lock.
+func (in *inbox) add(r *request) {
+	r.inbox = in
+	in.requests = append(in.requests, r)
+	in.admission.queued++
+	if in.onNeedOfRecords != nil && r.needsRecords() {
+		in.onNeedOfRecords()
+	}
+	if len(in.requests) == 1 {
+		select {
+		case in.arrived <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// whileOnlyRead returns a context that ends once the inbox has a request that needs records.
+func (in *inbox) whileOnlyRead(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	a := in.admission
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	in.onNeedOfRecords = cancel
+	if slices.ContainsFunc(in.requests, (*request).needsRecords) {
+		cancel()
+	}
+	return ctx, func() {
+		cancel()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		in.onNeedOfRecords = nil
+	}
 }
 
 // awaitWork returns at once if the worker is busy, and else waits for a request. It reports false
@@ -60,6 +97,7 @@ func (in *inbox) closeIfDone(ctx context.Context, busy, idle bool) (hasWork, clo
 	}
 	a.queued -= len(in.requests)
 	for _, r := range in.requests {
+		a.crowd.leave(in.voucherID, r)
 		r.fail(errShuttingDown)
 	}
 	in.requests = nil
@@ -74,7 +112,9 @@ func (in *inbox) take(limit int) []*request {
 	taken := make([]*request, 0, max(0, min(limit, len(in.requests))))
 	seen := 0
 	for ; seen < len(in.requests) && len(taken) < limit; seen++ {
-		if r := in.requests[seen]; !r.expired(now) {
+		r := in.requests[seen]
+		a.crowd.leave(in.voucherID, r)
+		if !r.expired(now) {
 			taken = append(taken, r)
 		}
 	}
@@ -118,5 +158,20 @@ func (in *inbox) releaseSlot() {
 	if in.heldSlot != nil {
 		<-in.heldSlot
 		in.heldSlot = nil
+	}
+}
+
+// awaitBulkSlot comes before the other slots, so that none of them is held while it waits.
+func (in *inbox) awaitBulkSlot() {
+	if !in.holdsBulkSlot {
+		in.admission.bulkSlots <- struct{}{}
+		in.holdsBulkSlot = true
+	}
+}
+
+func (in *inbox) releaseBulkSlot() {
+	if in.holdsBulkSlot {
+		<-in.admission.bulkSlots
+		in.holdsBulkSlot = false
 	}
 }

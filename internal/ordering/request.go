@@ -8,8 +8,8 @@ import (
 	"voucherd/eventstore"
 )
 
-// request is a command on its way. From its admission until done is closed, only the voucher's
-// worker changes it.
+// request is a command on its way. From when it leaves the inbox until done is closed, only the
+// voucher's worker changes it.
 type request struct {
 	command  domain.Command
 	deadline time.Time
@@ -17,6 +17,9 @@ type request struct {
 	// exact makes a View compare the gate with the log first. flush also makes it wait for the
 	// outbox.
 	exact, flush bool
+	// inCrowd says that the crowd has counted the request, and sharers how many more wait for its answer.
+	inCrowd bool
+	sharers int
 
 	// charged says that the command has passed the rate limit, or may have.
 	charged bool
@@ -63,4 +66,16 @@ func (r *request) isAboutVoucher() bool {
 
 func (r *request) mayWrite() bool {
 	return r.command.Action != domain.View && r.command.Action != domain.ReadOrder
+}
+
+// needsRecords is false for the one request that a summary is made for: a plain read of the voucher.
+func (r *request) needsRecords() bool { return r.command.Action != domain.View || r.exact }
+
+// termsBytes is the length of the only texts in a command that can be long.
+func (r *request) termsBytes() int {
+	terms := r.command.Terms
+	if terms == nil {
+		return 0
+	}
+	return len(terms.Title) + len(terms.Subtitle) + len(terms.Rules) + len(terms.UnknownJSON)
 }

@@ -68,7 +68,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 func (s *Service) newWorker(in *inbox) *worker {
 	id, requests := in.voucherID, &backlog{}
-	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics}
+	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics, logger: &s.Logger}
 	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
 	return &worker{
 		inbox: in, backlog: requests, caller: call, checker: check,
@@ -90,6 +90,9 @@ func (s *Service) Close() {
 // Ready says for "gate" and "log" whether the store can be used, as of the last half second.
 func (s *Service) Ready() map[string]bool { return s.health.ready() }
 
+// WrongClock names both clocks if they are why the gate is not ready, and is nil otherwise.
+func (s *Service) WrongClock() error { return wrongClock(s.health.gate.problem()) }
+
 // Execute runs a command, to which it gives an id, and returns within four seconds. A refusal is
 // an Answer. The error is an ErrUnavailable or an ErrHalted.
 //
@@ -109,12 +112,11 @@ func (s *Service) ExecuteAll(tasks []Task) []error {
 	deadline := time.Now().Add(answerWithin)
 	requests, errs := make([]*request, len(tasks)), make([]error, len(tasks))
 	for i := range tasks {
-		requests[i] = newRequest(tasks[i].Command, deadline)
-		errs[i] = s.submit(tasks[i].VoucherID, requests[i])
+		requests[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
 	}
 	for i, r := range requests {
 		if errs[i] == nil {
-			_, errs[i] = s.await(r)
+			_, errs[i] = s.await(r, deadline)
 		}
 	}
 	return errs
@@ -157,21 +159,23 @@ func (s *Service) Sync(voucherID string) error {
 }
 
 func (s *Service) execute(voucherID string, r *request) (domain.Answer, error) {
-	if err := s.submit(voucherID, r); err != nil {
+	deadline := r.deadline // A caller who comes to share the request moves it.
+	queued, err := s.submit(voucherID, r)
+	if err != nil {
 		return domain.Answer{}, err
 	}
-	return s.await(r)
+	return s.await(queued, deadline)
 }
 
-func (s *Service) submit(voucherID string, r *request) error {
+func (s *Service) submit(voucherID string, r *request) (queued *request, err error) {
 	if err := s.health.lastingOutage(); err != nil {
-		return err
+		return nil, err
 	}
 	return s.admission.admit(voucherID, r)
 }
 
-func (s *Service) await(r *request) (domain.Answer, error) {
-	late := time.NewTimer(time.Until(r.deadline))
+func (s *Service) await(r *request, deadline time.Time) (domain.Answer, error) {
+	late := time.NewTimer(time.Until(deadline))
 	defer late.Stop()
 	select {
 	case <-r.done:

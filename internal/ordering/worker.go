@@ -3,6 +3,7 @@ package ordering
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -46,16 +47,14 @@ type progress struct {
 
 func (w *worker) run(ctx context.Context) {
 	pollDelay, retryDelay := firstPoll, firstRetry
+	defer w.inbox.releaseBulkSlot()
 	for w.inbox.awaitWork(ctx, !w.backlog.isEmpty()) {
-		w.inbox.awaitGateSlot()
-		w.backlog.fill(w.inbox)
-		done, err := w.step(ctx)
-		w.inbox.releaseSlot()
+		done, err := w.stepInSlots(ctx)
 		if err != nil || !done.appended {
 			w.backlog.answers.release()
 		}
 		if err != nil {
-			w.noteFailure(err)
+			w.recoverFrom(ctx, err)
 			pause.For(ctx, retryDelay)
 			retryDelay = min(2*retryDelay, longestRetry)
 			continue
@@ -72,6 +71,25 @@ func (w *worker) run(ctx context.Context) {
 		}
 	}
 	w.backlog.failAll(errShuttingDown)
+}
+
+// stepInSlots makes up a batch, and takes a step once it has the slots that the batch needs.
+func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
+	w.backlog.fill(w.inbox)
+	if w.backlog.isBulky() {
+		w.inbox.awaitBulkSlot()
+	}
+	w.inbox.awaitGateSlot()
+	if !w.inbox.warm || w.inbox.holdsBulkSlot {
+		w.backlog.fill(w.inbox) // It may have waited long.
+	}
+	done, err := w.step(ctx)
+	w.inbox.releaseSlot()
+	// A creation takes two steps, and does not queue again for the second.
+	if err != nil || w.inbox.warm || !w.backlog.isBulky() {
+		w.inbox.releaseBulkSlot()
+	}
+	return done, err
 }
 
 // step makes one call to the gate and acts on it. After an error no request has been lost.
@@ -118,7 +136,7 @@ func (w *worker) startOver() {
 	w.checker.forget()
 }
 
-// restore deals with a gate that is missing or stale.
+// restore deals with a gate that is missing or stale, or lacks the records that a command needs.
 func (w *worker) restore(ctx context.Context, state redisscripts.State) error {
 	w.startOver()
 	w.caller.watchedUntil = time.Time{}
@@ -136,8 +154,23 @@ func (w *worker) restore(ctx context.Context, state redisscripts.State) error {
 		}
 	}
 	w.inbox.warmUp()
+	w.inbox.releaseBulkSlot()
 	w.inbox.delayedBy.Store(&errReloading)
-	return w.loader.Reload(ctx, w.inbox.voucherID)
+	if slices.ContainsFunc(w.backlog.ready, (*request).needsRecords) {
+		return w.loader.Reload(ctx, w.inbox.voucherID)
+	}
+	return w.summarize(ctx)
+}
+
+// summarize gives way to a reload as soon as a request needs one, so that a buyer waits for one fold only.
+func (w *worker) summarize(ctx context.Context) error {
+	onlyRead, stop := w.inbox.whileOnlyRead(ctx)
+	defer stop()
+	err := w.loader.Summarize(onlyRead, w.inbox.voucherID)
+	if err != nil && onlyRead.Err() != nil {
+		return w.loader.Reload(ctx, w.inbox.voucherID)
+	}
+	return err
 }
 
 // changeLog deals with a mark from another log, as after an import: its positions mean nothing.
@@ -163,8 +196,13 @@ func (w *worker) invalidate(ctx context.Context, damage error) error {
 	return outage.InGate(errors.Join(damage, w.gate.Invalidate(ctx, w.inbox.voucherID)))
 }
 
-func (w *worker) noteFailure(err error) {
+// recoverFrom does what can be done about a failed step, and else reports it.
+func (w *worker) recoverFrom(ctx context.Context, err error) {
 	w.checker.forget()
+	if redisscripts.IsFull(err) && isFromGate(err) && w.loader.MakeRoom(ctx, w.inbox.voucherID) {
+		return
+	}
+	w.health.reportWrongClock(err)
 	isFirst := w.inbox.delayedBy.Swap(&err) == nil
 	if isFirst && w.inbox.warm && w.health.outage() == nil {
 		w.logger.Warn().Err(err).Str("voucher", w.inbox.voucherID).Msg("a batch failed and will be tried again")

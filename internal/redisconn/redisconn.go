@@ -4,6 +4,7 @@ package redisconn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -117,12 +118,26 @@ func Info(ctx context.Context, node Client, section string) (map[string]string, 
 
 // SameServer says whether the two clients are known to share a server.
 func SameServer(ctx context.Context, a, b Client) bool {
-	var ids [2]string
-	for i, client := range []Client{a, b} {
-		if node, err := Node(ctx, client, "any key"); err == nil {
-			info, _ := Info(ctx, node, "server")
-			ids[i] = info["run_id"]
-		}
+	same, _ := CompareServers(ctx, a, b)
+	return same
+}
+
+// CompareServers says whether the two clients share a server, and fails if it cannot tell.
+func CompareServers(ctx context.Context, a, b Client) (same bool, err error) {
+	idOfA, errOfA := runID(ctx, a)
+	idOfB, errOfB := runID(ctx, b)
+	err = cmp.Or(errOfA, errOfB)
+	return err == nil && idOfA == idOfB, err
+}
+
+func runID(ctx context.Context, client Client) (string, error) {
+	node, err := Node(ctx, client, "any key")
+	if err != nil {
+		return "", err
 	}
-	return ids[0] != "" && ids[0] == ids[1]
+	info, err := Info(ctx, node, "server")
+	if err == nil && info["run_id"] == "" {
+		err = errors.New("INFO does not tell the server's run_id")
+	}
+	return info["run_id"], err
 }

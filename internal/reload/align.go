@@ -42,8 +42,12 @@ func (l *Loader) Align(ctx context.Context, voucherID string, mark redisscripts.
 		return outage.InLog(err)
 	}
 	gate, err := l.config.Gate.Inspect(ctx, voucherID)
-	if err != nil || gate.State != redisscripts.Live || gate.Mark != mark {
+	if err != nil {
 		return outage.InGate(err)
+	}
+	inService := gate.State == redisscripts.Live || gate.State == redisscripts.Summary
+	if !inService || gate.Mark != mark {
+		return nil
 	}
 	if !after.HoldsMark {
 		return l.FlagStale(ctx, voucherID, mark, "the log does not hold its mark")

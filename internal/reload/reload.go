@@ -3,6 +3,9 @@
 //
 // The new gate is written under temporary names and switched to in one step, so a reload that dies
 // leaves the old gate out of service and nothing else. The next request reloads again.
+//
+// Reading a voucher needs only a summary (summary.go). Reloads of different sizes do not wait for
+// each other (lanes.go), and a full Redis gives up its idle vouchers (room.go).
 package reload
 
 import (
@@ -12,17 +15,16 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/singleflight"
 
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/history"
+	"voucherd/internal/lock"
 	"voucherd/internal/metrics"
 	"voucherd/internal/outage"
 	"voucherd/redisscripts"
 )
-
-// reloadSlots bounds memory: a reload holds all of a voucher's orders.
-const reloadSlots = 4
 
 // WatchFor is how long the reconciler looks after a voucher that has been written to or halted.
 const WatchFor = 10 * time.Minute
@@ -51,14 +53,22 @@ type Locker interface {
 // Loader reloads and halts. It is safe for concurrent use.
 type Loader struct {
 	config Config
-	slots  chan struct{}
-	// witnessFailedAt spares look-ups of unknown ids from each waiting for a Postgres that is down.
-	witnessFailedAt atomic.Int64
+	// Summaries have lanes of their own, so that no crawler holds up the reload of a sale.
+	reloads, summaries lanes
+	witnessSlots       chan struct{}
+	makingRoom         singleflight.Group
+	// roomLogger is sampled, since a Redis that stays full is tried many times a second.
+	roomLogger zerolog.Logger
+	// witnessSilentAt spares look-ups from each waiting for a Postgres that does not answer.
+	witnessSilentAt atomic.Int64
 }
 
 // New returns a Loader, which needs no closing.
 func New(config Config) *Loader {
-	return &Loader{config: config, slots: make(chan struct{}, reloadSlots)}
+	return &Loader{
+		config: config, reloads: newLanes(), summaries: newLanes(), witnessSlots: make(chan struct{}, witnessSlots),
+		roomLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+	}
 }
 
 type haltPolicy int
@@ -69,10 +79,18 @@ const (
 	acceptLoss
 )
 
-// Reload replaces a gate that is missing or stale, or halts the voucher. It leaves alone a gate
-// that is live or halted.
+// job is one reload.
+type job struct {
+	voucherID string
+	policy    haltPolicy
+	// summaryOnly leaves the records out of the gate.
+	summaryOnly bool
+}
+
+// Reload replaces a gate that is missing, stale or a summary, or halts the voucher. It leaves alone
+// a gate that is live or halted.
 func (l *Loader) Reload(ctx context.Context, voucherID string) error {
-	return l.reloadUnderLock(ctx, voucherID, keepHalt)
+	return l.run(ctx, job{voucherID: voucherID, policy: keepHalt})
 }
 
 // Rebuild is Reload for a gate in any state. It ends a halt whose cause has gone.
@@ -80,12 +98,12 @@ func (l *Loader) Rebuild(ctx context.Context, voucherID string) error {
 	if err := l.config.Gate.Invalidate(ctx, voucherID); err != nil {
 		return outage.InGate(err)
 	}
-	return l.reloadUnderLock(ctx, voucherID, retryHalt)
+	return l.run(ctx, job{voucherID: voucherID, policy: retryHalt})
 }
 
 // AcceptLog is Rebuild that takes the log as it is, and so forgets the orders that the log lacks.
 func (l *Loader) AcceptLog(ctx context.Context, voucherID string) error {
-	return l.reloadUnderLock(ctx, voucherID, acceptLoss)
+	return l.run(ctx, job{voucherID: voucherID, policy: acceptLoss})
 }
 
 // RecheckLog folds a voucher's log again after the projector has stalled on it. If the log is at
@@ -103,54 +121,89 @@ func (l *Loader) RecheckLog(ctx context.Context, voucherID string, cause error) 
 	}
 }
 
-func (l *Loader) reloadUnderLock(ctx context.Context, voucherID string, policy haltPolicy) error {
-	select {
-	case l.slots <- struct{}{}:
-		defer func() { <-l.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return l.config.Locks.Do(ctx, "reload:"+voucherID, func(ctx context.Context) error { return l.reload(ctx, voucherID, policy) })
+func (l *Loader) run(ctx context.Context, j job) error {
+	return l.inLane(ctx, l.reloads, j.voucherID, func(limit int64) error {
+		return l.underLock(ctx, "reload:"+j.voucherID, func(ctx context.Context) error { return l.reload(ctx, j, limit) })
+	})
 }
 
-func (l *Loader) reload(ctx context.Context, voucherID string, policy haltPolicy) error {
+// underLock goes on without a lock whose server is down or full. On a cluster that need not be the
+// voucher's server.
+func (l *Loader) underLock(ctx context.Context, name string, work func(context.Context) error) error {
+	err := l.config.Locks.Do(ctx, name, work)
+	if errors.Is(err, lock.ErrUnreachable) {
+		return work(ctx)
+	}
+	return err
+}
+
+func (l *Loader) reload(ctx context.Context, j job, eventLimit int64) error {
 	started := time.Now()
 	// The witnesses are read before the log, so that whatever they have seen must be in it.
-	gate, err := l.config.Gate.Inspect(ctx, voucherID)
-	if err != nil {
+	gate, err := l.config.Gate.Inspect(ctx, j.voucherID)
+	if err != nil || gate.State == redisscripts.Live {
 		return outage.InGate(err)
 	}
-	if gate.State == redisscripts.Live {
-		return nil
-	}
-	noted, err := l.NotedHalt(ctx, voucherID)
+	noted, readModel, err := l.askWitnesses(ctx, j.voucherID)
 	if err != nil {
 		return err
 	}
-	if policy == keepHalt && (gate.State == redisscripts.Halted || noted.Reason != "") {
-		return l.keepHalted(ctx, voucherID, gate, noted)
+	if j.policy == keepHalt && (gate.State == redisscripts.Halted || noted.Reason != "") {
+		return l.keepHalted(ctx, j.voucherID, gate, noted)
 	}
-	check := history.Verification{OnSkip: history.LogSkips(l.config.Logger, voucherID)}
-	if policy != acceptLoss {
-		check.Witnessed = append([]domain.Mark{gate.Mark.Mark, gate.EarlierMark, l.readModelMark(ctx, voucherID)}, noted.Marks...)
+	var witnessed []domain.Mark
+	if j.policy != acceptLoss {
+		witnessed = append([]domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel}, noted.Marks...)
 	}
-	fold, err := history.FoldVerified(ctx, l.config.Log, voucherID, check)
+	fold, err := l.foldSale(ctx, j.voucherID, witnessed, eventLimit)
 	if err != nil {
-		return outage.InLog(err)
+		return err
 	}
 	if fault := fold.Fault(); fault != "" {
-		return l.Halt(ctx, voucherID, Halt{Reason: fault, Marks: fold.Lacks, Terms: gate.Terms})
+		return l.Halt(ctx, j.voucherID, Halt{Reason: fault, Marks: fold.Lacks, Terms: gate.Terms})
 	}
-	if err := l.liftNote(ctx, voucherID, noted); err != nil {
+	if err := l.liftNote(ctx, j.voucherID, noted); err != nil {
 		return err
 	}
 	sale := fold.State
 	mark := redisscripts.Mark{Log: fold.Log, Position: fold.Position, Tail: fold.Tail, Tally: sale.Tally}
-	installed, err := l.config.Gate.Install(ctx, voucherID, sale, mark, gate)
+	if j.summaryOnly {
+		return l.installSummary(ctx, j.voucherID, &sale.Voucher, mark, gate)
+	}
+	installed, err := l.installSale(ctx, j.voucherID, sale, mark, gate)
 	if installed && sale.Version > 0 {
 		l.config.Metrics.Reloads.Inc()
-		l.config.Logger.Info().Str("voucher", voucherID).Int64("version", sale.Version).
+		l.config.Logger.Info().Str("voucher", j.voucherID).Int64("version", sale.Version).
 			Dur("took", time.Since(started)).Msg("reloaded the gate from the log")
 	}
 	return outage.InGate(err)
+}
+
+func (l *Loader) foldSale(ctx context.Context, voucherID string, witnessed []domain.Mark, eventLimit int64) (*history.Verified, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var events int64
+	fold, err := history.FoldVerified(ctx, l.config.Log, voucherID, history.Verification{
+		Witnessed: witnessed, OnSkip: history.LogSkips(l.config.Logger, voucherID),
+		OnApplied: func(*domain.Sale, *domain.Event) {
+			if events++; events > eventLimit {
+				stop()
+			}
+		},
+	})
+	if err != nil && events > eventLimit {
+		return nil, errOutgrown
+	}
+	return fold, outage.InLog(err)
+}
+
+// installSale tries again after it has made room, which spares it another fold.
+func (l *Loader) installSale(ctx context.Context, voucherID string, sale *domain.Sale, mark redisscripts.Mark, seen *redisscripts.Snapshot) (bool, error) {
+	const maxTries = 10
+	for try := 1; ; try++ {
+		installed, err := l.config.Gate.InstallBriefly(ctx, voucherID, sale, mark, seen)
+		if !redisscripts.IsFull(err) || try == maxTries || !l.MakeRoom(ctx, voucherID) {
+			return installed, err
+		}
+	}
 }

@@ -2,6 +2,7 @@ package reload
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"voucherd/domain"
@@ -13,6 +14,9 @@ const (
 	// witnessTimeout is how long a reload waits for Postgres before it goes on without.
 	witnessTimeout = time.Second
 	lookUpTimeout  = 2*time.Second + witnessTimeout
+	// witnessSlots is below the size of the pool of connections, so that many reloads at once do not
+	// use up witnessTimeout in its queue, and go on without a Postgres that is well.
+	witnessSlots = 8
 )
 
 // Witness remembers the last event that it has seen of each voucher.
@@ -21,16 +25,39 @@ type Witness interface {
 	Mark(ctx context.Context, voucherID string) (domain.Mark, error)
 }
 
+// askWitnesses asks the log's server for a halt, and Postgres for its mark, at the same time.
+func (l *Loader) askWitnesses(ctx context.Context, voucherID string) (noted Halt, readModel domain.Mark, err error) {
+	var asking sync.WaitGroup
+	asking.Go(func() { readModel = l.readModelMark(ctx, voucherID) })
+	noted, err = l.NotedHalt(ctx, voucherID)
+	asking.Wait()
+	return noted, readModel, err
+}
+
 // readModelMark returns the zero Mark if Postgres does not answer.
 func (l *Loader) readModelMark(ctx context.Context, voucherID string) domain.Mark {
+	arrived := time.Now()
+	select {
+	case l.witnessSlots <- struct{}{}:
+		defer func() { <-l.witnessSlots }()
+	case <-ctx.Done():
+		return domain.Mark{}
+	}
+	if l.witnessSilentAt.Load() > arrived.UnixNano() {
+		return domain.Mark{} // Each in the queue would wait as long again.
+	}
 	bounded, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
 	mark, err := l.config.ReadModel.Mark(bounded, voucherID)
-	if err != nil {
-		l.witnessFailedAt.Store(time.Now().UnixNano())
-		l.config.Logger.Debug().Err(err).Str("voucher", voucherID).Msg("going on without the mark in Postgres")
+	if err == nil {
+		l.witnessSilentAt.Store(0)
+		return mark
 	}
-	return mark
+	if bounded.Err() != nil && ctx.Err() == nil {
+		l.witnessSilentAt.Store(time.Now().UnixNano())
+	}
+	l.config.Logger.Debug().Err(err).Str("voucher", voucherID).Msg("going on without the mark in Postgres")
+	return domain.Mark{}
 }
 
 // MarkUnknown is the short way for an id without a gate. If no other store knows it either, it
@@ -45,7 +72,7 @@ func (l *Loader) MarkUnknown(ctx context.Context, voucherID, logIdentity string)
 	if noted, err := l.NotedHalt(ctx, voucherID); err != nil || noted.Reason != "" {
 		return false, err
 	}
-	witnessIsUp := time.Since(time.Unix(0, l.witnessFailedAt.Load())) > 2*witnessTimeout
+	witnessIsUp := time.Since(time.Unix(0, l.witnessSilentAt.Load())) > 2*witnessTimeout
 	if witnessIsUp && l.readModelMark(ctx, voucherID).Version > 0 {
 		return false, nil
 	}
