@@ -2,6 +2,7 @@ package ordering
 
 import (
 	"sync"
+	"time"
 
 	"voucherd/internal/metrics"
 )
@@ -40,25 +41,33 @@ func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
 	}
 }
 
-// admit returns the request to wait for: the given one, or an equal read that is queued already.
-func (a *admission) admit(voucherID string, r *request) (*request, error) {
+// ticket is what a caller waits with.
+type ticket struct {
+	// request is the caller's own, or an equal read that was queued already.
+	request  *request
+	deadline time.Time
+	// delay is how long the caller waits after the answer.
+	delay time.Duration
+}
+
+func (a *admission) admit(voucherID string, r *request) (ticket, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
-		return nil, errShuttingDown
+		return ticket{}, errShuttingDown
 	}
 	crowded := a.queued >= crowdedFrom
 	if crowded {
 		if shared := a.crowd.share(voucherID, r); shared != nil {
-			return shared, nil
+			return ticket{request: shared, deadline: r.deadline, delay: delayOfLastSharer(shared)}, nil
 		}
 	}
 	in := a.inboxes[voucherID]
 	switch {
 	case a.queued >= maxQueued, in == nil && a.cold >= maxColdInboxes, in != nil && len(in.requests) >= maxQueuedPerVoucher:
-		return nil, errOverloaded
+		return ticket{}, errOverloaded
 	case crowded && !a.crowd.enter(voucherID, r):
-		return nil, errTooManyOfOne
+		return ticket{}, errTooManyOfOne
 	case in == nil:
 		in = &inbox{admission: a, voucherID: voucherID, arrived: make(chan struct{}, 1)}
 		a.inboxes[voucherID] = in
@@ -66,7 +75,7 @@ func (a *admission) admit(voucherID string, r *request) (*request, error) {
 		a.startWorker(in)
 	}
 	in.add(r)
-	return r, nil
+	return ticket{request: r, deadline: r.deadline}, nil
 }
 
 func (a *admission) close() {

@@ -1,6 +1,10 @@
 package ordering
 
-import "voucherd/domain"
+import (
+	"time"
+
+	"voucherd/domain"
+)
 
 const (
 	// crowdedFrom is one batch. Below it nobody waits behind anybody, and nothing is counted.
@@ -8,6 +12,9 @@ const (
 	maxQueuedPerBuyer = 100
 	// maxSharing bounds the callers that wait for the answer to another's read.
 	maxSharing = 30_000
+	// One caller on thousands of connections asks again as soon as it is answered, and would keep the
+	// CPU from everybody else. So its answers leave one by one, and a refusal takes its time.
+	answerSpacing, refusalDelay = 250 * time.Microsecond, time.Second
 )
 
 // crowd keeps one caller from filling a long queue. Equal reads take one place in it, and a buyer
@@ -40,6 +47,14 @@ func (c *crowd) share(voucherID string, r *request) *request {
 		c.sharing++
 	}
 	return queued
+}
+
+// delayOfLastSharer is zero for a read of the voucher, whose sharers are many people.
+func delayOfLastSharer(r *request) time.Duration {
+	if r.command.Action == domain.View {
+		return 0
+	}
+	return time.Duration(r.sharers) * answerSpacing
 }
 
 // enter counts a request that is about to be queued, unless its buyer has too many.

@@ -3,6 +3,7 @@ package ordering
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -110,13 +111,13 @@ type Task struct {
 // ExecuteAll is Execute for many commands at once. It returns each task's error.
 func (s *Service) ExecuteAll(tasks []Task) []error {
 	deadline := time.Now().Add(answerWithin)
-	requests, errs := make([]*request, len(tasks)), make([]error, len(tasks))
+	tickets, errs := make([]ticket, len(tasks)), make([]error, len(tasks))
 	for i := range tasks {
-		requests[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
+		tickets[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
 	}
-	for i, r := range requests {
+	for i, t := range tickets {
 		if errs[i] == nil {
-			_, errs[i] = s.await(r, deadline)
+			_, errs[i] = s.await(t)
 		}
 	}
 	return errs
@@ -159,33 +160,38 @@ func (s *Service) Sync(voucherID string) error {
 }
 
 func (s *Service) execute(voucherID string, r *request) (domain.Answer, error) {
-	deadline := r.deadline // A caller who comes to share the request moves it.
-	queued, err := s.submit(voucherID, r)
+	t, err := s.submit(voucherID, r)
+	if errors.Is(err, errTooManyOfOne) {
+		time.Sleep(refusalDelay)
+	}
 	if err != nil {
 		return domain.Answer{}, err
 	}
-	return s.await(queued, deadline)
+	return s.await(t)
 }
 
-func (s *Service) submit(voucherID string, r *request) (queued *request, err error) {
+func (s *Service) submit(voucherID string, r *request) (ticket, error) {
 	if err := s.health.lastingOutage(); err != nil {
-		return nil, err
+		return ticket{}, err
 	}
 	return s.admission.admit(voucherID, r)
 }
 
-func (s *Service) await(r *request, deadline time.Time) (domain.Answer, error) {
-	late := time.NewTimer(time.Until(deadline))
+func (s *Service) await(t ticket) (domain.Answer, error) {
+	r, late := t.request, time.NewTimer(time.Until(t.deadline))
 	defer late.Stop()
 	select {
 	case <-r.done:
-		if r.err != nil {
-			return domain.Answer{}, r.err
-		}
-		return r.answer, nil
 	case <-late.C:
 		return domain.Answer{}, s.whyLate(r)
 	}
+	if t.delay > 0 {
+		time.Sleep(min(t.delay, time.Until(t.deadline)))
+	}
+	if r.err != nil {
+		return domain.Answer{}, r.err
+	}
+	return r.answer, nil
 }
 
 func (s *Service) whyLate(r *request) error {

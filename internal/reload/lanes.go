@@ -27,7 +27,7 @@ type lanes []lane
 
 func newLanes() lanes {
 	return lanes{
-		{eventLimit: 2000, slots: make(chan struct{}, 64)},
+		{eventLimit: 2000, slots: make(chan struct{}, 128)},
 		{eventLimit: 50_000, slots: make(chan struct{}, 4)},
 		{eventLimit: math.MaxInt64, slots: make(chan struct{}, 4)},
 	}

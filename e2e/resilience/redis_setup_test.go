@@ -56,3 +56,14 @@ func TestDoctorWantsLazyExpiry(t *testing.T) {
 		}
 	}
 }
+
+// Servers word a script's failure differently, so this is worth a run on each that is to be supported.
+func TestARecordThatAScriptCannotReadCausesAReload(t *testing.T) {
+	t.Parallel()
+	d := rig.New(t, rig.JetStream)
+	instance := d.Serve("--roles", "api")
+	appendToLog(d, pastSale("past", 1)...)
+	placeOrder(instance, "past", "buyer-0").Want(t, "already_ordered")
+	rig.Check(t, d.Redis(d.RedisURL).HSet(t.Context(), rig.GateKey("past", "buyers"), "buyer-0", "junk").Err())
+	placeOrder(instance, "past", "buyer-0").Want(t, "already_ordered")
+}
