@@ -119,10 +119,10 @@ func (s *server) route(router chi.Router) {
 	s.routeConsole(get)
 
 	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
-	router.Post("/v1/vouchers", s.handle("create_voucher", operator, s.createVoucher))
+	router.Post("/v1/vouchers", s.handle("create_voucher", operator, fewAtATime(s.createVoucher)))
 	get("/v1/vouchers", s.handle("list_vouchers", anyone, s.listVouchers))
 	get(voucher, s.handle("get_voucher", anyone, s.getVoucher))
-	router.Patch(voucher, s.handle("change_voucher", operator, s.changeVoucher))
+	router.Patch(voucher, s.handle("change_voucher", operator, fewAtATime(s.changeVoucher)))
 	get(voucher+"/events", s.handle("list_events", operator, s.listEvents))
 	get(voucher+"/status", s.handle("get_status", operator, s.voucherStatus))
 	get("/v1/status", s.handle("get_status", operator, s.status))

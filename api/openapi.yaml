@@ -616,6 +616,10 @@ components:
                   code: {enum: [method_not_allowed]}
     Conflict:
       description: The state of the sale refuses the command. `already_ordered` comes with `order_id`, and `wrong_status` also with `order_status`.
+      headers:
+        Retry-After:
+          description: With `not_started`, the seconds until the sale begins.
+          schema: {type: integer, minimum: 1}
       content:
         application/problem+json:
           schema:
@@ -995,7 +999,7 @@ components:
       properties:
         state:
           type: string
-          enum: [present, absent, unreachable, stale, halted, unknown]
+          enum: [present, absent, unreachable, summary, stale, halted, unknown]
         version: {type: integer, format: int64}
         remaining: {type: integer, format: int64, nullable: true}
         orders: {type: integer, format: int64}

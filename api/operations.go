@@ -36,6 +36,11 @@ func (s *server) readyz(c *call) error {
 			down = append(down, storeNames[store]+" is not available")
 		}
 	}
+	if clocks, ok := s.Sales.(interface{ WrongClock() error }); ok {
+		if err := clocks.WrongClock(); err != nil {
+			down = append(down, err.Error())
+		}
+	}
 	if len(down) > 0 {
 		return &problem{code: codeUnavailable, detail: strings.Join(down, "; ")}
 	}

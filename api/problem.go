@@ -100,7 +100,7 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.Paused:
 		p.detail = "the sale is paused"
 	case domain.NotStarted:
-		p.detail = "the sale has not started: see the voucher's begins_at"
+		p.detail, p.retryAfter = "the sale has not started: see the voucher's begins_at", answer.RetryAfter
 	case domain.Ended:
 		p.detail = "the sale has ended: see the voucher's ends_at"
 	case domain.SoldOut:
@@ -129,10 +129,10 @@ func (p *problem) write(c *call) {
 	status, header := statusOf[p.code], c.w.Header()
 	header["Content-Type"] = problemType
 	c.forbidCaching(header)
-	switch status {
-	case http.StatusUnauthorized:
+	switch {
+	case status == http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, p.retryAfter > 0:
 		header.Set("Retry-After", strconv.Itoa(max(1, int((p.retryAfter+time.Second-1)/time.Second))))
 	}
 	out := jsontext.String(append(make([]byte, 0, 256), `{"type":"about:blank","title":`...), http.StatusText(status))

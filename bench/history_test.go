@@ -44,7 +44,7 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	for range runs {
 		d.FlushGate()
 		before, started := usedBytes(), time.Now()
-		rig.Retry(func() rig.Reply { return i.Voucher("v1") }).Want(b, "200")
+		rig.Retry(func() rig.Reply { return i.ReadOrder("v1", "1") }).Want(b, "order_not_found")
 		f.add(b, name, "reload-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
 		f.add(b, name, bytesEach, (usedBytes()-before)/float64(orders))
 	}

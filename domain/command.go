@@ -62,6 +62,6 @@ type Answer struct {
 	Voucher *Voucher
 	// Now is the gate's clock.
 	Now Time
-	// RetryAfter is set with RateLimited.
+	// RetryAfter is set by the gate with RateLimited and NotStarted.
 	RetryAfter time.Duration
 }

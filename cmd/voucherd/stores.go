@@ -75,7 +75,7 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 		return nil, err
 	}
 	// Before a log is begun on the gate's server, and again below in case a server was not up yet.
-	if err := f.checkApart(ctx, client); err != nil {
+	if err := f.checkApart(ctx, client, zerolog.Nop()); err != nil {
 		return nil, err
 	}
 
@@ -93,7 +93,7 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 		s.halts = s.log.(reload.HaltBook) //nolint:errcheck // Both adapters are one, as their tests hold them to.
 	}
 	if err == nil {
-		err = f.checkApart(ctx, client)
+		err = f.checkApart(ctx, client, how.logger)
 	}
 	return s, err
 }
@@ -158,7 +158,7 @@ func (f *storeFlags) pingPostgres(ctx context.Context, store *projector.Store) e
 }
 
 // checkApart refuses one server for both jobs: the gate's may be flushed at will.
-func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client) error {
+func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client, logger zerolog.Logger) error {
 	if f.Broker != brokerRedis {
 		return nil
 	}
@@ -167,7 +167,11 @@ func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client) erro
 		return fmt.Errorf("--log-redis: %w", err)
 	}
 	defer log.Close()
-	if redisconn.SameServer(ctx, gate, log) {
+	same, err := redisconn.CompareServers(ctx, gate, log)
+	if err != nil {
+		logger.Warn().Err(err).Msg("cannot check that --log-redis and --redis name different servers; if they do not, flushing the gate erases the log")
+	}
+	if same {
 		return errors.New("--log-redis and --redis name the same server, so flushing the gate would erase the log; give the log a server of its own")
 	}
 	return nil

@@ -11,6 +11,16 @@ import (
 	"voucherd/internal/metrics"
 )
 
+// maxAppendBytes keeps a group commit well within storeTimeout. MAX_APPEND_BYTES in decide.lua does so for one voucher.
+const maxAppendBytes = 1 << 20
+
+func bytesOf(entries []eventstore.Entry) (bytes int) {
+	for i := range entries {
+		bytes += len(entries[i].Data)
+	}
+	return bytes
+}
+
 // appender makes group commits: vouchers that are ready at the same time share an append. A sync to
 // disk costs the same for one voucher's events as for a hundred's.
 type appender struct {
@@ -65,14 +75,15 @@ func (a *appender) run(ctx context.Context) {
 // did not fit, if any.
 func (a *appender) gather(first *appendRequest) (group []*appendRequest, next *appendRequest) {
 	group = []*appendRequest{first}
-	for size := len(first.entries); ; {
+	for size, bytes := len(first.entries), bytesOf(first.entries); ; {
 		select {
 		case next = <-a.pending:
 		default:
 			return group, nil
 		}
 		size += len(next.entries)
-		if size > eventstore.MaxBatch {
+		bytes += bytesOf(next.entries)
+		if size > eventstore.MaxBatch || bytes > maxAppendBytes {
 			return group, next
 		}
 		group = append(group, next)

@@ -46,7 +46,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 		return nil
 	case redisscripts.Stale:
 		c.find(inGate, "it is flagged stale, and waits to be reloaded")
-	case redisscripts.Live:
+	case redisscripts.Live, redisscripts.Summary:
 		c.compareGateWithItself()
 	}
 	if gate.Mark.Version > 0 {
