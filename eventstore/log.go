@@ -21,6 +21,12 @@ const MaxBatch = 1000
 var (
 	// ErrConflict means that an append's condition failed and nothing was written.
 	ErrConflict = errors.New("the log has moved")
+	// ErrRefused means that the broker will not take these very entries, as for a limit on one voucher
+	// or on a batch. Nothing was written, and other appends may work.
+	ErrRefused = errors.New("the log has refused the write")
+	// ErrDamagedReplica means that the replica which answers reads lacks what the log holds. Nothing
+	// is lost while another replica has it.
+	ErrDamagedReplica = errors.New("a replica of the log is damaged")
 	// ErrGap means that a feed lost its place. Follow again from the last position applied.
 	ErrGap = errors.New("the feed lost its place in the log")
 	// ErrMissing means that the server is reachable and holds no log.
@@ -36,7 +42,7 @@ type Log interface {
 	Status(ctx context.Context) (Status, error)
 
 	// Append writes the whole batch or none of it, and returns each entry's position once it is on
-	// disk. After any error but ErrConflict the batch may or may not be in the log.
+	// disk. After any error but ErrConflict and ErrRefused the batch may or may not be in the log.
 	Append(ctx context.Context, batch Batch) ([]Position, error)
 
 	// Head returns a voucher's last record, or the zero Record if it has none.
@@ -82,6 +88,8 @@ type Status struct {
 	Identity string
 	Last     Position
 	Records  int64
+	// Replicas is above 1 if the broker keeps that many copies of the log, each on a server of its own.
+	Replicas int
 	// Importing says that an import has begun and not ended: the log must not be used.
 	Importing bool
 }

@@ -56,6 +56,25 @@ func startBroker(t *testing.T) conformance.Broker {
 			check(server.Kill())
 			check(server.Start(t.Context()))
 		},
+		Trim: func() {
+			stream, err := js.Stream(t.Context(), "VOUCHERS")
+			check(err)
+			check(stream.Purge(t.Context()))
+		},
+		Freeze: func() {
+			check(server.Freeze())
+			t.Cleanup(func() { check(server.Thaw()) })
+		},
+		Obstruct: func(voucherID string) {
+			stream, err := js.Stream(t.Context(), "VOUCHERS")
+			check(err)
+			info, err := stream.Info(t.Context(), natsjs.WithSubjectFilter("vouchers."+voucherID+".ordered"))
+			check(err)
+			config := info.Config
+			config.DiscardNewPerSubject, config.MaxMsgsPerSubject = true, int64(info.State.Subjects["vouchers."+voucherID+".ordered"])
+			_, err = js.UpdateStream(t.Context(), config)
+			check(err)
+		},
 		Erase: func() { check(js.DeleteStream(t.Context(), "VOUCHERS")) },
 	}
 }

@@ -3,10 +3,13 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"voucherd/internal/pause"
 )
 
 // Description is what a client can see of the server and the stream.
@@ -17,30 +20,29 @@ type Description struct {
 	Replicas  int
 	// Behind names the replicas that are offline or not current.
 	Behind []string
+	// Damaged names the replicas that are current and yet hold fewer messages than another.
+	Damaged []string
 	// Bounded says that a limit will make the stream refuse events one day.
 	Bounded bool
 	// Clock is the stream leader's time, read between the two local times.
 	Clock, Asked, Answered time.Time
 }
 
-// Describe reads the server's and the stream's settings. It changes nothing, and leaves the checks to Open.
+// Describe reads the server's and the stream's settings. It changes no message, and leaves the checks to Open.
 func Describe(ctx context.Context, options Options) (Description, error) {
-	conn, err := nats.Connect(options.URL, connectOptions(options)...)
+	l, err := connect(ctx, options)
 	if err != nil {
 		return Description{}, err
 	}
-	defer conn.Close()
-	d := Description{Version: conn.ConnectedServerVersion(), Asked: time.Now()}
-	js, err := natsjs.New(conn)
-	if err != nil {
-		return d, err
-	}
-	stream, err := js.Stream(ctx, streamName)
+	defer l.conn.Close()
+	d := Description{Version: l.conn.ConnectedServerVersion(), Asked: time.Now()}
+	stream, err := l.js.Stream(ctx, streamName)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		return d, nil
 	} else if err != nil {
-		return d, explainSetup(err)
+		return d, explainSetup(l.explain(err))
 	}
+	l.useStream(stream)
 	info := stream.CachedInfo()
 	d.HasStream, d.Replicas, d.Clock, d.Answered = true, info.Config.Replicas, info.TimeStamp, time.Now()
 	d.Bounded = info.Config.MaxBytes > 0 || info.Config.MaxMsgs > 0 || info.Config.MaxMsgsPerSubject > 0
@@ -51,5 +53,41 @@ func Describe(ctx context.Context, options Options) (Description, error) {
 			}
 		}
 	}
+	if d.Replicas > 1 && len(d.Behind) == 0 {
+		d.Damaged = l.shortReplicas(ctx, d.Replicas)
+	}
 	return d, nil
+}
+
+// shortReplicas counts each replica's messages twice. A sound one that only lagged has by then what
+// the others had before. In a busy sale, new messages can hide a small loss.
+func (l *log) shortReplicas(ctx context.Context, replicas int) []string {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	before := l.countOnEachNode(ctx, replicas)
+	if len(before) == 0 {
+		return nil
+	}
+	most := slices.Max(slices.Collect(maps.Values(before)))
+	isWhole := func(_ string, count uint64) bool { return count >= most }
+	maps.DeleteFunc(before, isWhole)
+	if len(before) == 0 || !pause.For(ctx, deletionLag) {
+		return nil
+	}
+	after := l.countOnEachNode(ctx, replicas)
+	maps.DeleteFunc(after, isWhole)
+	return slices.Sorted(maps.Keys(after))
+}
+
+func (l *log) countOnEachNode(ctx context.Context, replicas int) map[string]uint64 {
+	counts := map[string]uint64{}
+	for reader, err := range l.readersOnAnyNode(ctx, everything, 1) {
+		if err == nil {
+			counts[nodeOf(reader)] = reader.CachedInfo().NumPending
+		}
+		if len(counts) == replicas {
+			break
+		}
+	}
+	return counts
 }

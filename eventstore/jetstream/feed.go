@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ type feed struct {
 	*log
 	name       string
 	source     *pull
-	last       uint64
+	cursor     *cursor
 	reconnects uint64
 	// overdue is the sequence that was in the stream, yet undelivered, at the last quiet poll.
 	overdue uint64
@@ -44,15 +45,23 @@ func (l *log) FollowAs(ctx context.Context, name string, after eventstore.Positi
 	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
 		return nil, err
 	}
-	f := &feed{log: l, name: name, last: after.Major, reconnects: l.conn.Stats().Reconnects, ackSubjects: map[uint64]string{}}
+	reconnects, err := l.reconnectCount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{log: l, name: name, cursor: l.newCursor(everything, after.Major+1), reconnects: reconnects, ackSubjects: map[uint64]string{}}
 	consumer, err := l.placeConsumer(ctx, name, after.Major)
 	if err != nil {
-		return nil, fmt.Errorf("place the consumer %s: %w", name, l.explain(err))
+		return nil, fmt.Errorf("place the consumer %s: %w", name, err)
 	}
-	if f.source, err = l.startPull(consumer); err != nil {
+	if f.source, err = l.startPull(ctx, consumer); err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+func (l *log) reconnectCount(ctx context.Context) (uint64, error) {
+	return call(ctx, l, func(context.Context) (uint64, error) { return l.conn.Stats().Reconnects, nil })
 }
 
 func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (natsjs.Consumer, error) {
@@ -65,49 +74,33 @@ func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (nat
 		AckWait:       10 * time.Minute,
 		MaxAckPending: 50_000,
 	}
-	// A consumer can stay if it is at this position, with nothing pending and nobody pulling.
-	if consumer, err := l.stream.Consumer(ctx, name); err == nil {
-		info := consumer.CachedInfo()
-		if info.Delivered.Stream == after && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused &&
-			info.Config.AckPolicy == config.AckPolicy && info.Config.FilterSubject == "" {
-			return consumer, nil
-		}
+	if consumer, err := l.findConsumer(ctx, name); err == nil && mayStay(consumer.CachedInfo(), after) {
+		return consumer, nil
 	}
-	if err := l.stream.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, natsjs.ErrConsumerNotFound) {
+	if err := l.deleteConsumer(ctx, name); err != nil {
 		return nil, err
 	}
-	return l.stream.CreateConsumer(ctx, config)
+	return l.createConsumer(ctx, config)
+}
+
+// mayStay says that a consumer is at the position, with nothing to deliver and nobody pulling. One
+// with messages left may be stuck on a damaged replica, and a new one may get another.
+func mayStay(info *natsjs.ConsumerInfo, after uint64) bool {
+	isIdle := info.NumPending == 0 && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused
+	isOurs := info.Config.AckPolicy == natsjs.AckAllPolicy && info.Config.FilterSubject == ""
+	return isIdle && isOurs && info.Delivered.Stream == after
 }
 
 func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error) {
-	var records []eventstore.Record
-	var ackSubject string
-	wait := quietWait
-	for f.failure == nil && len(records) < limit {
-		d, arrived, err := f.source.await(ctx, wait)
-		if err == nil && !arrived {
-			break
-		}
-		if err == nil {
-			err = f.checkFollows(ctx, d.record.Position.Major)
-		}
-		if err != nil {
-			f.failure = err
-			break
-		}
-		records = append(records, d.record)
-		ackSubject, f.last = d.ackSubject, d.record.Position.Major
-		// A batch of a fair size is not worth holding back for more.
-		if len(f.source.deliveries) == 0 && len(records) >= limit/4 {
-			break
-		}
-		wait = linger
+	records, ackSubject := f.gather(ctx, limit)
+	if err := f.checkConnection(ctx); err != nil {
+		f.failure, records = cmp.Or(f.failure, err), nil
 	}
 	switch {
 	case len(records) > 0:
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.ackSubjects[f.last] = ackSubject
+		f.ackSubjects[records[len(records)-1].Position.Major] = ackSubject
 		return records, nil
 	case f.failure != nil:
 		return nil, f.failure
@@ -116,36 +109,64 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 	}
 }
 
-// checkFollows returns ErrGap if a delivery was missed. It asks the stream and not the consumer, since
-// an acknowledgement covers all earlier deliveries, also those that never arrived.
-func (f *feed) checkFollows(ctx context.Context, sequence uint64) error {
-	if f.conn.Stats().Reconnects != f.reconnects { // The server may be back with older data.
-		return eventstore.ErrGap
+func (f *feed) gather(ctx context.Context, limit int) (records []eventstore.Record, ackSubject string) {
+	wait := quietWait
+	for f.failure == nil && len(records) < limit {
+		d, arrived, err := f.source.await(ctx, wait)
+		if err == nil && !arrived {
+			break
+		}
+		if err == nil {
+			err = f.checkFollows(ctx, &d.record)
+		}
+		if err != nil {
+			f.failure = err
+			break
+		}
+		f.cursor.pass(&d.record)
+		records, ackSubject = append(records, d.record), d.ackSubject
+		// A batch of a fair size is not worth holding back for more.
+		if len(f.source.deliveries) == 0 && len(records) >= limit/4 {
+			break
+		}
+		wait = linger
 	}
-	if sequence == f.last+1 {
-		return nil
-	}
-	due, err := f.first(ctx, filterOf(""), f.last+1)
-	if err == nil && due.Position.Major != sequence {
+	return records, ackSubject
+}
+
+// checkConnection returns ErrGap after a reconnect: the server may be back with older data.
+func (f *feed) checkConnection(ctx context.Context) error {
+	reconnects, err := f.reconnectCount(ctx)
+	if err == nil && reconnects != f.reconnects {
 		return eventstore.ErrGap
 	}
 	return err
 }
 
-// checkQuiet tells a quiet log from a consumer that is gone or has been read by somebody else.
+// checkFollows returns ErrGap if a delivery was missed. It asks the stream and not the consumer, since
+// an acknowledgement covers all earlier deliveries, also those that never arrived.
+func (f *feed) checkFollows(ctx context.Context, record *eventstore.Record) error {
+	isNext, err := f.cursor.isNext(ctx, record)
+	if err == nil && !isNext {
+		return eventstore.ErrGap
+	}
+	return err
+}
+
+// checkQuiet tells a quiet log from a consumer that is gone, is stuck or has been read by somebody else.
 func (f *feed) checkQuiet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, consumerTimeout)
 	defer cancel()
-	consumer, err := f.stream.Consumer(ctx, f.name)
+	consumer, err := f.findConsumer(ctx, f.name)
 	switch {
 	case errors.Is(err, natsjs.ErrConsumerNotFound):
 		return eventstore.ErrGap
 	case err != nil:
-		return f.explain(err)
-	case f.conn.Stats().Reconnects != f.reconnects, consumer.CachedInfo().Delivered.Stream < f.last:
+		return err
+	case consumer.CachedInfo().Delivered.Stream+1 < f.cursor.next:
 		return eventstore.ErrGap
 	}
-	due, err := f.first(ctx, filterOf(""), f.last+1)
+	due, err := f.cursor.due(ctx)
 	if err == nil && due.Position.Major != 0 && due.Position.Major == f.overdue {
 		return eventstore.ErrGap
 	}
@@ -153,7 +174,7 @@ func (f *feed) checkQuiet(ctx context.Context) error {
 	return err
 }
 
-func (f *feed) Ack(_ context.Context, batch []eventstore.Record) error {
+func (f *feed) Ack(ctx context.Context, batch []eventstore.Record) error {
 	if len(batch) == 0 {
 		return nil
 	}
@@ -162,7 +183,7 @@ func (f *feed) Ack(_ context.Context, batch []eventstore.Record) error {
 	subject := f.ackSubjects[last]
 	delete(f.ackSubjects, last)
 	f.mu.Unlock()
-	return f.explain(f.conn.Publish(subject, []byte("+ACK")))
+	return f.send(ctx, subject, []byte("+ACK"))
 }
 
 func (f *feed) Close() { f.source.stop() }
@@ -175,13 +196,13 @@ func (l *log) BacklogOf(ctx context.Context, name string) (int64, error) {
 	if err := domain.CheckVoucherID("a consumer's name", name); err != nil {
 		return 0, err
 	}
-	consumer, err := l.stream.Consumer(ctx, name)
+	consumer, err := l.findConsumer(ctx, name)
 	if errors.Is(err, natsjs.ErrConsumerNotFound) {
 		status, err := l.Status(ctx)
 		return status.Records, err
 	}
 	if err != nil {
-		return 0, l.explain(err)
+		return 0, err
 	}
 	info := consumer.CachedInfo()
 	return int64(info.NumPending) + int64(info.NumAckPending), nil

@@ -2,6 +2,10 @@
 // on the subject vouchers.<id>.<what happened>.
 //
 // An acknowledgement means "on disk" only when the server runs with sync_interval: always.
+//
+// A replica whose files are damaged skips what it has lost, just as all replicas skip a message that
+// was deleted on purpose. So a skip by a follower is believed only if the leader makes it too
+// (cursor.go), and one by the leader only if a majority does (holes.go and absence.go).
 package jetstream
 
 import (
@@ -12,6 +16,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,9 +31,10 @@ const (
 	streamName     = "VOUCHERS"
 	eventPrefix    = "vouchers."
 	barrierPrefix  = "voucherd."
+	barrierSubject = barrierPrefix + "barrier"
+	everything     = ">"
 	identityKey    = "voucherd.identity"
 	importingKey   = "voucherd.importing"
-	requestTimeout = 5 * time.Second
 )
 
 // Options say how to reach the stream.
@@ -55,79 +61,89 @@ type log struct {
 	// batchPrefix and batches make batch ids that are unique and short: each message stores one.
 	batchPrefix string
 	batches     atomic.Uint64
+
+	denials  *denials
+	absences *absences
+	holes    atomic.Pointer[holes]
+	// latestInfo is set once the stream is open. On a cluster it is renewed every second.
+	latestInfo atomic.Pointer[natsjs.StreamInfo]
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+}
+
+func newLog(options Options) *log {
+	return &log{passUnreadable: options.PassUnreadable, batchPrefix: rand.Text()[:8], denials: newDenials(), absences: newAbsences()}
 }
 
 // Open connects and checks that the server and the stream can hold a log. If they cannot, the
 // error is an [eventstore.ErrUnsuitable].
 func Open(ctx context.Context, options Options) (eventstore.Log, error) {
-	conn, err := nats.Connect(options.URL, connectOptions(options)...)
+	l, err := connect(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	l := &log{conn: conn, passUnreadable: options.PassUnreadable, batchPrefix: rand.Text()[:8]}
-	if l.js, err = natsjs.New(conn, natsjs.WithDefaultTimeout(requestTimeout)); err == nil {
-		err = l.openStream(ctx, options)
+	if err := l.openStream(ctx, options); err != nil {
+		l.conn.Close()
+		return nil, l.explain(err)
 	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
+	var life context.Context
+	life, l.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	l.watching.Go(func() { l.watchNode(life) })
 	return l, nil
 }
 
-func connectOptions(options Options) []nats.Option {
-	result := []nats.Option{
-		nats.Name("voucherd"),
-		nats.MaxReconnects(-1),
-		nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(200 * time.Millisecond),
-		nats.ReconnectJitter(100*time.Millisecond, 200*time.Millisecond),
-		// A buffered publish could land long after its caller gave up.
-		nats.ReconnectBufSize(-1),
-		// A frozen server is left for another node within seconds.
-		nats.PingInterval(time.Second),
-		nats.MaxPingsOutstanding(3),
-		nats.FlusherTimeout(2 * time.Second),
-		nats.Timeout(2 * time.Second),
-		// The default handler prints to stderr. Callers see these failures as their own errors.
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	}
-	if options.CredentialsFile != "" {
-		result = append(result, nats.UserCredentials(options.CredentialsFile))
-	}
-	if options.CAFile != "" {
-		result = append(result, nats.RootCAs(options.CAFile))
-	}
-	if options.CertFile != "" || options.KeyFile != "" {
-		result = append(result, nats.ClientCert(options.CertFile, options.KeyFile))
-	}
-	return result
-}
-
 func (l *log) Close() error {
+	l.stopWatching()
 	l.conn.Close()
+	l.watching.Wait()
 	return nil
 }
 
-// info fetches through a handle of its own, since Stream.Info is not safe for concurrent use.
 func (l *log) info(ctx context.Context) (*natsjs.StreamInfo, error) {
-	stream, err := l.js.Stream(ctx, streamName)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	info, err := call(ctx, l, func(ctx context.Context) (*natsjs.StreamInfo, error) {
+		stream, err := l.js.Stream(ctx, streamName)
+		if err != nil {
+			return nil, err
+		}
+		return stream.CachedInfo(), nil
+	})
+	if err == nil {
+		err = checkLeader(info)
+	}
 	if err != nil {
-		return nil, l.explain(err)
+		return nil, err
 	}
-	info := stream.CachedInfo()
-	if info.Cluster != nil && info.Config.Replicas > 1 && info.Cluster.Leader == "" {
-		return nil, errors.New("the stream has no leader")
-	}
+	l.latestInfo.Store(info)
 	return info, nil
 }
 
-func (l *log) explain(err error) error {
-	if errors.Is(err, nats.ErrReconnectBufExceeded) {
-		return errors.New("not connected to NATS")
+// infoWith also fetches a list, which may be long.
+func (l *log) infoWith(ctx context.Context, list natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
+	info, err := call(ctx, l, func(ctx context.Context) (*natsjs.StreamInfo, error) { return l.stream.Info(ctx, list) })
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return info, checkLeader(info)
 }
+
+func checkLeader(info *natsjs.StreamInfo) error {
+	if info.Cluster != nil && info.Config.Replicas > 1 && info.Cluster.Leader == "" {
+		return errors.New("the stream has no leader")
+	}
+	return nil
+}
+
+func leaderOf(info *natsjs.StreamInfo) string {
+	if info.Cluster == nil {
+		return ""
+	}
+	return info.Cluster.Leader
+}
+
+func (l *log) isReplicated() bool { return l.latestInfo.Load().Config.Replicas > 1 }
 
 func (l *log) Status(ctx context.Context) (eventstore.Status, error) {
 	info, err := l.info(ctx)
@@ -142,6 +158,7 @@ func (l *log) Status(ctx context.Context) (eventstore.Status, error) {
 		Identity:  identity,
 		Last:      eventstore.Position{Major: info.State.LastSeq},
 		Records:   int64(info.State.Msgs),
+		Replicas:  info.Config.Replicas,
 		Importing: info.Config.Metadata[importingKey] != "",
 	}, nil
 }
@@ -158,22 +175,25 @@ func (l *log) SetImporting(ctx context.Context, importing bool) error {
 	if importing {
 		config.Metadata[importingKey] = "true"
 	}
-	_, err = l.js.UpdateStream(ctx, config)
+	_, err = call(ctx, l, func(ctx context.Context) (natsjs.Stream, error) { return l.js.UpdateStream(ctx, config) })
 	return err
 }
 
-func (l *log) Vouchers(ctx context.Context) ([]string, error) {
-	stream, err := l.js.Stream(ctx, streamName)
-	if err != nil {
-		return nil, l.explain(err)
-	}
-	info, err := stream.Info(ctx, natsjs.WithSubjectFilter(eventPrefix+"*.*"))
+func (l *log) Vouchers(ctx context.Context) ([]string, error) { return l.listIDs(ctx, eventPrefix) }
+
+// listIDs returns the ids that have a subject <prefix><id>.<anything>.
+func (l *log) listIDs(ctx context.Context, prefix string) ([]string, error) {
+	info, err := l.infoWith(ctx, natsjs.WithSubjectFilter(prefix+"*.*"))
 	if err != nil {
 		return nil, fmt.Errorf("list the stream's subjects: %w", err)
 	}
+	if err := l.confirmHoles(ctx, info, spanFrom(1)); err != nil {
+		return nil, err
+	}
 	ids := map[string]bool{}
 	for subject := range info.State.Subjects {
-		if id := voucherOf(subject); domain.CheckVoucherID("id", id) == nil {
+		id, _, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
+		if domain.CheckVoucherID("id", id) == nil {
 			ids[id] = true
 		}
 	}
@@ -183,7 +203,7 @@ func (l *log) Vouchers(ctx context.Context) ([]string, error) {
 // filterOf matches one voucher's messages, or with an empty id all messages.
 func filterOf(voucherID string) string {
 	if voucherID == "" {
-		return ">"
+		return everything
 	}
 	return eventPrefix + voucherID + ".*"
 }

@@ -10,29 +10,51 @@ import (
 	"voucherd/eventstore"
 )
 
+const (
+	pullBytes    = 2 << 20
+	pullMessages = 4096
+)
+
 // pull keeps a consumer's messages flowing into a bounded buffer, decoded while the reader works.
 type pull struct {
 	log        *log
 	deliveries chan delivery
-	stopped    chan struct{}
-	consuming  natsjs.ConsumeContext
+	stopped    <-chan struct{}
+	stop       context.CancelFunc
 }
 
 type delivery struct {
 	record           eventstore.Record
 	consumerSequence uint64
-	ackSubject       string
-	err              error
+	// pending is how many more messages the consumer's replica had for it.
+	pending    uint64
+	ackSubject string
+	err        error
 }
 
-func (l *log) startPull(consumer natsjs.Consumer) (*pull, error) {
-	p := &pull{log: l, deliveries: make(chan delivery, 4096), stopped: make(chan struct{})}
-	var err error
-	p.consuming, err = consumer.Consume(p.receive, natsjs.PullMaxBytes(pullBytes), natsjs.PullExpiry(5*time.Second))
+func (l *log) startPull(ctx context.Context, consumer natsjs.Consumer) (*pull, error) {
+	life, stop := context.WithCancel(context.Background())
+	p := &pull{log: l, deliveries: make(chan delivery, pullMessages), stopped: life.Done(), stop: stop}
+	_, err := call(ctx, l, func(context.Context) (struct{}, error) {
+		consuming, err := consumer.Consume(p.receive, pullSize(consumer), natsjs.PullExpiry(5*time.Second))
+		if err == nil {
+			context.AfterFunc(life, consuming.Stop)
+		}
+		return struct{}{}, err
+	})
 	if err != nil {
+		stop()
 		return nil, fmt.Errorf("pull from the stream: %w", err)
 	}
 	return p, nil
+}
+
+// pullSize keeps to the server's max_request_batch. A pull by bytes alone asks for a million messages.
+func pullSize(consumer natsjs.Consumer) natsjs.PullConsumeOpt {
+	if limit := consumer.CachedInfo().Config.MaxRequestBatch; limit > 0 {
+		return natsjs.PullMaxMessagesWithBytesLimit(min(limit, pullMessages), pullBytes)
+	}
+	return natsjs.PullMaxBytes(pullBytes)
 }
 
 func (p *pull) receive(message natsjs.Msg) {
@@ -40,7 +62,7 @@ func (p *pull) receive(message natsjs.Msg) {
 	var metadata *natsjs.MsgMetadata
 	metadata, d.err = message.Metadata()
 	if d.err == nil {
-		d.consumerSequence = metadata.Sequence.Consumer
+		d.consumerSequence, d.pending = metadata.Sequence.Consumer, metadata.NumPending
 		d.record, d.err = p.log.parseMessage(metadata.Sequence.Stream, message.Subject(), message.Data())
 	}
 	select {
@@ -69,9 +91,4 @@ func (p *pull) await(ctx context.Context, wait time.Duration) (d delivery, arriv
 	case <-ctx.Done():
 		return d, false, ctx.Err()
 	}
-}
-
-func (p *pull) stop() {
-	close(p.stopped)
-	p.consuming.Stop()
 }

@@ -3,47 +3,20 @@ package jetstream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"time"
-
-	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"voucherd/eventstore"
 )
 
-const (
-	// singleReads is how many records are fetched one by one before a consumer pays off.
-	singleReads = 4
-	pullBytes   = 2 << 20
-	// consumerTimeout is how long a consumer may stay silent before it is taken for lost.
-	consumerTimeout = 2 * time.Second
-)
-
-func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, error) {
-	return l.parseStored(l.stream.GetLastMsgForSubject(ctx, filterOf(voucherID)))
-}
-
-// first returns the first record at or after a sequence, or the zero Record.
-func (l *log) first(ctx context.Context, filter string, sequence uint64) (eventstore.Record, error) {
-	return l.parseStored(l.stream.GetMsg(ctx, max(sequence, 1), natsjs.WithGetMsgSubject(filter)))
-}
-
-func (l *log) parseStored(message *natsjs.RawStreamMsg, err error) (eventstore.Record, error) {
-	if errors.Is(err, natsjs.ErrMsgNotFound) {
-		return eventstore.Record{}, nil
-	}
-	if err != nil {
-		return eventstore.Record{}, l.explain(err)
-	}
-	return l.parseMessage(message.Sequence, message.Subject, message.Data)
-}
+// singleReads is how many records are fetched one by one before a consumer pays off.
+const singleReads = 4
 
 // Read alternates between single gets and a temporary consumer. The leader's answer to a get says
-// where the log ends, so a consumer that is lost, or lags on a follower, loses time but no records.
+// where the log goes on and ends, so a consumer that is lost, or is on a follower that lags or is
+// damaged, loses time but no records.
 func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Position) iter.Seq2[eventstore.Record, error] {
 	return func(yield func(eventstore.Record, error) bool) {
-		r := reader{log: l, filter: filterOf(voucherID), next: from.Major, yield: yield}
+		r := reading{cursor: l.newCursor(filterOf(voucherID), from.Major), yield: yield}
 		if err := r.run(ctx); err != nil && !errors.Is(err, errStopped) {
 			yield(eventstore.Record{}, err)
 		}
@@ -52,18 +25,16 @@ func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Positi
 
 var errStopped = errors.New("the caller has stopped reading")
 
-type reader struct {
-	*log
-	filter string
-	next   uint64
-	yield  func(eventstore.Record, error) bool
+type reading struct {
+	*cursor
+	yield func(eventstore.Record, error) bool
 }
 
-func (r *reader) run(ctx context.Context) error {
+func (r *reading) run(ctx context.Context) error {
 	var end uint64
 	for {
 		for range singleReads {
-			record, err := r.first(ctx, r.filter, r.next)
+			record, err := r.due(ctx)
 			if err != nil || record.Position.IsZero() {
 				return err
 			}
@@ -72,11 +43,14 @@ func (r *reader) run(ctx context.Context) error {
 			}
 		}
 		if end == 0 {
-			last, err := r.stream.GetLastMsgForSubject(ctx, r.filter)
+			last, err := r.log.last(ctx, r.filter, r.log.info)
 			if err != nil {
-				return r.explain(err)
+				return err
 			}
-			end = last.Sequence
+			if last.Position.IsZero() {
+				return errors.New("the stream's last message is gone or cannot be read")
+			}
+			end = last.Position.Major
 		}
 		if r.next <= end {
 			if err := r.consume(ctx, end); err != nil {
@@ -89,8 +63,8 @@ func (r *reader) run(ctx context.Context) error {
 	}
 }
 
-func (r *reader) emit(record eventstore.Record) error {
-	r.next = record.Position.Major + 1
+func (r *reading) emit(record eventstore.Record) error {
+	r.pass(&record)
 	if !r.yield(record, nil) {
 		return errStopped
 	}
@@ -98,29 +72,13 @@ func (r *reader) emit(record eventstore.Record) error {
 }
 
 // consume reads up to end through a temporary consumer, and returns early if that loses its place.
-func (r *reader) consume(ctx context.Context, end uint64) error {
-	config := natsjs.ConsumerConfig{
-		Description:       "A temporary reader of voucherd.",
-		DeliverPolicy:     natsjs.DeliverByStartSequencePolicy,
-		OptStartSeq:       r.next,
-		AckPolicy:         natsjs.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: 30 * time.Second,
-	}
-	if r.filter != filterOf("") {
-		config.FilterSubject = r.filter
-	}
-	consumer, err := r.stream.CreateConsumer(ctx, config)
+func (r *reading) consume(ctx context.Context, end uint64) error {
+	reader, err := r.log.createReader(ctx, r.filter, r.next, false)
 	if err != nil {
-		return fmt.Errorf("create a reader: %w", r.explain(err))
+		return err
 	}
-	defer func() {
-		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = r.stream.DeleteConsumer(cleanup, consumer.CachedInfo().Name) // Else it expires.
-	}()
-	source, err := r.startPull(consumer)
+	defer r.log.removeReader(reader)
+	source, err := r.log.startPull(ctx, reader)
 	if err != nil {
 		return err
 	}
@@ -128,7 +86,10 @@ func (r *reader) consume(ctx context.Context, end uint64) error {
 
 	for delivered := uint64(1); r.next <= end; delivered++ {
 		d, arrived, err := source.await(ctx, consumerTimeout)
-		if err != nil || !arrived || d.consumerSequence != delivered || d.record.Position.Major < r.next {
+		if err != nil || !arrived || d.consumerSequence != delivered {
+			return err
+		}
+		if isNext, err := r.isNext(ctx, &d.record); err != nil || !isNext {
 			return err
 		}
 		if err := r.emit(d.record); err != nil {

@@ -16,7 +16,11 @@ import (
 
 var streamSubjects = []string{eventPrefix + ">", barrierPrefix + ">"}
 
-const errCodeReplicasNeedCluster natsjs.ErrorCode = 10074
+const (
+	errCodeReplicasNeedCluster natsjs.ErrorCode = 10074
+
+	largestEvent = 256 << 10
+)
 
 func (l *log) openStream(ctx context.Context, options Options) error {
 	if err := checkVersion(l.conn.ConnectedServerVersion()); err != nil {
@@ -43,8 +47,13 @@ func (l *log) openStream(ctx context.Context, options Options) error {
 			return explainSetup(err)
 		}
 	}
-	l.stream = stream
+	l.useStream(stream)
 	return nil
+}
+
+func (l *log) useStream(stream natsjs.Stream) {
+	l.stream = stream
+	l.latestInfo.Store(stream.CachedInfo())
 }
 
 func (l *log) createStream(ctx context.Context, replicas int) (natsjs.Stream, error) {
@@ -66,9 +75,8 @@ func (l *log) createStream(ctx context.Context, replicas int) (natsjs.Stream, er
 }
 
 func explainSetup(err error) error {
-	var apiErr *natsjs.APIError
 	switch {
-	case errors.As(err, &apiErr) && apiErr.ErrorCode == errCodeReplicasNeedCluster:
+	case hasCode(err, errCodeReplicasNeedCluster):
 		return fmt.Errorf("the server is %w: it is not in a cluster, so --nats-replicas must be 1", eventstore.ErrUnsuitable)
 	case errors.Is(err, natsjs.ErrJetStreamNotEnabled), errors.Is(err, natsjs.ErrJetStreamNotEnabledForAccount):
 		return fmt.Errorf("%w: start the server with JetStream on", err)
@@ -79,11 +87,17 @@ func explainSetup(err error) error {
 // checkVersion refuses a server without atomic batches, which would store a batch's messages one
 // by one even after the first had failed its condition.
 func checkVersion(version string) error {
-	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 12 {
-		return fmt.Errorf("NATS server %s is %w: atomic batches need 2.12 or later", version, eventstore.ErrUnsuitable)
+	if isBefore(version, 2, 12) {
+		return fmt.Errorf("NATS server %s is %w: atomic batches need 2.12 or later, and safe syncs 2.15", version, eventstore.ErrUnsuitable)
 	}
 	return nil
+}
+
+// isBefore is also true of a version that cannot be read.
+func isBefore(version string, leastMajor, leastMinor int) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err != nil || major < leastMajor || major == leastMajor && minor < leastMinor
 }
 
 // configFaults lists the settings under which the stream would drop, alter or misreport events.
@@ -100,9 +114,8 @@ func configFaults(c natsjs.StreamConfig) []string {
 		{c.MaxMsgs > 0 && discardsOld, "max_msgs would drop old events"},
 		{c.MaxBytes > 0 && discardsOld, "max_bytes would drop old events"},
 		{c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject, "max_msgs_per_subject would drop old events"},
-		{c.MaxMsgSize > 0 && c.MaxMsgSize < 256<<10, "max_msg_size is under 256 KiB, too small for long terms"},
+		{c.MaxMsgSize > 0 && c.MaxMsgSize < largestEvent, "max_msg_size is under 256 KiB, too small for long terms"},
 		{c.AllowRollup, "allow_rollup_hdrs lets one message erase others"},
-		{c.AllowDirect && c.Replicas > 1, "allow_direct lets a follower serve stale reads"},
 		{c.PersistMode == natsjs.AsyncPersistMode, "its persist_mode acknowledges before writing"},
 		{c.NoAck, "no_ack is set"},
 		{c.SubjectTransform != nil, "it transforms subjects"},

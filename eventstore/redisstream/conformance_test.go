@@ -51,6 +51,14 @@ func startBroker(t *testing.T) conformance.Broker {
 			check(server.Kill())
 			check(server.Start(t.Context()))
 		},
+		Trim: func() { check(client.XTrimMaxLen(t.Context(), stream, 0).Err()) },
+		Freeze: func() {
+			check(server.Freeze())
+			t.Cleanup(func() { check(server.Thaw()) })
+		},
+		Obstruct: func(voucherID string) {
+			check(client.Set(t.Context(), "{voucherd}:index:"+voucherID, "a string", 0).Err())
+		},
 		Erase: func() { check(client.FlushAll(t.Context()).Err()) },
 	}
 }

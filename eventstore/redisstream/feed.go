@@ -127,8 +127,13 @@ func (f *feed) Ack(ctx context.Context, batch []eventstore.Record) error {
 
 func (f *feed) Close() {}
 
-// backlogLimit bounds the count where Redis cannot tell a group's lag, as after XDEL.
-const backlogLimit = 10_000
+const (
+	// countedBacklog is how many unread entries are counted before the group's own lag is believed. That
+	// includes for good whatever was trimmed unread.
+	countedBacklog = 500
+	// backlogLimit bounds the count where Redis cannot tell a group's lag, as after XDEL.
+	backlogLimit = 10_000
+)
 
 func (l *log) Backlog(ctx context.Context) (int64, error) {
 	return l.BacklogOf(ctx, eventstore.DefaultConsumer)
@@ -147,14 +152,22 @@ func (l *log) BacklogOf(ctx context.Context, name string) (int64, error) {
 		return 0, err
 	}
 	for _, group := range groups {
-		if group.Name != name {
-			continue
+		if group.Name == name {
+			unread, err := l.countUnread(ctx, group)
+			return min(unread+group.Pending, length), err
 		}
-		if group.Lag > 0 {
-			return group.Lag + group.Pending, nil
-		}
-		unread, err := l.client.XRangeN(ctx, eventsKey, idAfter(group.LastDeliveredID), "+", backlogLimit).Result()
-		return int64(len(unread)) + group.Pending, err
 	}
 	return length, nil
+}
+
+func (l *log) countUnread(ctx context.Context, group redis.XInfoGroup) (int64, error) {
+	limit := int64(backlogLimit)
+	if group.Lag > 0 {
+		limit = countedBacklog
+	}
+	unread, err := l.client.XRangeN(ctx, eventsKey, idAfter(group.LastDeliveredID), "+", limit).Result()
+	if counted := int64(len(unread)); counted < limit {
+		return counted, err
+	}
+	return max(group.Lag, limit), nil
 }

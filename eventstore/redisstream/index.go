@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,6 +76,10 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 		rest = rest[length:]
 	}
 	ids, err := l.runIndexed(ctx, appendScript, indexes, append(conditions, runs...))
+	// Something else has the key of a voucher's index. The script meets that before it writes.
+	if err != nil && strings.Contains(err.Error(), "WRONGTYPE") {
+		return nil, fmt.Errorf("%w: %w", eventstore.ErrRefused, err)
+	}
 	if err != nil {
 		return nil, err
 	}

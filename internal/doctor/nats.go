@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"voucherd/eventstore"
@@ -18,11 +19,12 @@ const syncFix = "Put `sync_interval: always` into the jetstream block of each se
 func (r *report) checkNATSLog(ctx context.Context, options jetstream.Options, monitors []string) {
 	d, err := jetstream.Describe(ctx, options)
 	if d.Version != "" {
-		r.checkVersion("NATS", d.Version, 2, 12)
+		r.checkVersion("NATS", d.Version, 2, 15)
 	}
 	if !r.reached(err, "--nats") {
 		return
 	}
+	r.rehearseNATS(ctx, options)
 	for _, monitor := range monitors {
 		r.checkNATSSync(ctx, monitor)
 	}
@@ -38,6 +40,9 @@ func (r *report) checkNATSLog(ctx context.Context, options jetstream.Options, mo
 	case d.Replicas < options.Replicas:
 		r.note(Fail, "replicas", fmt.Sprintf("the stream has %d, and --nats-replicas is %d", d.Replicas, options.Replicas),
 			"Start `voucherd serve` with that --nats-replicas on a cluster.")
+	case len(d.Damaged) > 0:
+		r.note(Fail, "replicas", "damaged, with fewer messages than another: "+strings.Join(d.Damaged, ", "),
+			"If it leads, let one of the other replicas lead with `nats stream cluster step-down VOUCHERS`. Then mend it as the runbook says.")
 	case len(d.Behind) > 0:
 		r.note(Warn, "replicas", "offline or behind: "+strings.Join(d.Behind, ", "), "Bring them back before another one fails.")
 	case d.Replicas < 3:
@@ -55,6 +60,19 @@ func (r *report) checkNATSLog(ctx context.Context, options jetstream.Options, mo
 		r.ok("retention", "events are kept on disk for good")
 	}
 	r.checkOpenedLog(ctx, log, err)
+}
+
+func (r *report) rehearseNATS(ctx context.Context, options jetstream.Options) {
+	shortfalls, err := jetstream.Rehearse(ctx, options)
+	shortfalls = slices.DeleteFunc(shortfalls, func(s jetstream.Shortfall) bool { return s.Topic == "version" }) // It has been reported.
+	for _, shortfall := range shortfalls {
+		r.note(Fail, shortfall.Topic, shortfall.Detail, shortfall.Fix)
+	}
+	if err != nil {
+		r.note(Unknown, "limits", "a try got no answer: "+err.Error(), "Run `voucherd doctor` again.")
+	} else if len(shortfalls) == 0 {
+		r.ok("rights", "the user may do all that a sale needs")
+	}
 }
 
 func (r *report) checkNATSSync(ctx context.Context, monitor string) {

@@ -21,10 +21,16 @@ type Broker struct {
 	Publish func(voucherID string, data []byte)
 	// Remove deletes one message.
 	Remove func(eventstore.Position)
+	// Trim deletes all messages.
+	Trim func()
 	// DeleteConsumer removes the durable consumer, and Steal takes its next message.
 	DeleteConsumer, Steal func()
 	// Crash kills the server and starts it again.
 	Crash func()
+	// Freeze stops the server's process until the end of the test.
+	Freeze func()
+	// Obstruct makes the broker refuse a voucher's next entry, and take those of a new voucher.
+	Obstruct func(voucherID string)
 	// Erase removes the whole log.
 	Erase func()
 }
@@ -49,6 +55,13 @@ func Run(t *testing.T, start func(*testing.T) Broker) {
 		"a feed passes over removed messages": (*suite).feedSkipsRemoved,
 		"two names follow independently":      (*suite).twoNames,
 		"a consumer's name is checked":        (*suite).badNames,
+		"halt notes are kept and lifted":      (*suite).haltNotes,
+		"halt notes are no events":            (*suite).haltNotesAreNoEvents,
+		"a repair skips versions":             (*suite).repair,
+		"a repair added by hand":              (*suite).repairAddedByHand,
+		"a refusal is one voucher's":          (*suite).refusal,
+		"every call ends by its deadline":     (*suite).deadlines,
+		"trimmed messages are no backlog":     (*suite).trimmedBacklog,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -122,3 +122,19 @@ func (s *suite) feedSkipsRemoved() {
 	defer feed.Close()
 	s.want(s.take(feed, 2), "a1", "a2")
 }
+
+func (s *suite) trimmedBacklog() {
+	s.add("a")
+	feed := s.follow(eventstore.Position{})
+	applied := s.take(feed, 1)
+	if err := feed.Ack(s.Context(), applied); err != nil {
+		s.Fatal(err)
+	}
+	feed.Close()
+	s.add("a", "a", "a")
+	s.awaitBacklog(3)
+	s.Trim()
+	s.awaitBacklog(0)
+	s.add("b")
+	s.awaitBacklog(1)
+}

@@ -1,0 +1,105 @@
+package jetstream
+
+import (
+	"context"
+	"fmt"
+
+	"voucherd/eventstore"
+)
+
+// cursor is a reader's place in the stream. It knows when a record may have skipped another: a
+// replica whose files are damaged passes over what it has lost without a word.
+type cursor struct {
+	log    *log
+	filter string
+	next   uint64
+	// version is the voucher's highest before next, if knowsVersion.
+	version      int64
+	knowsVersion bool
+}
+
+func (l *log) newCursor(filter string, from uint64) *cursor {
+	return &cursor{log: l, filter: filter, next: max(from, 1), knowsVersion: filter != everything && from <= 1}
+}
+
+func (c *cursor) pass(record *eventstore.Record) {
+	c.next = record.Position.Major + 1
+	if c.filter != everything && record.IsEvent() {
+		c.version, c.knowsVersion = max(c.version, record.Event.Version), true
+	}
+}
+
+func (c *cursor) spanBefore(record *eventstore.Record) span {
+	return span{from: c.next, end: record.Position.Major}
+}
+
+// plainlyFollows needs no replica's word: the record has the next sequence, or the next version.
+func (c *cursor) plainlyFollows(record *eventstore.Record) bool {
+	if c.knowsVersion && record.Event.Version == c.version+1 {
+		return true
+	}
+	return record.Position.Major == c.next
+}
+
+// isNext says whether a consumer, which may be on any replica, has delivered the record that is due.
+func (c *cursor) isNext(ctx context.Context, record *eventstore.Record) (bool, error) {
+	if record.Position.Major < c.next {
+		return false, nil
+	}
+	if c.plainlyFollows(record) {
+		return true, nil
+	}
+	due, err := c.due(ctx)
+	return due.Position == record.Position, err
+}
+
+// due asks the leader for the next record, which is zero at the end of the log.
+func (c *cursor) due(ctx context.Context) (eventstore.Record, error) {
+	record, err := c.log.first(ctx, c.filter, c.next)
+	if err != nil || !c.log.isReplicated() {
+		return record, err
+	}
+	if record.Position.IsZero() {
+		record, err = c.dueUnlessEnded(ctx)
+	}
+	if err != nil || record.Position.IsZero() || c.plainlyFollows(&record) {
+		return record, err
+	}
+	return record, c.confirmSkip(ctx, &record)
+}
+
+func (c *cursor) dueUnlessEnded(ctx context.Context) (eventstore.Record, error) {
+	last, err := c.log.last(ctx, c.filter, c.log.info)
+	if err != nil || last.Position.Major < c.next {
+		return eventstore.Record{}, err
+	}
+	record, err := c.log.first(ctx, c.filter, c.next) // It may have come just now.
+	if err == nil && record.Position.IsZero() {
+		err = damagedLeader(c.log.latestInfo.Load(), fmt.Sprintf("cannot read on from message %d", c.next))
+	}
+	return record, err
+}
+
+func (c *cursor) confirmSkip(ctx context.Context, record *eventstore.Record) error {
+	skipped := c.spanBefore(record)
+	if c.log.absences.has(c.filter, skipped) {
+		return nil
+	}
+	info, err := c.log.info(ctx)
+	if err != nil {
+		return err
+	}
+	holesAhead := skipped
+	if c.filter == everything {
+		holesAhead = spanFrom(c.next) // They cost less together than one by one.
+	}
+	if err := c.log.confirmHoles(ctx, info, holesAhead); err != nil {
+		return err
+	}
+	// A message that the leader counts and cannot read is no hole, and is skipped all the same.
+	skipsVersion := c.knowsVersion && record.Event.Version > c.version+1
+	if c.filter == everything || skipsVersion {
+		return c.log.confirmAbsent(ctx, info, c.filter, []span{skipped})
+	}
+	return nil
+}

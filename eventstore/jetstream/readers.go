@@ -1,0 +1,82 @@
+package jetstream
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// consumerTimeout is how long a consumer may stay silent before it is taken for lost.
+	consumerTimeout = 2 * time.Second
+	// readerLifetime is how long the server keeps a reader that nobody has removed.
+	readerLifetime = 30 * time.Second
+	// placements is enough for chance to reach each of five nodes, but for one time in ten thousand.
+	placements = 50
+	// failedPlacements allows for a node that has died and is not yet known to be offline.
+	failedPlacements = 3
+)
+
+// createReader makes a temporary consumer, which the cluster places on any one replica.
+func (l *log) createReader(ctx context.Context, filter string, from uint64, headersOnly bool) (natsjs.Consumer, error) {
+	config := natsjs.ConsumerConfig{
+		Description:       "A temporary reader of voucherd.",
+		DeliverPolicy:     natsjs.DeliverByStartSequencePolicy,
+		OptStartSeq:       from,
+		AckPolicy:         natsjs.AckNonePolicy,
+		HeadersOnly:       headersOnly,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: readerLifetime,
+	}
+	if filter != everything {
+		config.FilterSubject = filter
+	}
+	if limit := l.latestInfo.Load().Config.ConsumerLimits.InactiveThreshold; limit > 0 {
+		config.InactiveThreshold = min(limit, readerLifetime)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reader, err := l.createConsumer(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("create a reader: %w", err)
+	}
+	return reader, nil
+}
+
+// removeReader does not wait for the server, so that a read ends by its deadline.
+func (l *log) removeReader(reader natsjs.Consumer) {
+	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
+	defer cancel()
+	_ = l.send(ctx, deleteConsumerPrefix+reader.CachedInfo().Name, nil) // Else it expires.
+}
+
+// readersOnAnyNode yields readers of headers, each for one turn of the loop. A client cannot choose a
+// replica to read from, so it has to try until chance gives it the one that it wants.
+func (l *log) readersOnAnyNode(ctx context.Context, filter string, from uint64) iter.Seq2[natsjs.Consumer, error] {
+	return func(yield func(natsjs.Consumer, error) bool) {
+		for placed, failed := 0, 0; placed < placements && failed < failedPlacements && ctx.Err() == nil; {
+			reader, err := l.createReader(ctx, filter, from, true)
+			goOn := yield(reader, err)
+			if err == nil {
+				placed++
+				l.removeReader(reader)
+			} else {
+				failed++
+			}
+			if !goOn {
+				return
+			}
+		}
+	}
+}
+
+func nodeOf(reader natsjs.Consumer) string {
+	if cluster := reader.CachedInfo().Cluster; cluster != nil {
+		return cluster.Leader
+	}
+	return ""
+}
