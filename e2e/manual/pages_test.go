@@ -129,7 +129,9 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 		blocks := blocksOf(t, "docs/runbook.md")
 		next := func(heading string, wants ...string) {
 			t.Helper()
-			paste(t, d.Dir, env, blocks[heading][0], wants...)
+			if output := paste(t, d.Dir, env, blocks[heading][0], wants...); strings.Contains(output, "deprecated") {
+				t.Errorf("a command under %q is deprecated:\n%s", heading, output)
+			}
 			blocks[heading] = blocks[heading][1:]
 		}
 		const onJetStream, onRedis = "Look at the log: JetStream", "Look at the log: Redis Streams"

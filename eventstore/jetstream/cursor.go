@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"context"
-	"fmt"
 
 	"voucherd/eventstore"
 )
@@ -27,10 +26,6 @@ func (c *cursor) pass(record *eventstore.Record) {
 	if c.filter != everything && record.IsEvent() {
 		c.version, c.knowsVersion = max(c.version, record.Event.Version), true
 	}
-}
-
-func (c *cursor) spanBefore(record *eventstore.Record) span {
-	return span{from: c.next, end: record.Position.Major}
 }
 
 // plainlyFollows needs no replica's word: the record has the next sequence, or the next version.
@@ -65,23 +60,43 @@ func (c *cursor) due(ctx context.Context) (eventstore.Record, error) {
 	if err != nil || record.Position.IsZero() || c.plainlyFollows(&record) {
 		return record, err
 	}
-	return record, c.confirmSkip(ctx, &record)
+	return record, c.confirmSkip(ctx, span{from: c.next, end: record.Position.Major}, c.mustHaveSkipped(&record))
 }
 
+// end returns the last sequence that there is to read. That of the whole log may have been deleted.
+func (c *cursor) end(ctx context.Context) (uint64, error) {
+	if c.filter != everything {
+		last, err := c.log.last(ctx, c.filter, c.log.info)
+		return last.Position.Major, err
+	}
+	info, err := c.log.info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return info.State.LastSeq, nil
+}
+
+// dueUnlessEnded doubts a leader that has given no next record.
 func (c *cursor) dueUnlessEnded(ctx context.Context) (eventstore.Record, error) {
-	last, err := c.log.last(ctx, c.filter, c.log.info)
-	if err != nil || last.Position.Major < c.next {
+	end, err := c.end(ctx)
+	if err != nil || end < c.next {
 		return eventstore.Record{}, err
 	}
 	record, err := c.log.first(ctx, c.filter, c.next) // It may have come just now.
-	if err == nil && record.Position.IsZero() {
-		err = damagedLeader(c.log.latestInfo.Load(), fmt.Sprintf("cannot read on from message %d", c.next))
+	if err != nil || !record.Position.IsZero() {
+		return record, err
 	}
-	return record, err
+	return record, c.confirmSkip(ctx, span{from: c.next, end: end + 1}, true)
 }
 
-func (c *cursor) confirmSkip(ctx context.Context, record *eventstore.Record) error {
-	skipped := c.spanBefore(record)
+// mustHaveSkipped says that something is missing before a record that does not plainly follow.
+func (c *cursor) mustHaveSkipped(record *eventstore.Record) bool {
+	return c.filter == everything || c.knowsVersion && record.Event.Version > c.version+1
+}
+
+// confirmSkip checks the leader's holes in a span. If something must be missing there, it also asks
+// the followers for that, since a message which the leader counts and cannot read is no hole.
+func (c *cursor) confirmSkip(ctx context.Context, skipped span, somethingIsMissing bool) error {
 	if c.log.absences.has(c.filter, skipped) {
 		return nil
 	}
@@ -89,17 +104,12 @@ func (c *cursor) confirmSkip(ctx context.Context, record *eventstore.Record) err
 	if err != nil {
 		return err
 	}
-	holesAhead := skipped
+	holesWithin := skipped
 	if c.filter == everything {
-		holesAhead = spanFrom(c.next) // They cost less together than one by one.
+		holesWithin = spanFrom(c.next) // They cost less together than one by one.
 	}
-	if err := c.log.confirmHoles(ctx, info, holesAhead); err != nil {
+	if err := c.log.confirmHoles(ctx, info, holesWithin); err != nil || !somethingIsMissing {
 		return err
 	}
-	// A message that the leader counts and cannot read is no hole, and is skipped all the same.
-	skipsVersion := c.knowsVersion && record.Event.Version > c.version+1
-	if c.filter == everything || skipsVersion {
-		return c.log.confirmAbsent(ctx, info, c.filter, []span{skipped})
-	}
-	return nil
+	return c.log.confirmAbsent(ctx, info, c.filter, []span{skipped})
 }

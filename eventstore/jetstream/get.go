@@ -87,12 +87,12 @@ func (l *log) last(ctx context.Context, filter string, describe func(context.Con
 // lastIfCounted doubts a leader that has given no last record, since it says the same of one that
 // it cannot read.
 func (l *log) lastIfCounted(ctx context.Context, filter string) (eventstore.Record, error) {
-	info, counted, err := l.countsAny(ctx, filter)
+	info, err := l.infoWith(ctx, natsjs.WithSubjectFilter(filter))
 	if err != nil {
 		return eventstore.Record{}, err
 	}
 	var record eventstore.Record
-	if counted {
+	if len(info.State.Subjects) > 0 {
 		record, err = l.get(ctx, getRequest{LastFor: filter}) // It may have come just now.
 		if err != nil {
 			return record, err
@@ -102,13 +102,4 @@ func (l *log) lastIfCounted(ctx context.Context, filter string) (eventstore.Reco
 		}
 	}
 	return record, l.confirmHoles(ctx, info, spanFrom(record.Position.Major+1))
-}
-
-func (l *log) countsAny(ctx context.Context, filter string) (*natsjs.StreamInfo, bool, error) {
-	if filter == everything {
-		info, err := l.info(ctx)
-		return info, err == nil && info.State.Msgs > 0, err
-	}
-	info, err := l.infoWith(ctx, natsjs.WithSubjectFilter(filter))
-	return info, err == nil && len(info.State.Subjects) > 0, err
 }

@@ -43,14 +43,13 @@ func (r *reading) run(ctx context.Context) error {
 			}
 		}
 		if end == 0 {
-			last, err := r.log.last(ctx, r.filter, r.log.info)
-			if err != nil {
+			var err error
+			if end, err = r.end(ctx); err != nil {
 				return err
 			}
-			if last.Position.IsZero() {
-				return errors.New("the stream's last message is gone or cannot be read")
+			if end == 0 {
+				return errors.New("the last message on " + r.filter + " is gone or cannot be read")
 			}
-			end = last.Position.Major
 		}
 		if r.next <= end {
 			if err := r.consume(ctx, end); err != nil {
@@ -71,7 +70,8 @@ func (r *reading) emit(record eventstore.Record) error {
 	return nil
 }
 
-// consume reads up to end through a temporary consumer, and returns early if that loses its place.
+// consume reads up to end through a temporary consumer, and returns early if that loses its place or
+// has no more.
 func (r *reading) consume(ctx context.Context, end uint64) error {
 	reader, err := r.log.createReader(ctx, r.filter, r.next, false)
 	if err != nil {
@@ -84,7 +84,8 @@ func (r *reading) consume(ctx context.Context, end uint64) error {
 	}
 	defer source.stop()
 
-	for delivered := uint64(1); r.next <= end; delivered++ {
+	pending := reader.CachedInfo().NumPending
+	for delivered := uint64(1); r.next <= end && pending > 0; delivered++ {
 		d, arrived, err := source.await(ctx, consumerTimeout)
 		if err != nil || !arrived || d.consumerSequence != delivered {
 			return err
@@ -95,6 +96,7 @@ func (r *reading) consume(ctx context.Context, end uint64) error {
 		if err := r.emit(d.record); err != nil {
 			return err
 		}
+		pending = d.pending
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ func Run(t *testing.T, start func(*testing.T) Broker) {
 		"one voucher twice in a batch":        (*suite).twiceInABatch,
 		"of racing writers exactly one wins":  (*suite).race,
 		"long reads from any position":        (*suite).longReads,
+		"a read passes over removed messages": (*suite).readSkipsRemoved,
 		"foreign messages and barriers":       (*suite).foreign,
 		"an event added by hand":              (*suite).addedByHand,
 		"a newer format stops readers":        (*suite).newerFormat,
@@ -260,6 +261,16 @@ func (s *suite) longReads() {
 		if len(rest) != len(records)-start {
 			s.Fatalf("from version %d on there are %d records", start+1, len(rest))
 		}
+	}
+}
+
+func (s *suite) readSkipsRemoved() {
+	positions := s.add(slices.Repeat([]string{"a"}, 10)...)
+	for _, i := range []int{0, 6, 9} {
+		s.Remove(positions[i])
+	}
+	for _, voucherID := range []string{"a", ""} {
+		s.want(s.all(voucherID), "a2", "a3", "a4", "a5", "a6", "a8", "a9")
 	}
 }
 
