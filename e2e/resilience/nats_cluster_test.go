@@ -158,7 +158,6 @@ func TestAnInstanceLeavesANodeThatHasLostItsPeers(t *testing.T) {
 			if took := time.Since(elected); took > 10*time.Second {
 				t.Errorf("selling went on %s after the election", took)
 			}
-			t.Log("selling went on after", time.Since(elected))
 			s.sell(5)
 			d.AwaitProjected("sale")
 		})

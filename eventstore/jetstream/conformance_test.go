@@ -1,6 +1,10 @@
 package jetstream_test
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 	"voucherd/eventstore"
 	"voucherd/eventstore/internal/conformance"
 	"voucherd/eventstore/jetstream"
+	"voucherd/internal/devstack"
 	"voucherd/internal/testkit"
 )
 
@@ -17,14 +22,19 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestConformance(t *testing.T) { conformance.Run(t, startBroker) }
 
-func startBroker(t *testing.T) conformance.Broker {
-	server := testkit.NATSProcess(t)
-	check := func(err error) {
+func checker(t *testing.T) func(error) {
+	return func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+func startBroker(t *testing.T) conformance.Broker { return brokerOn(t, testkit.NATSProcess(t)) }
+
+func brokerOn(t *testing.T, server *devstack.Server) conformance.Broker {
+	check := checker(t)
 	conn, err := nats.Connect(server.URL())
 	check(err)
 	t.Cleanup(conn.Close)
@@ -86,5 +96,27 @@ func TestAnEventOnAnotherVouchersSubjectIsForeign(t *testing.T) {
 		`"at":"2026-12-25T02:00:00Z","command_id":"7","order_id":"7","user_id":"u"}`))
 	if head, err := log.Head(t.Context(), "b"); err != nil || head.IsEvent() || head.Foreign == nil {
 		t.Fatalf("got %+v, %v", head, err)
+	}
+}
+
+func TestAReadFailsAtALastMessageThatTheServerCannotRead(t *testing.T) {
+	server := testkit.NATSProcess(t)
+	broker := brokerOn(t, server)
+	broker.Open()
+	broker.Publish("a", []byte("the first"))
+	broker.Publish("a", []byte("the last"))
+	check := checker(t)
+	check(server.Stop())
+	path := filepath.Join(server.Dir(), "jetstream", "$G", "streams", "VOUCHERS", "msgs", "1.blk")
+	block, err := os.ReadFile(path)
+	check(err)
+	check(os.WriteFile(path, bytes.Replace(block, []byte("last"), []byte("lost"), 1), 0o600))
+	check(server.Start(t.Context()))
+
+	for _, err = range broker.Open().Read(t.Context(), "", eventstore.Position{}) {
+		continue
+	}
+	if err == nil || !strings.Contains(err.Error(), "cannot read its messages from 2 on") {
+		t.Fatalf("the read ended with %v", err)
 	}
 }

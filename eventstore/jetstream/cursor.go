@@ -51,13 +51,11 @@ func (c *cursor) isNext(ctx context.Context, record *eventstore.Record) (bool, e
 // due asks the leader for the next record, which is zero at the end of the log.
 func (c *cursor) due(ctx context.Context) (eventstore.Record, error) {
 	record, err := c.log.first(ctx, c.filter, c.next)
-	if err != nil || !c.log.isReplicated() {
-		return record, err
-	}
-	if record.Position.IsZero() {
+	// With one replica, only the end of the whole log has anything to be checked against.
+	if err == nil && record.Position.IsZero() && (c.log.isReplicated() || c.filter == everything) {
 		record, err = c.dueUnlessEnded(ctx)
 	}
-	if err != nil || record.Position.IsZero() || c.plainlyFollows(&record) {
+	if err != nil || record.Position.IsZero() || c.plainlyFollows(&record) || !c.log.isReplicated() {
 		return record, err
 	}
 	return record, c.confirmSkip(ctx, span{from: c.next, end: record.Position.Major}, c.mustHaveSkipped(&record))
@@ -86,7 +84,11 @@ func (c *cursor) dueUnlessEnded(ctx context.Context) (eventstore.Record, error) 
 	if err != nil || !record.Position.IsZero() {
 		return record, err
 	}
-	return record, c.confirmSkip(ctx, span{from: c.next, end: end + 1}, true)
+	rest := span{from: c.next, end: end + 1}
+	if !c.log.isReplicated() {
+		return record, c.log.checkDeleted(ctx, rest)
+	}
+	return record, c.confirmSkip(ctx, rest, true)
 }
 
 // mustHaveSkipped says that something is missing before a record that does not plainly follow.

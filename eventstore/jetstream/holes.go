@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -40,19 +41,40 @@ func listHoles(info *natsjs.StreamInfo) *holes {
 	return h
 }
 
+// leadersHoles fetches the list only when the leader or their number has changed.
+func (l *log) leadersHoles(ctx context.Context, info *natsjs.StreamInfo) (*holes, error) {
+	if known := l.holes.Load(); known != nil && known.leader == leaderOf(info) && known.missing == countMissing(info) {
+		return known, nil
+	}
+	info, err := l.infoWith(ctx, natsjs.WithDeletedDetails(true))
+	if err != nil {
+		return nil, err
+	}
+	listed := listHoles(info)
+	l.holes.Store(listed)
+	return listed, nil
+}
+
+// checkDeleted fails if the server gives no message of a span, and yet counts one.
+func (l *log) checkDeleted(ctx context.Context, s span) error {
+	known, err := l.leadersHoles(ctx, l.latestInfo.Load())
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(known.spans, func(hole span) bool { return hole.from <= s.from && s.end <= hole.end }) {
+		return fmt.Errorf("the server cannot read its messages from %d on: its files are damaged", s.from)
+	}
+	return nil
+}
+
 // confirmHoles fails unless the leader's holes within a span are those of the log.
 func (l *log) confirmHoles(ctx context.Context, info *natsjs.StreamInfo, within span) error {
 	if info.Config.Replicas <= 1 || countMissing(info) == 0 {
 		return nil
 	}
-	known := l.holes.Load()
-	if known == nil || known.leader != leaderOf(info) || known.missing != countMissing(info) {
-		var err error
-		if info, err = l.infoWith(ctx, natsjs.WithDeletedDetails(true)); err != nil {
-			return err
-		}
-		known = listHoles(info)
-		l.holes.Store(known)
+	known, err := l.leadersHoles(ctx, info)
+	if err != nil {
+		return err
 	}
 	var spans []span
 	for _, hole := range known.spans {
@@ -60,5 +82,5 @@ func (l *log) confirmHoles(ctx context.Context, info *natsjs.StreamInfo, within 
 			spans = append(spans, hole)
 		}
 	}
-	return l.confirmAbsent(ctx, info, everything, spans)
+	return l.confirmAbsent(ctx, l.latestInfo.Load(), everything, spans)
 }

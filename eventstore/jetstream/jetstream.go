@@ -123,10 +123,16 @@ func (l *log) info(ctx context.Context) (*natsjs.StreamInfo, error) {
 // infoWith also fetches a list, which may be long.
 func (l *log) infoWith(ctx context.Context, list natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
 	info, err := call(ctx, l, func(ctx context.Context) (*natsjs.StreamInfo, error) { return l.stream.Info(ctx, list) })
+	if err == nil {
+		err = checkLeader(info)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return info, checkLeader(info)
+	summary := *info
+	summary.State.Subjects, summary.State.Deleted = nil, nil
+	l.latestInfo.Store(&summary)
+	return info, nil
 }
 
 func checkLeader(info *natsjs.StreamInfo) error {

@@ -151,7 +151,7 @@ func (l *log) tryLargestBatch(ctx context.Context) ([]Shortfall, error) {
 		return nil, err
 	case refusal.ErrorCode == errCodeBatchTooLarge:
 		return []Shortfall{limit(
-			"the server's limit on a batch, max_msgs, will stop a voucher at its first rush ("+refusal.Description+")",
+			fmt.Sprintf("the server's limit on a batch, max_msgs, is under %d, which stops a voucher at its first rush", eventstore.MaxBatch),
 			fmt.Sprintf("Set `limits { batch { max_msgs: %d } }` in the jetstream block of each server, and restart it.", eventstore.MaxBatch),
 		)}, nil
 	default:
