@@ -59,6 +59,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 		return err
 	}
 	defer s.close()
+	c.warnOfShortfalls(ctx, logger)
 	set := metrics.New()
 	service, err := startService(ctx, ordering.Config{
 		Gate: s.gate, Log: s.log, Loader: s.loader(logger, set), Rate: redisscripts.Rate(c.RateLimit), Logger: logger, Metrics: set,

@@ -207,11 +207,11 @@ func TestADamagedReplicaFalsifiesNoRead(t *testing.T) {
 			// The runbook's drill.
 			r.elect(sound)
 			r.whileStopped(damaged, func() { rig.Check(t, os.RemoveAll(filepath.Join(r.nodes[damaged].Dir(), "jetstream"))) })
+			testkit.Eventually(t, "doctor to pass", func() bool { return r.Run("doctor").Exit == 0 })
 			r.elect(damaged)
 			r.awaitWholeReads("sale", whole)
 			s.sell(1)
 			s.verify(r.Deployment)
-			r.MustRun(0, "doctor")
 		})
 	}
 }

@@ -109,7 +109,7 @@ func (l *log) confirmNear(ctx context.Context, info *natsjs.StreamInfo, filter s
 }
 
 func (l *log) askFollowers(ctx context.Context, info *natsjs.StreamInfo, filter string, spans []span) error {
-	heard := map[string]bool{leaderOf(info): true}
+	asked, agreeing := map[string]bool{leaderOf(info): true}, 1
 	failure := errors.New("no reader was placed on a follower")
 	for reader, err := range l.readersOnAnyNode(ctx, filter, spans[0].from) {
 		if err != nil {
@@ -117,20 +117,23 @@ func (l *log) askFollowers(ctx context.Context, info *natsjs.StreamInfo, filter 
 			continue
 		}
 		node := nodeOf(reader)
-		if heard[node] {
+		if asked[node] {
 			continue
 		}
-		held, err := l.findWithin(ctx, reader, spans, info)
-		if err != nil {
+		asked[node] = true
+		switch held, err := l.findWithin(ctx, reader, spans, info); {
+		case err != nil:
 			failure = fmt.Errorf("%s: %w", node, err)
-			continue
-		}
-		if held != 0 {
+		case held != 0:
 			return damagedLeader(info, fmt.Sprintf("lacks message %d, which %s has", held, node))
+		default:
+			agreeing++
 		}
-		heard[node] = true
-		if 2*len(heard) > info.Config.Replicas {
+		if 2*agreeing > info.Config.Replicas {
 			return nil
+		}
+		if len(asked) == info.Config.Replicas {
+			break
 		}
 	}
 	return fmt.Errorf("the stream's leader skips message %d, and too few other replicas confirm that: %w", spans[0].from, cmp.Or(ctx.Err(), failure))

@@ -42,7 +42,8 @@ func (r *report) checkNATSLog(ctx context.Context, options jetstream.Options, mo
 			"Start `voucherd serve` with that --nats-replicas on a cluster.")
 	case len(d.Damaged) > 0:
 		r.note(Fail, "replicas", "damaged, with fewer messages than another: "+strings.Join(d.Damaged, ", "),
-			"If it leads, let one of the other replicas lead with `nats stream cluster step-down VOUCHERS`. Then mend it as the runbook says.")
+			"If it leads, let one of the other replicas lead with `nats stream cluster step-down VOUCHERS`. Then mend it as the runbook says. "+
+				"One that has just been mended needs time to copy the stream.")
 	case len(d.Behind) > 0:
 		r.note(Warn, "replicas", "offline or behind: "+strings.Join(d.Behind, ", "), "Bring them back before another one fails.")
 	case d.Replicas < 3:

@@ -48,6 +48,9 @@ func (h *health) probeLog(ctx context.Context) error {
 		return err
 	}
 	err := h.events.Barrier(ctx)
+	if errors.Is(err, eventstore.ErrRefused) {
+		err = nil // A user who may not write barriers may still write events.
+	}
 	h.unwritable.Store(err != nil)
 	return err
 }
