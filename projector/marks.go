@@ -8,6 +8,15 @@ import (
 	"voucherd/domain"
 )
 
+// Marks returns the last event that the read model has of each voucher. A database without tables has none.
+func (s *Store) Marks(ctx context.Context) (map[string]domain.Mark, error) {
+	marks, err := readMarks(ctx, s.db, liveSchema, "true")
+	if isUnmigrated(err) {
+		return marks, nil
+	}
+	return marks, err
+}
+
 func readMarks(ctx context.Context, db sqlx.QueryerContext, schema, condition string) (map[string]domain.Mark, error) {
 	var rows []markRow
 	err := sqlx.SelectContext(ctx, db, &rows, "SELECT id, version, command_id FROM "+schema+".vouchers WHERE "+condition)

@@ -15,18 +15,37 @@ type progress struct {
 	label, unit      string
 	bar              *progressbar.ProgressBar
 	started, printed time.Time
+	// stageStarted is when the unit last changed.
+	stageStarted time.Time
 }
 
 func newProgress(label string) *progress { return newProgressOf(label, "records") }
 
 func newProgressOf(label, unit string) *progress {
-	p := &progress{label: label, unit: unit, started: time.Now()}
+	p := &progress{label: label, started: time.Now()}
+	p.beginStage(unit)
+	return p
+}
+
+// newStagedProgress is for a job that reports through setStage.
+func newStagedProgress(label string) *progress { return &progress{label: label, started: time.Now()} }
+
+func (p *progress) beginStage(unit string) {
+	p.clear()
+	p.unit, p.stageStarted = unit, time.Now()
 	if isTerminal(os.Stderr) {
-		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(label),
+		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionFullWidth())
 	}
-	return p
+}
+
+// setStage begins again from zero whenever the unit changes.
+func (p *progress) setStage(unit string, done, total int64) {
+	if unit != p.unit {
+		p.beginStage(unit)
+	}
+	p.set(done, total)
 }
 
 func (p *progress) set(done, total int64) {
@@ -42,15 +61,19 @@ func (p *progress) set(done, total int64) {
 		return
 	}
 	p.printed = time.Now()
-	rate := float64(max(done, 1)) / time.Since(p.started).Seconds()
+	rate := float64(max(done, 1)) / time.Since(p.stageStarted).Seconds()
 	left := time.Duration(float64(total-done) / rate * float64(time.Second))
 	fmt.Fprintf(os.Stderr, "%s: %d of %d %s (%d%%), %.0f a second, %s left\n", p.label, done, total, p.unit, 100*done/total, rate, left.Round(time.Second))
 }
 
 // finish clears the bar and returns the time taken.
 func (p *progress) finish() time.Duration {
+	p.clear()
+	return time.Since(p.started).Round(time.Millisecond)
+}
+
+func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-	return time.Since(p.started).Round(time.Millisecond)
 }

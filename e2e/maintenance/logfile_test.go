@@ -70,6 +70,8 @@ func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
 		api.Kill()
 		mentions(t, d.MustRun(1, "replay").Stderr, "unfinished")
 		mentions(t, d.MustRun(1, "log", "export", "half.jsonl").Stderr, "unfinished")
+		mentions(t, d.MustRun(1, "log", "backup", "half").Stderr, "unfinished")
+		mentions(t, d.MustRun(1, "log", "import", fileOf(t, lines[:5])).Stderr, "unfinished", "with all its paths")
 
 		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 1501 events", "1000 more")
 		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")

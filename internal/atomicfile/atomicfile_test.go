@@ -33,3 +33,18 @@ func TestAFailedWriteLeavesTheEarlierFileAndNothingElse(t *testing.T) {
 		t.Errorf("the folder holds %v, %v", files, err)
 	}
 }
+
+func TestCreateLeavesAFileThatCameFirst(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "backup")
+	err := atomicfile.Create(path, func(io.Writer) error { return os.WriteFile(path, []byte("first"), 0o600) })
+	if !errors.Is(err, os.ErrExist) {
+		t.Errorf("got %v", err)
+	}
+	if data, err := os.ReadFile(path); string(data) != "first" {
+		t.Errorf("the file holds %q, %v", data, err)
+	}
+	if files, err := os.ReadDir(dir); len(files) != 1 {
+		t.Errorf("the folder holds %v, %v", files, err)
+	}
+}

@@ -1,7 +1,6 @@
 package logfile
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,120 +9,113 @@ import (
 	"voucherd/internal/history"
 )
 
-// maxBatchBytes keeps a batch of long terms quick to send.
-const maxBatchBytes = 4 << 20
-
-// Import appends the events that the log lacks. The log must hold nothing but a start of each
-// voucher's events, as an empty log does or one that an import was interrupted in. While it is
-// incomplete it is flagged, so that nothing sells from it.
-func (f *File) Import(ctx context.Context, log eventstore.Log, observer Observer) (Summary, error) {
-	w := &writer{log: log, versions: map[string]int64{}, tails: map[string]eventstore.Position{}}
-	summary := Summary{Events: f.events, Vouchers: int64(len(f.vouchers)), Unreadable: f.unreadable}
-	if err := f.compare(ctx, w); err != nil {
-		return summary, err
-	}
-	for _, version := range w.versions {
-		summary.Skipped += version
-	}
-	if summary.Skipped < f.events {
-		if err := log.SetImporting(ctx, true); err != nil {
-			return summary, err
-		}
-		if err := f.appendMissing(ctx, w, observer); err != nil {
-			return summary, fmt.Errorf("%w; run the import again to go on from here", err)
-		}
-	}
-	return summary, log.SetImporting(ctx, false)
-}
-
-// compare finds out how much of the file the log has.
-func (f *File) compare(ctx context.Context, w *writer) error {
-	for record, err := range history.Events(ctx, w.log) {
-		if err != nil {
-			return err
-		}
-		entry := entryOf(record)
-		reached := w.versions[entry.VoucherID]
-		switch {
-		case f.holds(record) && entry.Version <= reached+1:
-			w.versions[entry.VoucherID] = max(reached, entry.Version)
-		case record.IsEvent() || !record.Unreadable().MayBeForeign():
-			return f.conflict(record)
-		}
-	}
-	for id := range f.vouchers {
-		head, err := w.log.Head(ctx, id)
-		if err != nil {
-			return err
-		}
-		w.tails[id] = head.Position
-		if head.Event.Version > w.versions[id] {
-			return fmt.Errorf("something is writing to voucher %s in the log; stop it, and import again", id)
-		}
-	}
-	return nil
-}
-
-func (f *File) conflict(record *eventstore.Record) error {
-	event := entryOf(record)
-	number, relation := f.endLine, "which the file lacks"
-	err := f.readAgain(func(l *line) error {
-		if entry := entryOf(&l.Record); entry.VoucherID == event.VoucherID && entry.Version == event.Version {
-			number, relation = l.number, "which does not fit this line"
-		}
-		return nil
-	})
-	return errors.Join(err, lineError(number, "the log holds other events: at position %s it has version %d of voucher %s, %s; nothing was written",
-		record.Position, event.Version, event.VoucherID, relation))
-}
-
-func (f *File) appendMissing(ctx context.Context, w *writer, observer Observer) error {
-	var done int64
-	err := f.readAgain(func(l *line) error {
-		done++
-		observer.progress(done, f.events)
-		if !f.holds(&l.Record) {
-			return lineError(l.number, "the file has changed since it was checked")
-		}
-		entry := entryOf(&l.Record)
-		if entry.Version <= w.versions[entry.VoucherID] {
-			return nil
-		}
-		return w.add(ctx, entry)
-	})
-	if err != nil {
-		return err
-	}
-	return w.flush(ctx)
-}
-
-// writer appends in batches, in the file's order.
-type writer struct {
-	log      eventstore.Log
-	versions map[string]int64
-	tails    map[string]eventstore.Position
-	entries  []eventstore.Entry
-	bytes    int
-}
-
-func (w *writer) add(ctx context.Context, entry eventstore.Entry) error {
-	entry.Data = bytes.Clone(entry.Data)
-	w.entries = append(w.entries, entry)
-	w.bytes += len(entry.Data)
-	if len(w.entries) == eventstore.MaxBatch || w.bytes > maxBatchBytes {
-		return w.flush(ctx)
-	}
-	return nil
-}
-
-func (w *writer) flush(ctx context.Context) error {
-	if len(w.entries) == 0 {
-		return nil
-	}
-	positions, err := w.log.Append(ctx, eventstore.Batch{Entries: w.entries, After: w.tails})
-	for i, position := range positions {
-		w.tails[w.entries[i].VoucherID] = position
-	}
-	w.entries, w.bytes = w.entries[:0], 0
+// Check says whether the input is whole by itself. If not, a log may still have what it lacks.
+func (in *Input) Check(ctx context.Context) (err error) {
+	in.planned, err = in.plan(ctx)
 	return err
+}
+
+func (in *Input) checkHistories(ctx context.Context) error {
+	p, err := newPlan(ctx, in.join, in.observer)
+	if err == nil {
+		p.close()
+	}
+	return err
+}
+
+func (in *Input) plan(ctx context.Context) (*plan, error) {
+	p, err := newPlan(ctx, in.join, in.observer)
+	if err == nil {
+		if err = in.checkComplete(p.joined); err != nil {
+			p.close()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(append(in.lostFiles(), err)...)
+	}
+	in.warn(p.joined, &p.summary.Warnings)
+	return p, nil
+}
+
+// Import appends the events that the log lacks. The log may hold a start of each voucher's history,
+// as one does that an import was interrupted in. While it is incomplete it is flagged, so that
+// nothing sells from it.
+func (in *Input) Import(ctx context.Context, log eventstore.Log) (Summary, error) {
+	w, err := in.prepare(ctx, log)
+	if err != nil {
+		return Summary{}, fmt.Errorf("%w; nothing was written", err)
+	}
+	p := in.planned
+	if p.additions.count > 0 {
+		if err := log.SetImporting(ctx, true); err != nil {
+			return p.summary, err
+		}
+		if err := w.write(ctx, &p.additions, in.observer); err != nil {
+			return p.summary, fmt.Errorf("%w; run the import again to go on from here", err)
+		}
+	}
+	return p.summary, log.SetImporting(ctx, false)
+}
+
+// prepare joins the log's events with the input, and finds out where to append.
+func (in *Input) prepare(ctx context.Context, log eventstore.Log) (*writer, error) {
+	status, err := log.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inFiles := in.join.copies.count
+	if err := in.addLog(ctx, log, status); err != nil {
+		return nil, err
+	}
+	if logHasEvents := in.join.copies.count > inFiles; logHasEvents && in.planned != nil {
+		in.planned.close()
+		in.planned = nil
+	}
+	if in.planned == nil {
+		if err := in.Check(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.checkBelongs(status); err != nil {
+		return nil, err
+	}
+	w := &writer{log: log, tails: map[string]eventstore.Position{}}
+	if status.Records == 0 {
+		return w, nil
+	}
+	return w, w.findTails(ctx, in.planned.starts)
+}
+
+func (in *Input) addLog(ctx context.Context, log eventstore.Log, status eventstore.Status) error {
+	progress := in.observer.meter("records read", status.Records)
+	for record, err := range history.Events(ctx, log) {
+		if err != nil {
+			return err
+		}
+		it := itemOf(record)
+		it.arrival = in.join.copies.count
+		if err := errors.Join(in.join.add(it), progress.advance(ctx, 1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkBelongs refuses a log whose own events suggest a mistake, which no later step could undo.
+func (in *Input) checkBelongs(status eventstore.Status) error {
+	p := in.planned
+	if p.onlyInLog == nil {
+		return nil
+	}
+	other := fmt.Sprintf("the log holds other events: at position %s it has version %d of voucher %s",
+		p.onlyInLog.position, p.onlyInLog.Version, p.onlyInLog.VoucherID)
+	last := in.join.sources[len(in.join.sources)-1]
+	switch {
+	case status.Importing:
+		return fmt.Errorf("%s, from an import that is unfinished; run that one again, with all its paths", other)
+	case p.additions.count > 0 && !p.related && !in.isIncrement():
+		return fmt.Errorf("%s: line %d: %s, and it has no voucher in common with the input; if the two belong together, export the log and name that file too",
+			last.name, last.end.number, other)
+	}
+	return nil
 }

@@ -23,7 +23,17 @@ const sample = `{"format":1,"type":"VoucherCreated","voucher_id":"v","version":1
 {"end":true,"events":5}
 `
 
-var namesALine = regexp.MustCompile(`^line [1-9]\d*: `)
+var namesALine = regexp.MustCompile(`^standard input: line [1-9]\d*: `)
+
+// check is the part of an import that needs no log.
+func check(t testing.TB, file string) (*Input, error) {
+	in, err := ReadInput(t.Context(), []string{StandardStream}, strings.NewReader(file), Observer{})
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(in.Close)
+	return in, in.Check(t.Context())
+}
 
 func savedForms(t testing.TB) map[string]string {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
@@ -45,9 +55,9 @@ func spoiledForms() map[string]string {
 		"line 1: the file is cut off":          "",
 		"line 1: it is not valid UTF-8":        "\x1f\x8b\x08",
 		"line 2: it is broken or cut off":      sample[:200],
-		"line 3: order 2 of voucher v exists":  strings.Replace(sample, `"order_id":"3"`, `"order_id":"2"`, 1),
-		`line 4: buyer "ann" has no unpaid`:    strings.Replace(sample, `"4","order_id":"2"`, `"4","order_id":"3"`, 1),
-		`line 5: buyer "ann" has no unpaid`:    strings.Replace(sample, `"5","order_id":"3","user_id":"bob"`, `"5","order_id":"2","user_id":"ann"`, 1),
+		"line 3: .*order 2 exists already":     strings.Replace(sample, `"order_id":"3"`, `"order_id":"2"`, 1),
+		`line 4: .*buyer "ann" has no order 3`: strings.Replace(sample, `"4","order_id":"2"`, `"4","order_id":"3"`, 1),
+		"line 5: .*order 2 is paid":            strings.Replace(sample, `"5","order_id":"3","user_id":"bob"`, `"5","order_id":"2","user_id":"ann"`, 1),
 		"line 5: this voucherd cannot read":    strings.Replace(sample, "OrderCancelled", "OrderCanceled", 1),
 		"line 6: the last line must give":      strings.Replace(sample, `,"events":5`, "", 1),
 		"line 7: there is more after the end,": sample + sample,
@@ -75,7 +85,7 @@ func TestCheckNamesTheLineAndTheCause(t *testing.T) {
 	forms := spoiledForms()
 	forms["line 2: it is longer than any event"] = "\n" + strings.Repeat("x", maxLineBytes+1)
 	for want, form := range forms {
-		if _, err := Check(strings.NewReader(form)); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := check(t, form); err == nil || !regexp.MustCompile("^standard input: "+want).MatchString(err.Error()) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -90,30 +100,32 @@ func FuzzCheck(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := Check(bytes.NewReader(data))
+		in, err := check(t, string(data))
 		if err != nil {
 			if !namesALine.MatchString(err.Error()) {
 				t.Fatalf("no line number: %v", err)
 			}
 			return
 		}
-		if len(file.unreadable) > 0 {
-			return // The import says that these vouchers will halt.
+		if in.planned.summary.Warnings.Any() {
+			return // The import says that these vouchers will halt, or that it leaves events out.
 		}
 		var exported bytes.Buffer
 		sales := map[string]*domain.Sale{}
-		err = file.readAgain(func(l *line) error {
-			fmt.Fprintf(&exported, "%s\n", l.Data)
-			if sales[l.Event.VoucherID] == nil {
-				sales[l.Event.VoucherID] = &domain.Sale{}
+		events := &in.planned.additions
+		err = events.each(t.Context(), Observer{}.meter("", 0), func(it *item) error {
+			fmt.Fprintf(&exported, "%s\n", it.Data)
+			if sales[it.VoucherID] == nil {
+				sales[it.VoucherID] = &domain.Sale{}
 			}
-			return sales[l.Event.VoucherID].Apply(&l.Event)
+			record := it.record()
+			return sales[it.VoucherID].Apply(&record.Event)
 		})
 		if err != nil {
 			t.Fatalf("taken, and a reload would fail: %v", err)
 		}
-		fmt.Fprintf(&exported, `{"end":true,"events":%d}`, file.events)
-		if _, err := Check(bytes.NewReader(exported.Bytes())); err != nil {
+		fmt.Fprintf(&exported, `{"end":true,"events":%d}`, events.count)
+		if _, err := check(t, exported.String()); err != nil {
 			t.Fatalf("taken, and its export would be refused: %v", err)
 		}
 	})

@@ -2,54 +2,54 @@ package logfile
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"math/rand/v2"
+	"time"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
 	"voucherd/internal/history"
 )
 
-// auditedSale takes only the events that the rules would have given.
-type auditedSale struct{ domain.Sale }
-
-func (s *auditedSale) Apply(e *domain.Event) error {
-	if err := s.Permits(e); err != nil {
-		return err
-	}
-	return s.Sale.Apply(e)
-}
-
-// Verify folds the whole log and checks that the rules would have given each event. It reads the log
-// twice, so that it holds the orders of only one voucher at a time. An unreadable event is a fault.
-func Verify(ctx context.Context, log eventstore.Log, observer Observer) (Summary, error) {
-	var records int64
-	first := Observer{OnSkip: observer.OnSkip, OnProgress: func(done, total int64) {
-		records = done
-		observer.progress(done, 2*total)
+// Verify folds the whole log and checks that the rules would have given each event. An unreadable
+// event is a fault.
+//
+// It then reads each voucher alone, as a reload does, since that goes through the broker's index.
+// If patience is not zero, it gives that part so long, and takes the vouchers in a random order.
+func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, error) {
+	var ends []history.VoucherMark
+	audit := survey{Job: j, newSale: newAuditedSale, onFold: func(id string, fold *history.Fold[*compactSale]) {
+		if fold.Break == nil {
+			ends = append(ends, history.VoucherMark{VoucherID: id, Mark: fold.State.Mark})
+		}
 	}}
-	summary, lastVersions, err := walk(ctx, log, first, func(*eventstore.Record) error { return nil })
+	summary, err := audit.run(ctx)
 	if err != nil {
 		return summary, err
 	}
-	summary.Faults = append(summary.Faults, summary.Unreadable...)
-	done := records
-	second := history.Observer{OnRecord: func() {
-		done++
-		observer.progress(done, max(done, 2*records))
-	}}
-	for _, id := range slices.Sorted(maps.Keys(lastVersions)) {
-		fold, err := history.FoldVoucher(ctx, log, id, &auditedSale{}, second)
-		switch {
-		case err != nil:
+	rand.Shuffle(len(ends), func(a, b int) { ends[a], ends[b] = ends[b], ends[a] })
+	began, progress := time.Now(), j.Observer.meter("events read again", summary.Events)
+	for done, end := range ends {
+		if patience > 0 && time.Since(began) > patience {
+			summary.Warnings.addf("all events are checked, and the broker's index for %d of %d vouchers, picked at random; `voucherd reconcile` reads each through it",
+				done, len(ends))
+			break
+		}
+		if err := j.readAlone(ctx, end, progress, &summary.Faults); err != nil {
 			return summary, err
-		case fold.Break != nil:
-			summary.Faults = append(summary.Faults, fold.Break)
-		case fold.State.Version < lastVersions[id]:
-			summary.Faults = append(summary.Faults, fmt.Errorf("voucher %s ends at version %d when read alone, and at version %d in the whole log",
-				id, fold.State.Version, lastVersions[id]))
 		}
 	}
 	return summary, nil
+}
+
+func (j *Job) readAlone(ctx context.Context, end history.VoucherMark, progress *meter, faults *Findings) error {
+	count := history.Observer{OnRecord: func() { _ = progress.advance(ctx, 1) }} // The read heeds the context.
+	fold, err := history.FoldVoucher(ctx, j.Log, end.VoucherID, &domain.History{}, count)
+	switch {
+	case err != nil:
+		return err
+	case fold.Break != nil:
+		faults.addf("%v", fold.Break)
+	case fold.State.Version < end.Version:
+		faults.addf("voucher %s ends at version %d when read alone, and at version %d in the whole log", end.VoucherID, fold.State.Version, end.Version)
+	}
+	return nil
 }
