@@ -15,24 +15,27 @@ type progress struct {
 	label, unit      string
 	bar              *progressbar.ProgressBar
 	started, printed time.Time
-	// stageStarted is when the unit last changed.
-	stageStarted time.Time
+	// A stage has started when the one before it was last heard of.
+	stageStarted, heard time.Time
 }
 
 func newProgress(label string) *progress { return newProgressOf(label, "records") }
 
 func newProgressOf(label, unit string) *progress {
-	p := &progress{label: label, started: time.Now()}
+	p := newStagedProgress(label)
 	p.beginStage(unit)
 	return p
 }
 
 // newStagedProgress is for a job that reports through setStage.
-func newStagedProgress(label string) *progress { return &progress{label: label, started: time.Now()} }
+func newStagedProgress(label string) *progress {
+	now := time.Now()
+	return &progress{label: label, started: now, heard: now}
+}
 
 func (p *progress) beginStage(unit string) {
 	p.clear()
-	p.unit, p.stageStarted = unit, time.Now()
+	p.unit, p.stageStarted = unit, p.heard
 	if isTerminal(os.Stderr) {
 		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit),
@@ -45,6 +48,7 @@ func (p *progress) setStage(unit string, done, total int64) {
 	if unit != p.unit {
 		p.beginStage(unit)
 	}
+	p.heard = time.Now()
 	p.set(done, total)
 }
 

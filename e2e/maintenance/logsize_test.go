@@ -26,8 +26,6 @@ func BenchmarkLogCommands(b *testing.B) {
 				measure(b, d, "first-backup", "backup", "backup")
 				measure(b, d, "next-backup", "backup", "backup")
 				measure(b, d, "verify", "verify")
-				measure(b, d, "export-again", "export", file)
-				measure(b, d, "join-of-three", "import", file, "backup")
 			})
 		}
 	}

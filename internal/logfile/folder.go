@@ -123,7 +123,7 @@ func (f *folder) read(ctx context.Context, number int, into *join, progress *met
 
 func (f *folder) lose(number int, receipt endLine, cause error) {
 	f.lost = append(f.lost, lostFile{number, cause})
-	f.total++ // A backup adds no file without an event.
+	f.total++ // Without a receipt, the file is taken to have had one event at least.
 	if receipt.Backup != nil {
 		f.total = receipt.Backup.Total
 	}

@@ -79,7 +79,7 @@ func (in *Input) prepare(ctx context.Context, log eventstore.Log) (*writer, erro
 	if err := in.checkBelongs(status); err != nil {
 		return nil, err
 	}
-	w := &writer{log: log, tails: map[string]eventstore.Position{}}
+	w := &writer{log: log, tails: table[string, eventstore.Position]{}}
 	if status.Records == 0 {
 		return w, nil
 	}

@@ -14,7 +14,7 @@ const maxBatchBytes = 4 << 20
 type writer struct {
 	log eventstore.Log
 	// tails lacks a voucher that has no record yet.
-	tails   map[string]eventstore.Position
+	tails   table[string, eventstore.Position]
 	entries []eventstore.Entry
 	bytes   int
 }
@@ -29,7 +29,7 @@ func (w *writer) findTails(ctx context.Context, starts []start) error {
 		if head.Event.Version > s.version {
 			return fmt.Errorf("something is writing to voucher %s in the log; stop it, and import again", s.voucherID)
 		}
-		w.tails[s.voucherID] = head.Position
+		w.tails.set(s.voucherID, head.Position)
 	}
 	return nil
 }
@@ -57,11 +57,12 @@ func (w *writer) flush(ctx context.Context) error {
 	}
 	after := map[string]eventstore.Position{}
 	for i := range w.entries {
-		after[w.entries[i].VoucherID] = w.tails[w.entries[i].VoucherID]
+		id := w.entries[i].VoucherID
+		after[id], _ = w.tails.get(id)
 	}
 	positions, err := w.log.Append(ctx, eventstore.Batch{Entries: w.entries, After: after})
 	for i, position := range positions {
-		w.tails[w.entries[i].VoucherID] = position
+		w.tails.set(w.entries[i].VoucherID, position)
 	}
 	w.entries, w.bytes = w.entries[:0], 0
 	return err
