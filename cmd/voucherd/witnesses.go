@@ -52,6 +52,9 @@ func (f *storeFlags) readWitnesses(ctx context.Context, log eventstore.Log) logf
 		if w.err != nil {
 			warnOfWitness(ctx, unreachable(w.name, w.flag, w.address, w.err))
 		}
+		if w.address == defaultRedis || w.address == defaultPostgres {
+			w.name += " at the default of " + w.flag // It may be another deployment's.
+		}
 		for id, mark := range w.marks {
 			witnessed.Add(w.name, id, mark)
 		}

@@ -169,3 +169,14 @@ func TestVerifyNamesAFlippedBitAndABackupMendsIt(t *testing.T) {
 		equal(t, "the restored log", readFile(t, exportLog(restored)), whole)
 	})
 }
+
+func TestAllBeforeAFlippedBitInTheLastEventIsExported(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		sale := eventLines(t, "sale", 10)
+		d.MustRun(0, "log", "import", fileOf(t, sale))
+		d.MustRun(0, "replay")
+		flipBitIn(d, `version":10,`)
+		mentions(t, d.MustRun(1, "log", "verify").Stdout, "the log lacks version 10 of voucher sale")
+		equal(t, "the export", d.MustRun(1, "log", "export", "-").Stdout, readFile(t, fileOf(t, sale[:9])))
+	})
+}

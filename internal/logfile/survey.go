@@ -2,6 +2,8 @@ package logfile
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"iter"
 
 	"voucherd/eventstore"
@@ -28,6 +30,8 @@ type survey struct {
 
 	summary Summary
 	events  sorter
+	// cutShort says why the events end before the log does.
+	cutShort error
 	// reported is the last foreign message that the observer has heard of, so that a second read is quiet.
 	reported eventstore.Position
 }
@@ -36,6 +40,9 @@ func (s *survey) run(ctx context.Context) (Summary, error) {
 	defer s.events.close()
 	if err := s.readVerified(ctx); err != nil {
 		return s.summary, err
+	}
+	if s.cutShort != nil {
+		s.summary.Faults.addf("%v", s.cutShort)
 	}
 	s.Witnessed.reportLost(&s.summary.Faults)
 	err := s.events.eachVoucher(ctx, s.Observer.meter("events checked", s.events.count), func(id string, items iter.Seq[*item]) error {
@@ -60,13 +67,13 @@ func (s *survey) readVerified(ctx context.Context) error {
 
 func (s *survey) read(ctx context.Context) error {
 	s.events.close()
-	s.events = sorter{compare: byVoucher}
+	s.events, s.cutShort = sorter{compare: byVoucher}, nil
 	status, err := history.Status(ctx, s.Log)
 	if err != nil {
 		return err
 	}
 	progress := s.Observer.meter("records read", status.Records)
-	for record, err := range s.Log.Read(ctx, "", eventstore.Position{}) {
+	for record, err := range s.records(ctx) {
 		if err != nil {
 			return err
 		}
@@ -78,6 +85,36 @@ func (s *survey) read(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// records reads on after a failure. A server that answers, and fails twice at one place, is
+// damaged there: what comes before is worth keeping, so that is a fault and no error.
+func (s *survey) records(ctx context.Context) iter.Seq2[eventstore.Record, error] {
+	return func(yield func(eventstore.Record, error) bool) {
+		var last eventstore.Position
+		var failure error
+		for failures := 0; failures < 2; failures++ {
+			failure = nil
+			for record, err := range s.Log.Read(ctx, "", last.Next()) {
+				if failure = err; err != nil {
+					break
+				}
+				last, failures = record.Position, 0
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if failure == nil {
+				return
+			}
+		}
+		_, err := s.Log.Status(ctx)
+		if err != nil || last.IsZero() || errors.Is(failure, eventstore.ErrNewerFormat) {
+			yield(eventstore.Record{}, failure)
+			return
+		}
+		s.cutShort = fmt.Errorf("log position %s: the log cannot be read beyond it: %w", last, failure)
+	}
 }
 
 func (s *survey) take(record *eventstore.Record) error {

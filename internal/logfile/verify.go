@@ -22,7 +22,7 @@ func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, erro
 		}
 	}}
 	summary, err := audit.run(ctx)
-	if err != nil {
+	if err != nil || audit.cutShort != nil {
 		return summary, err
 	}
 	rand.Shuffle(len(ends), func(a, b int) { ends[a], ends[b] = ends[b], ends[a] })

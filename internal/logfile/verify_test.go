@@ -3,6 +3,7 @@ package logfile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"strings"
 	"testing"
@@ -44,5 +45,49 @@ func TestAShortLogThatTakesNoWritesIsStillExported(t *testing.T) {
 	summary, err := job.Export(t.Context(), &file, "")
 	if err != nil || !summary.Faults.Any() || !strings.HasSuffix(file.String(), `{"end":true,"events":1}`+"\n") {
 		t.Fatalf("got %v, %v and the file %s", summary.Faults.Lines(), err, &file)
+	}
+}
+
+// tornLog has the sample's events, and fails so many reads of the fourth.
+type tornLog struct {
+	eventstore.Log
+	failures int
+	// goesDown makes the server stop answering at the first failure.
+	goesDown, down bool
+}
+
+func (l *tornLog) Status(context.Context) (eventstore.Status, error) {
+	if l.down {
+		return eventstore.Status{}, errors.New("down")
+	}
+	return eventstore.Status{Records: 5}, nil
+}
+
+func (l *tornLog) Read(_ context.Context, _ string, from eventstore.Position) iter.Seq2[eventstore.Record, error] {
+	return func(yield func(eventstore.Record, error) bool) {
+		for at := max(from.Major, 1); at <= 5; at++ {
+			if at == 4 && l.failures > 0 {
+				l.failures, l.down = l.failures-1, l.goesDown
+				yield(eventstore.Record{}, errors.New("torn"))
+				return
+			}
+			if !yield(eventstore.ParseRecord(eventstore.Position{Major: at}, []byte(strings.Split(sample, "\n")[at-1]))) {
+				return
+			}
+		}
+	}
+}
+
+func TestAnExportTellsAHiccupFromDamageAndFromAnOutage(t *testing.T) {
+	for want, log := range map[string]*tornLog{
+		"5 events, [], <nil>": {failures: 1},
+		"3 events, [log position 3: the log cannot be read beyond it: torn], <nil>": {failures: 9},
+		"0 events, [], torn": {failures: 9, goesDown: true},
+	} {
+		var file strings.Builder
+		summary, err := (&Job{Log: log}).Export(t.Context(), &file, "")
+		if got := fmt.Sprintf("%d events, %v, %v", strings.Count(file.String(), "voucher_id"), summary.Faults.Lines(), err); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
