@@ -33,7 +33,12 @@ func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, erro
 				done, len(ends))
 			break
 		}
-		if err := j.readAlone(ctx, end, progress, &summary.Faults); err != nil {
+		err := j.readAlone(ctx, end, progress, &summary.Faults)
+		if err != nil && summary.Faults.Any() { // The verdict is known, and must not be lost.
+			summary.Faults.addf("voucher %s cannot be read alone: %v", end.VoucherID, err)
+			break
+		}
+		if err != nil {
 			return summary, err
 		}
 	}
