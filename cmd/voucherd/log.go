@@ -90,9 +90,9 @@ func (c *backupCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 		return err
 	}
 	if summary.File == "" {
-		fmt.Printf("Added 0 events to %s in %s; the log has %d of %d vouchers.\n", c.Dir, took, summary.Events, summary.Vouchers)
+		fmt.Printf("Added 0 events to %s in %s; the log has %d events of %d vouchers.\n", c.Dir, took, summary.Events, summary.Vouchers)
 	} else {
-		fmt.Printf("Added %d events as %s in %s; the log has %d of %d vouchers.\n", summary.Added, summary.File, took, summary.Events, summary.Vouchers)
+		fmt.Printf("Added %d events as %s in %s; the log has %d events of %d vouchers.\n", summary.Added, summary.File, took, summary.Events, summary.Vouchers)
 	}
 	switch {
 	case summary.Replaced:

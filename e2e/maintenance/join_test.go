@@ -97,6 +97,24 @@ func TestImportTakesSourcesInAnyOrderAndNamesRivals(t *testing.T) {
 	})
 }
 
+func TestAnImportOntoEarlierEventsCanBeResumed(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		sale := eventLines(t, "sale", 6)
+		early, late := fileOf(t, sale[:3]), fileOf(t, sale[3:])
+		d.MustRun(0, "log", "import", early)
+		log, err := d.OpenLog()
+		rig.Check(t, err)
+		defer log.Close()
+
+		rig.Check(t, log.SetImporting(t.Context(), true)) // As after a kill before the first append.
+		mentions(t, d.MustRun(0, "log", "import", late).Stdout, "Imported 3 events")
+		rig.Check(t, log.SetImporting(t.Context(), true)) // As after a kill behind the last.
+		mentions(t, d.MustRun(1, "log", "import", early).Stderr, "unfinished", "with all its paths")
+		mentions(t, d.MustRun(0, "log", "import", late).Stdout, "Imported 0 events")
+		wantLog(d, sale)
+	})
+}
+
 func TestImportLeavesOutWhatARepairPassesOver(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		sale := eventLines(t, "sale", 8)

@@ -9,7 +9,7 @@ import (
 
 var statuses = domain.Statuses()
 
-// compactSale refuses the events that a [domain.Sale] does, in a tenth of its memory. It keeps the
+// compactSale refuses the events that a [domain.Sale] does, in a fraction of its memory. It keeps the
 // records in tables, and lends the sale only those that the next event concerns.
 type compactSale struct {
 	domain.Sale

@@ -109,9 +109,10 @@ func (in *Input) checkBelongs(status eventstore.Status) error {
 	}
 	other := fmt.Sprintf("the log holds other events: at position %s it has version %d of voucher %s",
 		p.onlyInLog.position, p.onlyInLog.Version, p.onlyInLog.VoucherID)
+	endsWithInput := p.onlyInLog.position.Before(p.lastShared)
 	last := in.join.sources[len(in.join.sources)-1]
 	switch {
-	case status.Importing:
+	case status.Importing && p.additions.count == 0 && !endsWithInput:
 		return fmt.Errorf("%s, from an import that is unfinished; run that one again, with all its paths", other)
 	case p.additions.count > 0 && !p.related && !in.isIncrement():
 		return fmt.Errorf("%s: line %d: %s, and it has no voucher in common with the input; if the two belong together, export the log and name that file too",

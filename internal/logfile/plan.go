@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+
+	"voucherd/eventstore"
 )
 
 // plan is what an import will append. Making it checks every joined history.
@@ -17,8 +19,9 @@ type plan struct {
 	starts []start
 	// joined counts the events of the files and the log together.
 	joined int64
-	// onlyInLog is the first event that no file has.
-	onlyInLog *item
+	// onlyInLog is the log's last event that no file has, and lastShared the place of its last that one has.
+	onlyInLog  *item
+	lastShared eventstore.Position
 	// related says that the files and the log have a voucher in common.
 	related bool
 }
@@ -139,16 +142,11 @@ func (v *voucherPlan) checkAppendable(s *slot) error {
 
 // place counts the event as one that the log has, or adds it to those that will be appended.
 func (v *voucherPlan) place(s *slot) error {
-	if len(s.inFiles) > 0 {
-		v.summary.Events++
-	} else if v.onlyInLog == nil {
-		v.onlyInLog = s.inLog[0]
-	}
 	if len(s.inLog) > 0 {
-		v.lastLogged = s.inLog[0]
-		v.summary.Skipped += int64(min(len(s.inFiles), 1))
+		v.keep(s.inLog[0], len(s.inFiles) > 0)
 		return nil
 	}
+	v.summary.Events++
 	it := s.first()
 	if v.firstAdded == nil {
 		v.firstAdded = it
@@ -156,4 +154,19 @@ func (v *voucherPlan) place(s *slot) error {
 	v.arrival = max(v.arrival, it.arrival)
 	it.arrival = v.arrival
 	return v.additions.add(it)
+}
+
+func (v *voucherPlan) keep(logged *item, isInFiles bool) {
+	v.lastLogged = logged
+	if !isInFiles {
+		if v.onlyInLog == nil || v.onlyInLog.position.Before(logged.position) {
+			v.onlyInLog = logged
+		}
+		return
+	}
+	v.summary.Events++
+	v.summary.Skipped++
+	if v.lastShared.Before(logged.position) {
+		v.lastShared = logged.position
+	}
 }
