@@ -20,6 +20,7 @@ import (
 	"voucherd/internal/atomicfile"
 	"voucherd/internal/devstack"
 	"voucherd/internal/ordering"
+	"voucherd/internal/pairing"
 )
 
 const (
@@ -82,9 +83,11 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 		}
 	}()
 	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
+	// Its servers run only while it does, so a refusal would leave no way to restore the log.
+	instance.remakesLog = c.hasOwnLog(stack) && c.Redis == stack.RedisURL && c.Postgres == stack.PostgresURL
 	err = instance.serve(running, logger, func(service *ordering.Service, address net.Addr) error {
 		// A log of the user's own gets no demo.
-		if c.NATS == stack.NATSURL && c.LogRedis == stack.LogRedisURL {
+		if c.hasOwnLog(stack) {
 			if err := createDemo(running, service); err != nil {
 				return fmt.Errorf("create the demo voucher: %w", err)
 			}
@@ -94,7 +97,14 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 	if ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		return nil
 	}
+	if pairing.IsRefusal(err) {
+		return fmt.Errorf("%w The private servers keep their data in %s; for other stores, give --data another folder", err, c.Data)
+	}
 	return cmp.Or(context.Cause(running), err)
+}
+
+func (c *devCommand) hasOwnLog(stack *devstack.Stack) bool {
+	return c.NATS == stack.NATSURL && c.LogRedis == stack.LogRedisURL
 }
 
 func createDemo(ctx context.Context, service *ordering.Service) error {

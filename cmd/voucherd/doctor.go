@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -28,10 +29,10 @@ Example:
 }
 
 func (c *doctorCommand) Run(ctx context.Context) error {
-	if err := c.complete(); err != nil {
+	if err := cmp.Or(c.complete(), c.checkNames(opening{})); err != nil {
 		return exitError{exitUnchecked, err}
 	}
-	config := doctor.Config{RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
+	config := doctor.Config{Deployment: c.Deployment, RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
 	if c.Broker == brokerRedis {
 		config.LogRedisURL = c.LogRedis
 	}

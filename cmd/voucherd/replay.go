@@ -88,6 +88,10 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	if err != nil {
 		return err
 	}
+	// A database that was empty has a place for its stamp only now.
+	if err := s.guard.CheckPostgres(ctx); err != nil {
+		logger.Warn().Err(err).Msg("could not stamp Postgres; the next command will")
+	}
 	fmt.Printf("Replayed %d records into the schema %s in %s (%.0f a second).\n",
 		records, cmp.Or(strings.ToLower(c.Into), "voucherd"), took, float64(records)/max(took.Seconds(), 0.001))
 	var faults []error

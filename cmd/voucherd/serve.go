@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -12,7 +13,6 @@ import (
 	"voucherd/api"
 	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
-	"voucherd/internal/pause"
 	"voucherd/internal/reconciler"
 	"voucherd/redisscripts"
 )
@@ -25,13 +25,17 @@ const (
 )
 
 type serveCommand struct {
-	Roles []string `enum:"api,projector,reconciler" default:"api,projector,reconciler" placeholder:"ROLE" help:"What this instance does: api, projector, reconciler. Default all."`
+	Roles      []string `enum:"api,projector,reconciler" default:"api,projector,reconciler" placeholder:"ROLE" help:"What this instance does: api, projector, reconciler. Default all."`
+	RenameFrom string   `group:"Stores" placeholder:"NAME" help:"Take stores of this name too, and give them that of --deployment."`
 	serviceFlags
 	storeFlags
+
+	// remakesLog begins a new log in the place of a lost one.
+	remakesLog bool
 }
 
 func (*serveCommand) Help() string {
-	return `It creates its stream and tables, waits up to 30 seconds for the log and the gate, and starts without Postgres.
+	return `It creates its stream and tables on a first start, waits up to 30 seconds for the log and the gate, and starts without Postgres. It refuses stores that do not belong together.
 
 Example:
 
@@ -54,13 +58,14 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 		return err
 	}
 	defer raiseHeapFloor()()
-	s, err := c.open(ctx, opening{createLog: true, patience: startPatience, logger: logger})
+	how := opening{createLog: true, restoresLog: c.remakesLog, formerName: strings.TrimSpace(c.RenameFrom), patience: startPatience, logger: logger}
+	s, err := c.open(ctx, how)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 	set := metrics.New()
-	service, err := startService(ctx, ordering.Config{
+	service, err := startService(ctx, how, ordering.Config{
 		Gate: s.gate, Log: s.log, Loader: s.loader(logger, set), Rate: redisscripts.Rate(c.RateLimit), Logger: logger, Metrics: set,
 	})
 	if err != nil {
@@ -68,6 +73,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	}
 	defer service.Close()
 	c.migrate(ctx, s.postgres, logger)
+	s.guard.Watch(s.disconnectPostgres)
 
 	// The workers outlive ctx until the last request is answered.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
@@ -96,19 +102,12 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	return serveHTTP(ctx, listener, handler, logger)
 }
 
-func startService(ctx context.Context, config ordering.Config) (*ordering.Service, error) {
-	for giveUp, announced := time.Now().Add(startPatience), false; ; announced = true {
+func startService(ctx context.Context, how opening, config ordering.Config) (service *ordering.Service, err error) {
+	err = how.persist(ctx, func() (err error) {
 		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
-		service, err := ordering.Start(bounded, config)
-		cancel()
-		if err == nil || time.Now().After(giveUp) {
-			return service, err
-		}
-		if !announced {
-			config.Logger.Warn().Msgf("%v; waiting up to %s", err, startPatience)
-		}
-		if !pause.For(ctx, 250*time.Millisecond) {
-			return nil, ctx.Err()
-		}
-	}
+		defer cancel()
+		service, err = ordering.Start(bounded, config)
+		return err
+	})
+	return service, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"voucherd/eventstore/redisstream"
 	"voucherd/internal/lock"
 	"voucherd/internal/metrics"
+	"voucherd/internal/pairing"
 	"voucherd/internal/pause"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/redisconn"
@@ -32,9 +34,13 @@ type opening struct {
 	createLog bool
 	// restoresLog says that the command is there to put a lost log back.
 	restoresLog bool
+	// formerName is a deployment's name that the command replaces.
+	formerName string
 	// patience is how long to keep trying.
 	patience time.Duration
 	logger   zerolog.Logger
+	// glance is for a first look at a log that is opened again, and warned about then.
+	glance bool
 }
 
 // stores are the open connections of one command.
@@ -44,6 +50,9 @@ type stores struct {
 	gate     *redisscripts.Gate
 	postgres *projector.Store
 	locks    reload.Locker
+	guard    *pairing.Guard
+	// disconnectPostgres ends the open connections of postgres.
+	disconnectPostgres func()
 	// closers are in the order of opening.
 	closers []io.Closer
 }
@@ -54,8 +63,12 @@ func (s *stores) close() {
 	}
 }
 
-// open waits for the log and the gate. Postgres is not asked yet.
+// open waits for the log and the gate, and refuses stores that do not belong together. It does not
+// wait for Postgres, which is checked when it answers.
 func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err error) {
+	if err := f.checkNames(how); err != nil {
+		return nil, err
+	}
 	s := &stores{}
 	defer func() {
 		if err != nil {
@@ -83,25 +96,26 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	group.Go(func() error {
 		return how.await(waiting, "the gate (Redis)", "--redis", f.Redis, func(ctx context.Context) error { return client.Ping(ctx).Err() })
 	})
+	var found foundLog
 	group.Go(func() (err error) {
-		s.log, err = f.openLog(waiting, how)
+		found, err = f.findLog(waiting, how)
 		return err
 	})
 	err = group.Wait()
-	if s.log != nil {
-		s.closers = append(s.closers, s.log)
-		s.halts = s.log.(reload.HaltBook) //nolint:errcheck // Both adapters are one, as their tests hold them to.
-	}
 	if err == nil {
 		err = f.checkApart(ctx, client)
 	}
-	return s, err
+	if err != nil {
+		found.close()
+		return s, err
+	}
+	return s, s.pair(ctx, f, found, how)
 }
 
 func (f *storeFlags) openLog(ctx context.Context, how opening) (log eventstore.Log, err error) {
 	if f.Broker == brokerRedis {
 		options := redisstream.Options{
-			URL: f.LogRedis, Create: how.createLog, PassUnreadable: true, Warn: func(message string) { how.logger.Warn().Msg(message) },
+			URL: f.LogRedis, Create: how.createLog, PassUnreadable: true, Warn: how.warn,
 		}
 		err = how.await(ctx, "the log (Redis Streams)", "--log-redis", f.LogRedis, func(ctx context.Context) (err error) {
 			log, err = redisstream.Open(ctx, options)
@@ -123,6 +137,12 @@ func (f *storeFlags) natsOptions(create bool) jetstream.Options {
 	}
 }
 
+func (how opening) warn(message string) {
+	if !how.glance {
+		how.logger.Warn().Msg(message)
+	}
+}
+
 // await tries to reach a store, and says in one line what it is waiting for.
 func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
 	giveUp := time.Now().Add(how.patience)
@@ -137,13 +157,30 @@ func (how opening) await(ctx context.Context, store, flag, address string, try f
 			return fmt.Errorf("%s: %w", flag, err)
 		}
 		err = unreachable(store, flag, address, err)
-		if !time.Now().Before(giveUp) {
+		if !time.Now().Before(giveUp) || errors.Is(err, eventstore.ErrMissing) {
 			return err
 		}
 		if !announced && ctx.Err() == nil {
 			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
 		}
 		if !pause.For(ctx, min(250*time.Millisecond, time.Until(giveUp))) {
+			return ctx.Err()
+		}
+	}
+}
+
+// persist repeats a step of the start while a store fails it.
+func (how opening) persist(ctx context.Context, try func() error) error {
+	giveUp := time.Now().Add(how.patience)
+	for announced := false; ; announced = true {
+		err := try()
+		if err == nil || pairing.IsRefusal(err) || !time.Now().Before(giveUp) {
+			return err
+		}
+		if !announced && ctx.Err() == nil {
+			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
+		}
+		if !pause.For(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}
@@ -244,10 +281,29 @@ func (f *toolFlags) openAll(ctx context.Context, how opening) (*stores, *reload.
 	return s, s.loader(how.logger, metrics.New()), nil
 }
 
-// openLogAlone is for the commands that need neither the gate nor Postgres.
+// openLogAlone is for the commands that need neither the gate nor Postgres. It checks the log against
+// those of the two that were given and answer.
 func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (eventstore.Log, error) {
-	if err := f.complete(); err != nil {
+	// A server at a default address may be anybody's.
+	gateGiven, postgresGiven := f.Redis != "" || f.Data != "", f.Postgres != "" || f.Data != ""
+	if err := cmp.Or(f.complete(), f.checkNames(how)); err != nil {
 		return nil, err
 	}
-	return f.openLog(ctx, how)
+	found, err := f.findLog(ctx, how)
+	if err != nil {
+		return nil, err
+	}
+	config, closeFollowers := f.optionalFollowers(ctx, gateGiven, postgresGiven)
+	defer closeFollowers()
+	if how.restoresLog {
+		return f.openImportTarget(ctx, found, config, how)
+	}
+	if found.log == nil {
+		return nil, found.missing
+	}
+	if err := pairing.CheckNames(ctx, config, found.log); err != nil {
+		found.close()
+		return nil, err
+	}
+	return found.log, nil
 }

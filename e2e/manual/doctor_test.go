@@ -38,14 +38,14 @@ func TestDoctorOnJetStream(t *testing.T) {
 		T: t, Broker: rig.JetStream, LogURL: testkit.NATS(t, "http: "+monitor).URL(),
 		RedisURL: testkit.Redis(t).URL(), PostgresURL: testkit.Database(t),
 	}
-	examine(t, d, 0, nil, "unknown log sync", "warn log stream", "warn postgres migrations", "unknown gate vouchers")
+	examine(t, d, 0, nil, "unknown log sync", "warn log stream", "warn postgres migrations", "unknown gate vouchers", "ok all pairing", "warn all name")
 	i := d.Serve()
 	i.Create(`{"id":"v","title":"t","stock":1}`)
 	d.AwaitProjected("v")
 	i.Stop()
 	examine(t, d, 0, []string{"--nats-monitor", monitor},
 		"ok log version NATS 2.", "ok log sync", "warn log replicas", "ok log retention", "ok log clock",
-		"ok gate version", "ok gate eviction", "ok gate clock", "ok postgres version", "ok postgres migrations")
+		"ok gate version", "ok gate eviction", "ok gate clock", "ok postgres version", "ok postgres migrations", "ok all pairing")
 
 	lazy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"jetstream":{"config":{"sync_interval":120000000000}}}`)
@@ -76,7 +76,7 @@ func TestDoctorOnRedisStreams(t *testing.T) {
 	ahead.SetTime(time.Now().Add(time.Hour))
 	nobody := fmt.Sprint("user:hunter2@127.0.0.1:", testkit.FreePort(t))
 	d.RedisURL, d.LogURL, d.PostgresURL = "redis://"+ahead.Addr(), "redis://"+nobody, "postgres://"+nobody+"/db"
-	examine(t, d, 1, nil, "fail gate clock", "ahead of", "fail log reachable", "fail postgres reachable")
+	examine(t, d, 1, nil, "fail gate clock", "ahead of", "fail log reachable", "fail postgres reachable", "unknown all pairing")
 	if output := d.MustRun(1, "doctor").String(); strings.Contains(output, "hunter2") || !strings.Contains(output, "Fix: Start the server, or set --postgres") {
 		t.Fatal(output)
 	}

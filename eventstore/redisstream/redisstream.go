@@ -94,7 +94,8 @@ func (l *log) ensureIdentity(ctx context.Context, create bool) error {
 	if known, err := l.client.HExists(ctx, metaKey, "identity").Result(); err != nil || known {
 		return err
 	}
-	restored, err := l.client.Exists(ctx, eventsKey).Result()
+	// An empty stream is no log: a reader makes one with its group.
+	restored, err := l.client.XLen(ctx, eventsKey).Result()
 	if err != nil {
 		return err
 	}

@@ -37,18 +37,22 @@ type Finding struct {
 
 // Config names the stores. The log is in LogRedisURL if that is set, and else in NATS.
 type Config struct {
+	// Deployment is the name that the stores should have, or empty.
+	Deployment                         string
 	RedisURL, LogRedisURL, PostgresURL string
 	NATS                               jetstream.Options
 	// NATSMonitors are the servers' monitoring URLs, the only place that shows whether they sync.
 	NATSMonitors []string
 }
 
-// Examine checks the three stores at the same time.
+// Examine checks the three stores, and whether they belong together, at the same time.
 func Examine(ctx context.Context, config Config) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	log, gate, postgres := &report{store: "log"}, &report{store: "gate"}, &report{store: "postgres"}
+	all := &report{store: "all"}
 	var running sync.WaitGroup
+	running.Go(func() { all.checkPairing(ctx, config) })
 	running.Go(func() { gate.checkGate(ctx, config.RedisURL) })
 	running.Go(func() { postgres.checkPostgres(ctx, config.PostgresURL) })
 	if config.LogRedisURL != "" {
@@ -57,7 +61,7 @@ func Examine(ctx context.Context, config Config) []Finding {
 		log.checkNATSLog(ctx, config.NATS, config.NATSMonitors)
 	}
 	running.Wait()
-	return slices.Concat(log.findings, gate.findings, postgres.findings)
+	return slices.Concat(log.findings, gate.findings, postgres.findings, all.findings)
 }
 
 // report collects one store's findings.

@@ -79,11 +79,16 @@ func (d *Deployment) WithBinary(path string) *Deployment {
 
 // Flags name the stores.
 func (d *Deployment) Flags() []string {
+	return append(d.LogFlags(), "--redis", d.RedisURL, "--postgres", d.PostgresURL)
+}
+
+// LogFlags name the log alone.
+func (d *Deployment) LogFlags() []string {
 	logFlag := "--nats"
 	if d.Broker == RedisStreams {
 		logFlag = "--log-redis"
 	}
-	return []string{"--broker", d.Broker, logFlag, d.LogURL, "--redis", d.RedisURL, "--postgres", d.PostgresURL}
+	return []string{"--broker", d.Broker, logFlag, d.LogURL}
 }
 
 // Result is how a command ended.

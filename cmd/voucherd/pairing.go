@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/pairing"
+	"voucherd/internal/redisconn"
+	"voucherd/projector"
+	"voucherd/redisscripts"
+)
+
+// optionalTimeout is how long a command waits for a gate that it can do without.
+const optionalTimeout = 2 * time.Second
+
+func (f *storeFlags) checkNames(how opening) error {
+	for flag, name := range map[string]string{"--deployment": f.Deployment, "--rename-from": how.formerName} {
+		if err := domain.CheckVoucherID(flag, name); name != "" && err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// foundLog is an open log, or else the error which says that there is none.
+type foundLog struct {
+	log     pairing.Log
+	missing error
+}
+
+func (found foundLog) close() {
+	if found.log != nil {
+		_ = found.log.Close() // Nothing has been written through it.
+	}
+}
+
+// findLog waits for the log's server, and neither makes nor changes a log.
+func (f *storeFlags) findLog(ctx context.Context, how opening) (foundLog, error) {
+	how.glance, how.createLog = how.createLog, false
+	log, err := f.openStampedLog(ctx, how)
+	if errors.Is(err, eventstore.ErrMissing) {
+		return foundLog{missing: err}, nil
+	}
+	return foundLog{log: log}, err
+}
+
+func (f *storeFlags) openStampedLog(ctx context.Context, how opening) (pairing.Log, error) {
+	log, err := f.openLog(ctx, how)
+	if err != nil {
+		return nil, err
+	}
+	return log.(pairing.Log), nil //nolint:errcheck // Both adapters are one, as they assert.
+}
+
+// makeLog opens the log with the right to make or change it, once the stores have been found to
+// allow that. It closes the log that was found.
+func (f *storeFlags) makeLog(ctx context.Context, found foundLog, config pairing.Config, how opening) (pairing.Log, error) {
+	err := how.persist(ctx, func() error {
+		_, err := pairing.Check(ctx, config, found.log)
+		return err
+	})
+	found.close()
+	if found.log == nil && pairing.IsLoss(err) {
+		// An instance that is starting too may have made the log and stamped the gate since our look.
+		if again, _ := f.findLog(ctx, how); again.log != nil {
+			return f.makeLog(ctx, again, config, how)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.openStampedLog(ctx, how)
+}
+
+// pair puts the log and Postgres behind a guard. It takes over the log that was found.
+func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how opening) (err error) {
+	// The guard needs connections that do not wait for its own verdict.
+	unguarded, err := projector.Open(f.Postgres)
+	if err != nil {
+		found.close()
+		return fmt.Errorf("--postgres: %w", err)
+	}
+	s.closers = append(s.closers, unguarded)
+	config := pairing.Config{Name: f.Deployment, FormerName: how.formerName, Gate: s.gate.Pairing(), Postgres: unguarded.Pairing(), Logger: how.logger}
+	if how.restoresLog {
+		config.Purpose = pairing.Recover
+		// A log is not put back without one of the witnesses.
+		if err := f.pingPostgres(ctx, unguarded); err != nil {
+			found.close()
+			return err
+		}
+	}
+	log, err := f.logFor(ctx, found, config, how)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, log)
+	err = how.persist(ctx, func() (err error) {
+		s.guard, err = pairing.Start(ctx, config, log)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.guard)
+	s.log, s.halts = s.guard.Log(), s.guard.Log()
+	s.disconnectPostgres = s.postgres.Restrict(s.guard.AdmitPostgres)
+	return nil
+}
+
+func (f *storeFlags) logFor(ctx context.Context, found foundLog, config pairing.Config, how opening) (pairing.Log, error) {
+	switch {
+	case how.createLog:
+		return f.makeLog(ctx, found, config, how)
+	case found.log != nil:
+		return found.log, nil
+	}
+	if _, err := pairing.Check(ctx, config, nil); pairing.IsRefusal(err) {
+		return nil, err
+	}
+	return nil, found.missing
+}
+
+func (f *storeFlags) openImportTarget(ctx context.Context, found foundLog, config pairing.Config, how opening) (eventstore.Log, error) {
+	config.Purpose = pairing.Import
+	log, err := f.makeLog(ctx, found, config, how)
+	if err != nil {
+		return nil, err
+	}
+	return pairing.ForImport(log, f.Deployment), nil
+}
+
+// optionalFollowers connects to the gate and Postgres for a command that goes on without them.
+func (f *storeFlags) optionalFollowers(ctx context.Context, withGate, withPostgres bool) (config pairing.Config, closeAll func()) {
+	config.Name = f.Deployment
+	opened := &stores{}
+	keep := func(connection io.Closer) { opened.closers = append(opened.closers, connection) }
+	if withGate {
+		if client, err := redisconn.Open(f.Redis); err == nil {
+			keep(client)
+			bounded, cancel := context.WithTimeout(ctx, optionalTimeout)
+			defer cancel()
+			gate := redisscripts.NewGate(client).Pairing()
+			if _, err := gate.Stamp(bounded); err == nil {
+				config.Gate = gate
+			}
+		}
+	}
+	if withPostgres {
+		if store, err := projector.Open(f.Postgres); err == nil {
+			keep(store)
+			config.Postgres = store.Pairing()
+		}
+	}
+	return config, opened.close
+}

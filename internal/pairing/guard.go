@@ -1,0 +1,220 @@
+package pairing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// roundTimeout leaves time to scan a gate that has no stamp.
+	roundTimeout = 2 * time.Minute
+	// briefTimeout is how long a command at work waits for Postgres's stamp before it goes on without.
+	briefTimeout = time.Second
+)
+
+// Guard pairs a command's stores, and pairs them again whenever one of them has changed. It is safe
+// for concurrent use.
+type Guard struct {
+	config Config
+	log    Log
+	// verdict is that of the last round that came to one.
+	verdict atomic.Pointer[verdict]
+	// changedAt is when the log was last seen to have changed. A verdict from before then is void.
+	changedAt  atomic.Pointer[time.Time]
+	hadRecords atomic.Bool
+	// postgresTurn keeps the checks of Postgres to one connection.
+	postgresTurn chan struct{}
+
+	life    context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu sync.Mutex
+	// next is the round that callers are waiting for, and has not begun.
+	next *round
+	wake chan struct{}
+	// warned is touched by one round at a time.
+	warned bool
+}
+
+// verdict is the result of pairing the stores once.
+type verdict struct {
+	began, at time.Time
+	// refusal keeps the command from the log, and postgresRefusal only from Postgres.
+	refusal, postgresRefusal error
+	// accepted describes the last stores that were not refused.
+	accepted accepted
+	// postgresErr says why Postgres was left out, if it did not answer.
+	postgresErr error
+}
+
+// onPostgres is nil if the round has found Postgres to be the right one.
+func (v *verdict) onPostgres() error { return cmp.Or(v.postgresErr, v.postgresRefusal, v.refusal) }
+
+type accepted struct {
+	logStamp logStamp
+	// stamp is the followers', and gateHad the one that the gate had before.
+	stamp, gateHad stamp
+}
+
+// round is one pairing, which any number of callers may wait for.
+type round struct {
+	done    chan struct{}
+	verdict *verdict
+	err     error
+}
+
+// Start pairs the stores and stamps them, or returns a *Refusal. The Guard runs until Close.
+func Start(ctx context.Context, config Config, log Log) (*Guard, error) {
+	g := &Guard{config: config, log: log, wake: make(chan struct{}, 1), postgresTurn: make(chan struct{}, 1)}
+	g.changedAt.Store(&time.Time{})
+	err := awaitIdle(ctx, func() error {
+		v, err := g.pair(ctx)
+		if err != nil {
+			return err
+		}
+		return v.refusal
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.life, g.stop = context.WithCancel(context.WithoutCancel(ctx))
+	g.running.Go(g.runRounds)
+	return g, nil
+}
+
+// Close ends the Guard's work, and leaves the stores open.
+func (g *Guard) Close() error {
+	g.stop()
+	g.running.Wait()
+	return nil
+}
+
+// pairAgain waits for a round that begins after the call. The round has a goroutine of its own, so
+// that it ends even if every caller is in too much of a hurry.
+func (g *Guard) pairAgain(ctx context.Context) (*verdict, error) {
+	g.mu.Lock()
+	if g.next == nil {
+		g.next = &round{done: make(chan struct{})}
+		g.wake <- struct{}{}
+	}
+	r := g.next
+	g.mu.Unlock()
+	select {
+	case <-r.done:
+		return r.verdict, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-g.life.Done():
+		return nil, g.life.Err()
+	}
+}
+
+func (g *Guard) runRounds() {
+	for {
+		select {
+		case <-g.wake:
+		case <-g.life.Done():
+			return
+		}
+		g.mu.Lock()
+		r := g.next
+		g.next = nil
+		g.mu.Unlock()
+		r.verdict, r.err = g.pair(g.life)
+		close(r.done)
+	}
+}
+
+// pair judges the stores, stamps them if they pass, and keeps the verdict.
+func (g *Guard) pair(ctx context.Context) (*verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	v := &verdict{began: time.Now()}
+	if last := g.verdict.Load(); last != nil {
+		v.accepted = last.accepted
+	}
+	j, err := g.look(ctx, v.accepted.stamp)
+	if err != nil {
+		return nil, err
+	}
+	v.postgresErr = j.postgresErr
+	err = j.decide(ctx)
+	if j.log.status.Identity == v.accepted.stamp.Log && j.blamesPostgresAlone(err) {
+		v.postgresRefusal, j.postgres = err, nil
+		err = j.decide(ctx)
+	}
+	switch {
+	case IsRefusal(err):
+		v.refusal = err
+	case err != nil:
+		return nil, err
+	default:
+		if v.accepted, err = g.accept(ctx, j); err != nil {
+			return nil, err
+		}
+	}
+	v.at = time.Now()
+	g.verdict.Store(v)
+	return v, nil
+}
+
+// look surveys the stores. Earlier is the stamp that the followers were last given, or none at the start.
+func (g *Guard) look(ctx context.Context, earlier stamp) (*judge, error) {
+	j, atWork := g.config.newJudge(), earlier.Log != ""
+	postgresPatience := storeTimeout
+	if atWork {
+		postgresPatience = briefTimeout
+	}
+	if err := g.config.readFollowers(ctx, j.survey, postgresPatience); err != nil {
+		return nil, err
+	}
+	if j.gate.isBlank() { // A flush does not make the gate free for another log.
+		j.gate.follows = earlier
+	}
+	if err := j.readLog(ctx, g.log); err != nil {
+		return nil, err
+	}
+	if atWork {
+		j.carryOn(earlier)
+	}
+	return j, nil
+}
+
+// carryOn sets the judge to a command that has been at work under the given stamp.
+func (j *judge) carryOn(earlier stamp) {
+	j.purpose = Use
+	sameLog := j.log.status.Identity == earlier.Log
+	j.replaced = !sameLog && j.gate.follows.Log == earlier.Log
+	j.name = cmp.Or(j.name, earlier.Name)
+	if sameLog { // A deployment can be given a name without a stop.
+		j.name = cmp.Or(j.name, j.log.stamp.Name)
+	}
+}
+
+// blamesPostgresAlone says that the error shows Postgres to be the wrong store, and not the log.
+func (j *judge) blamesPostgresAlone(err error) bool {
+	refusal, refused := errors.AsType[*Refusal](err)
+	if !refused || refusal.store != thePostgres {
+		return false
+	}
+	return refusal.cause == causeName || j.relationOf(j.postgres) == stranger
+}
+
+func (g *Guard) accept(ctx context.Context, j *judge) (accepted, error) {
+	want, err := j.stampAll(ctx)
+	if errors.Is(err, errUnstamped) {
+		if !g.warned {
+			g.config.Logger.Warn().Msg(err.Error())
+		}
+		g.warned, err = true, nil
+	}
+	if j.log.status.Records > 0 {
+		g.hadRecords.Store(true)
+	}
+	return accepted{logStamp: want, stamp: want.forFollowers(j.log.status.Identity), gateHad: j.gate.stored}, err
+}

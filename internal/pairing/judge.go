@@ -1,0 +1,227 @@
+package pairing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Purpose says what a command may do about a log that is not the one that its followers name.
+type Purpose int
+
+const (
+	// Use takes only a log that has been offered.
+	Use Purpose = iota
+	// Recover also takes a log that is missing or empty.
+	Recover
+	// Import also takes a log that the deployment has abandoned.
+	Import
+)
+
+// relation is where a follower stands to the log, by their stamps.
+type relation int
+
+const (
+	blank relation = iota
+	paired
+	// behind follows an earlier log of the deployment, as a Postgres does that was down at the move.
+	behind
+	// ahead has left this log for another of the deployment.
+	ahead
+	// stranger is of another deployment, unless an import has given this one a new log.
+	stranger
+)
+
+// judge decides whether the stores of a survey belong together. It writes nothing.
+type judge struct {
+	*survey
+	name, formerName string
+	purpose          Purpose
+	// replaced says that the log has been exchanged under a command that was at work on it.
+	replaced bool
+}
+
+func (j *judge) relationOf(f *followerView) relation {
+	switch {
+	case f == nil || f.isBlank():
+		return blank
+	case f.follows.Log == j.log.status.Identity:
+		return paired
+	case f.follows.Deployment != cmp.Or(j.log.stamp.Deployment, j.log.status.Identity):
+		return stranger
+	case f.follows.Generation < j.log.stamp.Generation:
+		return behind
+	default:
+		return ahead
+	}
+}
+
+// decide returns a *Refusal, or the error of a store, or nil.
+func (j *judge) decide(ctx context.Context) error {
+	if err := cmp.Or(j.checkNames(), j.checkWhole(), j.checkLoss(), j.checkNaming()); err != nil {
+		return err
+	}
+	moving := j.moving()
+	for _, f := range moving {
+		if err := j.checkMove(ctx, f); err != nil {
+			return err
+		}
+	}
+	for _, f := range moving {
+		if err := checkIdle(ctx, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// moving lists the followers that would have to leave another log for this one.
+func (j *judge) moving() []*followerView {
+	return slices.DeleteFunc(j.followers(), func(f *followerView) bool {
+		relation := j.relationOf(f)
+		return relation != ahead && relation != stranger
+	})
+}
+
+func (j *judge) checkNames() error {
+	if !j.answersTo(j.log.stamp.Name) {
+		return wrongName(theLog, j.log.stamp.Name, j.name)
+	}
+	for _, f := range j.followers() {
+		if !j.answersTo(f.follows.Name) {
+			return wrongName(f.name, f.follows.Name, j.name)
+		}
+	}
+	return nil
+}
+
+func (j *judge) answersTo(name string) bool {
+	return name == "" || name == j.name || name == j.formerName
+}
+
+// checkNaming keeps a new deployment from putting its name on the log of an unnamed one.
+func (j *judge) checkNaming() error {
+	names := j.name != "" && j.log.stamp.Name == "" && j.log.hasEvents
+	vouched := j.log.stamp.OfferedToGate || j.relationOf(j.gate) != blank || j.relationOf(j.postgres) != blank
+	if names && !vouched && j.purpose != Import {
+		return unvouchedLog(j.name)
+	}
+	return nil
+}
+
+// checkWhole puts the verdict off during an import, whose log does not show yet whose it is.
+func (j *judge) checkWhole() error {
+	if j.purpose == Import {
+		return nil
+	}
+	return j.log.status.Usable()
+}
+
+// checkLoss refuses to begin from nothing where there has been something.
+func (j *judge) checkLoss() error {
+	if j.log.hasEvents || j.log.stamp.MayBeEmpty || j.purpose != Use {
+		return nil
+	}
+	for _, f := range j.followers() {
+		relation := j.relationOf(f)
+		if len(f.traces) > 0 || relation == ahead || relation == stranger {
+			return lostLog(f.name, j.log.store == nil)
+		}
+	}
+	return nil
+}
+
+func (j *judge) checkMove(ctx context.Context, f *followerView) error {
+	if j.relationOf(f) == ahead {
+		return j.checkReturn(f)
+	}
+	invited := j.isOfferedTo(f) || j.purpose != Use && j.isUnclaimed()
+	// Release 209bf82 left no stamps, and neither does a backup from its time.
+	mayProve := j.log.stamp.Deployment == "" && (f.stored.Log == "" || j.replaced)
+	switch {
+	case !invited && !mayProve:
+		return anotherDeployment(f.name)
+	case invited && (!j.log.hasEvents || j.log.status.Importing):
+		return nil
+	}
+	kinship, err := kinshipOf(ctx, j.log.store, f)
+	switch {
+	case err != nil:
+		return err
+	case kinship == related, kinship == namesakes && j.isOfferedTo(f):
+		return nil
+	case kinship != unrelated && f == j.gate && j.excusesGate():
+		return nil
+	}
+	return anotherDeployment(f.name)
+}
+
+// checkReturn decides on a log that the deployment has had before, or on a copy of its present one.
+func (j *judge) checkReturn(f *followerView) error {
+	isCopy := f.follows.Generation == j.log.stamp.Generation
+	isRefilled := j.purpose == Import || j.purpose == Recover && !j.log.hasEvents
+	if isCopy || isRefilled || j.replaced || j.isOfferedTo(f) {
+		return nil
+	}
+	return abandonedLog(f.name)
+}
+
+func (j *judge) isOfferedTo(f *followerView) bool {
+	if f == j.gate {
+		return j.log.stamp.OfferedToGate
+	}
+	return j.log.stamp.OfferedToPostgres
+}
+
+// isUnclaimed also holds for the empty log that a start has made while its gate was flushed and
+// Postgres was down.
+func (j *judge) isUnclaimed() bool {
+	return j.log.stamp.Deployment == "" || !j.log.hasEvents && j.relationOf(j.gate) == paired
+}
+
+// excusesGate says whether to take a gate whose content proves nothing, as when it holds only vouchers
+// that are newer than a backup. Postgres forgets no voucher, so its word counts if it has one.
+func (j *judge) excusesGate() bool {
+	if j.relationOf(j.postgres) == blank {
+		return j.log.stamp.OfferedToGate
+	}
+	return j.postgres.follows.Deployment == j.gate.follows.Deployment
+}
+
+func checkIdle(ctx context.Context, f *followerView) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	switch used, err := f.store.InUse(ctx); {
+	case err != nil:
+		return fmt.Errorf("ask %s whether it is in use: %w", f.name, err)
+	case used:
+		return inUse(f.name)
+	}
+	return nil
+}
+
+// wanted is the log's stamp once the stores are paired, but for the offer to Postgres, which lasts
+// until Postgres has taken its own stamp.
+func (j *judge) wanted() logStamp {
+	want := j.log.stamp
+	if j.purpose == Recover && !j.log.hasEvents {
+		want.OfferedToPostgres, want.MayBeEmpty = true, true
+	}
+	want.MayBeEmpty = want.MayBeEmpty && !j.log.hasEvents
+	want.OfferedToGate = false
+	want.Name = j.name
+	want.Generation = max(want.Generation, 1)
+	for _, f := range j.followers() {
+		want.Deployment = cmp.Or(want.Deployment, f.follows.Deployment)
+		want.Generation = max(want.Generation, f.follows.Generation)
+	}
+	for _, f := range j.moving() {
+		want.Generation = max(want.Generation, f.follows.Generation+1)
+	}
+	if j.relationOf(j.gate) == stranger {
+		want.Deployment = j.gate.follows.Deployment
+	}
+	want.Deployment = cmp.Or(want.Deployment, j.log.status.Identity)
+	return want
+}
