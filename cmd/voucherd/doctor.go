@@ -32,7 +32,7 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	if err := cmp.Or(c.complete(), c.checkNames(opening{})); err != nil {
 		return exitError{exitUnchecked, err}
 	}
-	config := doctor.Config{Deployment: c.Deployment, RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
+	config := doctor.Config{Deployment: c.Deployment, LogAddress: c.logAddress(), RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
 	if c.Broker == brokerRedis {
 		config.LogRedisURL = c.LogRedis
 	}

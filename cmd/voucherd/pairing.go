@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 	"time"
 
 	"voucherd/domain"
@@ -27,6 +29,21 @@ func (f *storeFlags) checkNames(how opening) error {
 	return nil
 }
 
+// natsUser finds the user's name before a password. A lone token is a secret, and does not match.
+var natsUser = regexp.MustCompile(`^(?:[a-z]+://)?([^:/@,]+):[^/@,]*@`)
+
+// logAddress goes into the stamps, so it has no secret. On NATS the user tells accounts apart.
+func (f *storeFlags) logAddress() string {
+	if f.Broker == brokerRedis {
+		return hideUserInfo(f.LogRedis)
+	}
+	user := f.NATSCreds
+	if match := natsUser.FindStringSubmatch(f.NATS); match != nil {
+		user = match[1]
+	}
+	return strings.TrimSpace(hideUserInfo(f.NATS) + " " + user)
+}
+
 // foundLog is an open log, or else the error which says that there is none.
 type foundLog struct {
 	log     pairing.Log
@@ -41,7 +58,8 @@ func (found foundLog) close() {
 
 // findLog waits for the log's server, and neither makes nor changes a log.
 func (f *storeFlags) findLog(ctx context.Context, how opening) (foundLog, error) {
-	how.glance, how.createLog = how.createLog, false
+	how.glance = how.createLog || how.restoresLog
+	how.createLog = false
 	log, err := f.openStampedLog(ctx, how)
 	if errors.Is(err, eventstore.ErrMissing) {
 		return foundLog{missing: err}, nil
@@ -86,7 +104,10 @@ func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how op
 		return fmt.Errorf("--postgres: %w", err)
 	}
 	s.closers = append(s.closers, unguarded)
-	config := pairing.Config{Name: f.Deployment, FormerName: how.formerName, Gate: s.gate.Pairing(), Postgres: unguarded.Pairing(), Logger: how.logger}
+	config := pairing.Config{
+		Name: f.Deployment, FormerName: how.formerName, Address: f.logAddress(),
+		Gate: s.gate.Pairing(), Postgres: unguarded.Pairing(), Logger: how.logger,
+	}
 	if how.restoresLog {
 		config.Purpose = pairing.Recover
 		// A log is not put back without one of the witnesses.
@@ -137,7 +158,7 @@ func (f *storeFlags) openImportTarget(ctx context.Context, found foundLog, confi
 
 // optionalFollowers connects to the gate and Postgres for a command that goes on without them.
 func (f *storeFlags) optionalFollowers(ctx context.Context, withGate, withPostgres bool) (config pairing.Config, closeAll func()) {
-	config.Name = f.Deployment
+	config.Name, config.Address = f.Deployment, f.logAddress()
 	opened := &stores{}
 	keep := func(connection io.Closer) { opened.closers = append(opened.closers, connection) }
 	if withGate {

@@ -81,6 +81,9 @@ func TestStagingAndProductionShareServers(t *testing.T) {
 			wantBuyersInPostgres(shops[name], "ann", "buyer-in-"+name)
 			shops[name].MustRun(0, "reconcile", "--deep", "--deployment", name)
 			instances[name].Kill()
+			var stamp string
+			rig.Check(t, shops[name].DB().Get(&stamp, `SELECT stamp FROM voucherd.stamp`))
+			lacks(t, stamp, "secret")
 		}
 	}
 }

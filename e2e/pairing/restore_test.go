@@ -82,6 +82,18 @@ func TestAnOldBackupIsTakenByTheOldGateAndPostgres(t *testing.T) {
 	})
 }
 
+func TestACopyFromBeforeAnImportIsTakenInThePlaceOfTheImport(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		openShop(d, "ann").Kill()
+		file, restoreFolder := exportLog(d), d.BackUpLogFolder()
+		d.RemoveLog()
+		importAlone(d, file)
+		d.MustRun(0, "reconcile")
+		restoreFolder()
+		wantNothingHalted(d, d.Serve(), "bob")
+	})
+}
+
 func TestAnImportOfAnotherDeploymentsBackupIsRefused(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		other := rig.New(t, d.Broker)

@@ -38,7 +38,9 @@ type Finding struct {
 // Config names the stores. The log is in LogRedisURL if that is set, and else in NATS.
 type Config struct {
 	// Deployment is the name that the stores should have, or empty.
-	Deployment                         string
+	Deployment string
+	// LogAddress is the log's, as the stamps have it.
+	LogAddress                         string
 	RedisURL, LogRedisURL, PostgresURL string
 	NATS                               jetstream.Options
 	// NATSMonitors are the servers' monitoring URLs, the only place that shows whether they sync.

@@ -59,7 +59,7 @@ func examinePairing(ctx context.Context, config Config) (pairing.Report, error) 
 		return pairing.Report{}, err
 	}
 	defer postgres.Close()
-	stores := pairing.Config{Name: config.Deployment, Gate: redisscripts.NewGate(gate).Pairing(), Postgres: postgres.Pairing()}
+	stores := pairing.Config{Name: config.Deployment, Address: config.LogAddress, Gate: redisscripts.NewGate(gate).Pairing(), Postgres: postgres.Pairing()}
 	log, err := openLog(ctx, config)
 	if errors.Is(err, eventstore.ErrMissing) {
 		return pairing.Check(ctx, stores, nil)

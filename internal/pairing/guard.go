@@ -188,10 +188,9 @@ func (g *Guard) look(ctx context.Context, earlier stamp) (*judge, error) {
 // carryOn sets the judge to a command that has been at work under the given stamp.
 func (j *judge) carryOn(earlier stamp) {
 	j.purpose = Use
-	sameLog := j.log.status.Identity == earlier.Log
-	j.replaced = !sameLog && j.gate.follows.Log == earlier.Log
+	j.workedOn = earlier.Log
 	j.name = cmp.Or(j.name, earlier.Name)
-	if sameLog { // A deployment can be given a name without a stop.
+	if j.log.status.Identity == earlier.Log { // A deployment can be given a name without a stop.
 		j.name = cmp.Or(j.name, j.log.stamp.Name)
 	}
 }

@@ -37,9 +37,10 @@ const (
 type judge struct {
 	*survey
 	name, formerName string
+	address          string
 	purpose          Purpose
-	// replaced says that the log has been exchanged under a command that was at work on it.
-	replaced bool
+	// workedOn is the identity of the log that a command has been at work on. It is empty at the start.
+	workedOn string
 }
 
 func (j *judge) relationOf(f *followerView) relation {
@@ -138,7 +139,7 @@ func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 	}
 	invited := j.isOfferedTo(f) || j.purpose != Use && j.isUnclaimed()
 	// Release 209bf82 left no stamps, and neither does a backup from its time.
-	mayProve := j.log.stamp.Deployment == "" && (f.stored.Log == "" || j.replaced)
+	mayProve := j.log.stamp.Deployment == "" && (f.stored.Log == "" || j.replacesLogOf(f))
 	switch {
 	case !invited && !mayProve:
 		return anotherDeployment(f.name)
@@ -149,7 +150,9 @@ func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 	switch {
 	case err != nil:
 		return err
-	case kinship == related, kinship == namesakes && j.isOfferedTo(f):
+	case kinship == related:
+		return nil
+	case j.isOfferedTo(f) && (kinship == namesakes || f == j.postgres && len(f.traces) == 0):
 		return nil
 	case kinship != unrelated && f == j.gate && j.excusesGate():
 		return nil
@@ -161,10 +164,19 @@ func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 func (j *judge) checkReturn(f *followerView) error {
 	isCopy := f.follows.Generation == j.log.stamp.Generation
 	isRefilled := j.purpose == Import || j.purpose == Recover && !j.log.hasEvents
-	if isCopy || isRefilled || j.replaced || j.isOfferedTo(f) {
+	if isCopy || isRefilled || j.replacesLogOf(f) || j.isOfferedTo(f) {
 		return nil
 	}
 	return abandonedLog(f.name)
+}
+
+// replacesLogOf says that this log is in the place of the follower's, so it has been restored there and
+// not left behind. A command at work goes by what it has seen, since its connection may outlive a name.
+func (j *judge) replacesLogOf(f *followerView) bool {
+	if j.workedOn != "" {
+		return f.follows.Log == j.workedOn
+	}
+	return f.follows.Address != "" && f.follows.Address == j.address
 }
 
 func (j *judge) isOfferedTo(f *followerView) bool {
@@ -216,7 +228,9 @@ func (j *judge) wanted() logStamp {
 		want.Deployment = cmp.Or(want.Deployment, f.follows.Deployment)
 		want.Generation = max(want.Generation, f.follows.Generation)
 	}
+	want.Address = cmp.Or(want.Address, j.address)
 	for _, f := range j.moving() {
+		want.Address = j.address
 		want.Generation = max(want.Generation, f.follows.Generation+1)
 	}
 	if j.relationOf(j.gate) == stranger {

@@ -22,7 +22,9 @@ const (
 type Config struct {
 	// Name is the deployment's, or empty. Stores that have FormerName, if it is set, get Name instead.
 	Name, FormerName string
-	Purpose          Purpose
+	// Address says where the log is, without credentials.
+	Address string
+	Purpose Purpose
 	// Gate and Postgres may be nil, except for a Guard. A Postgres that does not answer is left out.
 	Gate, Postgres Follower
 	Logger         zerolog.Logger
@@ -69,7 +71,7 @@ func CheckNames(ctx context.Context, config Config, log Log) error {
 }
 
 func (c *Config) newJudge() *judge {
-	return &judge{survey: &survey{}, name: c.Name, formerName: c.FormerName, purpose: c.Purpose}
+	return &judge{survey: &survey{}, name: c.Name, formerName: c.FormerName, address: c.Address, purpose: c.Purpose}
 }
 
 func (c *Config) readFollowers(ctx context.Context, s *survey, postgresPatience time.Duration) (err error) {

@@ -70,6 +70,8 @@ type stamp struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Log is the identity of the log that the store follows.
 	Log string `json:"log,omitempty"`
+	// Address is where that log was when it was paired.
+	Address string `json:"address,omitempty"`
 }
 
 // logStamp is what the log carries. Deployment is empty until it has been paired with a gate.
@@ -77,6 +79,7 @@ type logStamp struct {
 	Deployment string `json:"deployment,omitempty"`
 	Name       string `json:"name,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
+	Address    string `json:"address,omitempty"`
 	// An import or a recovery offers the log to one gate and one Postgres, which take it up one by one.
 	OfferedToGate     bool `json:"offered_to_gate,omitempty"`
 	OfferedToPostgres bool `json:"offered_to_postgres,omitempty"`
@@ -85,7 +88,7 @@ type logStamp struct {
 }
 
 func (s logStamp) forFollowers(identity string) stamp {
-	return stamp{Deployment: s.Deployment, Name: s.Name, Generation: s.Generation, Log: identity}
+	return stamp{Deployment: s.Deployment, Name: s.Name, Generation: s.Generation, Log: identity, Address: s.Address}
 }
 
 func encode[S stamp | logStamp](s S) []byte {
