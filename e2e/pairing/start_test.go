@@ -120,6 +120,18 @@ func TestAPostgresThatChangesUnderOpenConnectionsIsLeft(t *testing.T) {
 	wantBuyersInPostgres(d, "ann")
 }
 
+func TestAUserWhoMayNotStampTheLogStartsWithAWarning(t *testing.T) {
+	t.Parallel()
+	const user = `authorization { users: [{user: shop, password: secret, permissions: {publish: {deny: "$JS.API.STREAM.UPDATE.>"}}}] }`
+	nats := testkit.NATSProcess(t, user)
+	d := &rig.Deployment{
+		T: t, Broker: rig.JetStream, LogURL: "nats://shop:secret@" + nats.Addr(), RedisURL: testkit.Redis(t).URL(), PostgresURL: testkit.Database(t),
+	}
+	first := openShop(d, "ann")
+	mentions(t, first.Logs(), "a stamp could not be written")
+	wantNothingHalted(d, d.Serve(), "bob")
+}
+
 func TestAFlushedGateAndANewPostgresAreAdoptedAndStamped(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		openShop(d, "ann").Kill()

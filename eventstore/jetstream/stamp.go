@@ -38,5 +38,5 @@ func (l *log) SetStamp(ctx context.Context, identity string, stamp []byte) error
 	maps.Copy(config.Metadata, info.Config.Metadata)
 	config.Metadata[stampKey] = string(stamp)
 	_, err = l.js.UpdateStream(ctx, config)
-	return l.explain(err)
+	return err
 }

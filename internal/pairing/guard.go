@@ -13,7 +13,8 @@ const (
 	// roundTimeout leaves time to scan a gate that has no stamp.
 	roundTimeout = 2 * time.Minute
 	// briefTimeout is how long a command at work waits for Postgres's stamp before it goes on without.
-	briefTimeout = time.Second
+	briefTimeout    = time.Second
+	stampAgainAfter = 10 * time.Second
 )
 
 // Guard pairs a command's stores, and pairs them again whenever one of them has changed. It is safe
@@ -57,8 +58,10 @@ func (v *verdict) onPostgres() error { return cmp.Or(v.postgresErr, v.postgresRe
 
 type accepted struct {
 	logStamp logStamp
-	// stamp is the followers', and gateHad the one that the gate had before.
-	stamp, gateHad stamp
+	// stamp is the followers'. The other two are what they had before.
+	stamp, gateHad, postgresHad stamp
+	// stampAgainAt is set if a stamp could not be written, as by a user without the right.
+	stampAgainAt time.Time
 }
 
 // round is one pairing, which any number of callers may wait for.
@@ -205,15 +208,21 @@ func (j *judge) blamesPostgresAlone(err error) bool {
 }
 
 func (g *Guard) accept(ctx context.Context, j *judge) (accepted, error) {
-	want, err := j.stampAll(ctx)
-	if errors.Is(err, errUnstamped) {
-		if !g.warned {
-			g.config.Logger.Warn().Msg(err.Error())
-		}
-		g.warned, err = true, nil
-	}
 	if j.log.status.Records > 0 {
 		g.hadRecords.Store(true)
 	}
-	return accepted{logStamp: want, stamp: want.forFollowers(j.log.status.Identity), gateHad: j.gate.stored}, err
+	want, err := j.stampAll(ctx)
+	result := accepted{logStamp: want, stamp: want.forFollowers(j.log.status.Identity), gateHad: j.gate.stored}
+	if j.postgres != nil {
+		result.postgresHad = j.postgres.stored
+	}
+	if !errors.Is(err, errUnstamped) {
+		return result, err
+	}
+	if !g.warned {
+		g.config.Logger.Warn().Msg(err.Error())
+	}
+	g.warned = true
+	result.stampAgainAt = time.Now().Add(stampAgainAfter)
+	return result, nil
 }

@@ -29,7 +29,7 @@ func (g *Guard) CheckPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if v := g.verdict.Load(); v.postgresRefusal == nil && found == v.accepted.stamp {
+	if v := g.verdict.Load(); v.postgresRefusal == nil && v.coversPostgres(found) {
 		return nil
 	}
 	v, err := g.pairAgain(ctx)
@@ -37,6 +37,12 @@ func (g *Guard) CheckPostgres(ctx context.Context) error {
 		return err
 	}
 	return v.onPostgres()
+}
+
+// coversPostgres says that the verdict holds for a Postgres with this stamp.
+func (v *verdict) coversPostgres(found stamp) bool {
+	isUnstamped := v.postgresErr == nil && found == v.accepted.postgresHad && time.Now().Before(v.accepted.stampAgainAt)
+	return found == v.accepted.stamp || isUnstamped
 }
 
 func (g *Guard) readPostgresStamp(ctx context.Context) (stamp, error) {
@@ -119,7 +125,8 @@ func (g *Guard) checkLogAndStamp(ctx context.Context) error {
 	}
 	found, err := readStamp[logStamp](ctx, g.log.Stamp)
 	hasFilled := found.MayBeEmpty && status.Records > 0
-	if err != nil || found == g.verdict.Load().accepted.logStamp && !hasFilled {
+	last := g.verdict.Load().accepted
+	if err != nil || found == last.logStamp && !hasFilled || time.Now().Before(last.stampAgainAt) {
 		return err
 	}
 	v, err := g.pairAgain(ctx)
