@@ -2,25 +2,37 @@ package projector
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"sync/atomic"
+	"time"
 )
 
 // Restrict makes each new connection wait for admit, and fail with its error. That keeps every use of
 // the Store from a database that turns out to be another deployment's. The function that it returns
-// ends the connections that are open.
+// has the open connections closed before their next use.
 func (s *Store) Restrict(admit func(context.Context) error) (disconnect func()) {
 	s.admission.admit.Store(&admit)
-	return s.dialer.closeAll
+	return func() { s.admission.limitLifetime(time.Nanosecond) }
 }
 
 // admission lets every connection through until it has a function to ask.
 type admission struct {
 	admit atomic.Pointer[func(context.Context) error]
+	pools []*sql.DB
 }
 
-func (a *admission) guard(connector driver.Connector) driver.Connector {
-	return admittedConnector{Connector: connector, admission: a}
+func (a *admission) openPool(connector driver.Connector) *sql.DB {
+	pool := sql.OpenDB(admittedConnector{Connector: connector, admission: a})
+	a.pools = append(a.pools, pool)
+	return pool
+}
+
+// limitLifetime takes zero for no limit.
+func (a *admission) limitLifetime(lifetime time.Duration) {
+	for _, pool := range a.pools {
+		pool.SetConnMaxLifetime(lifetime)
+	}
 }
 
 type admittedConnector struct {
@@ -33,6 +45,7 @@ func (c admittedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 		if err := (*admit)(ctx); err != nil {
 			return nil, err
 		}
+		c.admission.limitLifetime(0)
 	}
 	return c.Connector.Connect(ctx)
 }

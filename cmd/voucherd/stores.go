@@ -51,7 +51,7 @@ type stores struct {
 	postgres *projector.Store
 	locks    reload.Locker
 	guard    *pairing.Guard
-	// disconnectPostgres ends the open connections of postgres.
+	// disconnectPostgres retires the open connections of postgres.
 	disconnectPostgres func()
 	// closers are in the order of opening.
 	closers []io.Closer
