@@ -60,7 +60,7 @@ func (j *judge) relationOf(f *followerView) relation {
 
 // decide returns a *Refusal, or the error of a store, or nil.
 func (j *judge) decide(ctx context.Context) error {
-	if err := cmp.Or(j.checkNames(), j.checkWhole(), j.checkLoss(), j.checkNaming()); err != nil {
+	if err := cmp.Or(j.checkNames(), j.checkWhole(), j.checkLoss(), j.checkWitnessesAgree(), j.checkNaming()); err != nil {
 		return err
 	}
 	moving := j.moving()
@@ -129,6 +129,18 @@ func (j *judge) checkLoss() error {
 		if len(f.traces) > 0 || relation == ahead || relation == stranger {
 			return lostLog(f.name, j.log.store == nil)
 		}
+	}
+	return nil
+}
+
+// checkWitnessesAgree keeps a log from being put back out of two deployments, which it has no events to show.
+func (j *judge) checkWitnessesAgree() error {
+	if j.log.hasEvents || j.relationOf(j.gate) != stranger || j.relationOf(j.postgres) != stranger {
+		return nil
+	}
+	ofGate, ofPostgres := j.gate.stored.Deployment, j.postgres.stored.Deployment
+	if ofGate != "" && ofPostgres != "" && ofGate != ofPostgres {
+		return witnessesDiffer()
 	}
 	return nil
 }

@@ -89,6 +89,14 @@ func anotherDeployment(store string) error {
 	}
 }
 
+func witnessesDiffer() error {
+	return &Refusal{
+		store: theGate, cause: causeStranger,
+		Problem: "the gate and Postgres belong to different deployments",
+		Fix:     "Check --redis and --postgres.",
+	}
+}
+
 func abandonedLog(witness string) error {
 	return &Refusal{
 		store: witness, cause: causeAbandoned,
