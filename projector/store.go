@@ -26,6 +26,7 @@ type Store struct {
 	// reads serves clients, and has a pool of its own so that they cannot starve the rest.
 	reads, db *sqlx.DB
 	dialer    *dialer
+	admission admission
 }
 
 // Open does not connect yet. Like psql, and unlike lib/pq, it takes sslmode=prefer by default.
@@ -48,7 +49,7 @@ func Open(url string) (*Store, error) {
 	s := &Store{dialer: &dialer{open: map[net.Conn]bool{}}}
 	connector.Dialer(s.dialer)
 	pool := func(size int) *sqlx.DB {
-		db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+		db := sqlx.NewDb(s.admission.openPool(connector), "postgres")
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		db.SetConnMaxIdleTime(time.Minute)

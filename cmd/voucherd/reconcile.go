@@ -67,7 +67,7 @@ func (c *reconcileCommand) reconcile(ctx context.Context, logger zerolog.Logger)
 	if err := domain.CheckVoucherID("--voucher", ids[0]); c.Voucher != "" && err != nil {
 		return nil, err
 	}
-	s, loader, err := c.openAll(ctx, opening{logger: logger})
+	s, loader, err := c.openAll(ctx, opening{createLog: c.AcceptLog, restoresLog: c.AcceptLog, logger: logger})
 	if err != nil {
 		return nil, err
 	}
