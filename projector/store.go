@@ -27,6 +27,7 @@ type Store struct {
 	// probe keeps one connection open, so that a ping meets the silence that the others meet.
 	probe     *sqlx.DB
 	connector *pgconn.Connector
+	admission admission
 }
 
 // Open does not connect yet. Like psql, and unlike lib/pq, it takes sslmode=prefer by default.
@@ -35,14 +36,16 @@ func Open(url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	s := &Store{connector: connector}
 	pool := func(size int) *sqlx.DB {
-		db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+		db := sqlx.NewDb(s.admission.openPool(connector), "postgres")
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		db.SetConnMaxIdleTime(time.Minute)
 		return db
 	}
-	return &Store{reads: pool(8), db: pool(12), probe: pool(1), connector: connector}, nil
+	s.reads, s.db, s.probe = pool(8), pool(12), pool(1)
+	return s, nil
 }
 
 // Close ends all connections, also those that wait for a server that is frozen.

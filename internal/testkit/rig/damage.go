@@ -44,16 +44,6 @@ func (d *Deployment) whileLogIsDown(work func()) {
 	Check(d.T, d.Log.Start(d.T.Context()))
 }
 
-// RemoveLog is `nats stream rm` or FLUSHALL on the log's server.
-func (d *Deployment) RemoveLog() {
-	d.T.Helper()
-	if d.Broker == RedisStreams {
-		Check(d.T, d.Redis(d.LogURL).FlushAll(d.T.Context()).Err())
-		return
-	}
-	Check(d.T, d.JetStream().DeleteStream(d.T.Context(), "VOUCHERS"))
-}
-
 // EmptyDisk leaves a server that is not running with nothing but its configuration.
 func EmptyDisk(server *devstack.Server) error {
 	entries, err := os.ReadDir(server.Dir())
