@@ -14,6 +14,7 @@ import (
 func terminalOf(t *testing.T, d *rig.Deployment) (env []string) {
 	programs := t.TempDir()
 	rig.Check(t, os.Symlink(testkit.Binary(t), filepath.Join(programs, "voucherd")))
+	rig.Check(t, os.Symlink(testkit.NATSCLI(t), filepath.Join(programs, "nats")))
 	env = []string{"PATH=" + programs + ":" + os.Getenv("PATH"), "XDG_CONFIG_HOME=" + programs, "TERM=dumb"}
 	for flags := d.Flags(); len(flags) > 0; flags = flags[2:] {
 		env = append(env, "VOUCHERD_"+strings.ToUpper(strings.ReplaceAll(flags[0][2:], "-", "_"))+"="+flags[1])

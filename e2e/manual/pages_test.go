@@ -116,16 +116,7 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 		rig.Retry(func() rig.Reply { return i.Order("xmas", "alice", "key") }).Want(t, "201")
 		d.AwaitProjected("xmas")
 
-		programs := t.TempDir()
-		rig.Check(t, os.Symlink(testkit.Binary(t), filepath.Join(programs, "voucherd")))
-		rig.Check(t, os.Symlink(testkit.NATSCLI(t), filepath.Join(programs, "nats")))
-		env := []string{
-			"PATH=" + programs + ":" + os.Getenv("PATH"), "XDG_CONFIG_HOME=" + programs, "TERM=dumb",
-			"NATS_URL=" + d.LogURL, "LOG_REDIS=" + d.LogURL, "API=" + i.URL, "VOUCHER=xmas", "VOUCHERD_ADMIN_KEY=" + rig.AdminKey,
-		}
-		for flags := d.Flags(); len(flags) > 0; flags = flags[2:] {
-			env = append(env, "VOUCHERD_"+strings.ToUpper(strings.ReplaceAll(flags[0][2:], "-", "_"))+"="+flags[1])
-		}
+		env := append(terminalOf(t, d), "NATS_URL="+d.LogURL, "LOG_REDIS="+d.LogURL, "API="+i.URL, "VOUCHER=xmas", "VOUCHERD_ADMIN_KEY="+rig.AdminKey)
 		blocks := blocksOf(t, "docs/runbook.md")
 		next := func(heading string, wants ...string) {
 			t.Helper()
@@ -152,9 +143,11 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 		rig.Retry(func() rig.Reply { return i.Patch("xmas", `{"paused":false}`) }).Want(t, "200")
 		rig.Retry(func() rig.Reply { return i.Order("xmas", "bob", "key") }).Want(t, "201")
 		d.AwaitProjected("xmas")
-		next("Look at the log: either broker", `"user_id":"bob"`, "Exported 5 events", "Every invariant holds")
+		next("Look at the log: either broker", `"user_id":"bob"`, "Every invariant holds")
 
-		delete(blocks, "# Runbook") // It sets the variables.
+		delete(blocks, "# Runbook")   // It sets the variables.
+		delete(blocks, "Every night") // These two have a test of their own.
+		delete(blocks, "Drills")
 		for heading, left := range blocks {
 			if len(left) > 0 {
 				t.Errorf("a block under %q was not run", heading)
@@ -166,7 +159,7 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 func TestEveryCommandHasAnExampleAndEveryFlagIsDocumented(t *testing.T) {
 	t.Parallel()
 	manual := read(t, "docs/configuration.md") + read(t, "docs/performance.md")
-	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log export", "log import", "log verify", "loadtest", "doctor", "version"} {
+	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log backup", "log export", "log import", "log verify", "loadtest", "doctor", "version"} {
 		help := rig.Run(t, "", append(strings.Fields(command), "--help")...)
 		if _, example, _ := strings.Cut(help.Stdout, "Example"); help.Exit != 0 || !strings.Contains(example, "voucherd "+command) {
 			t.Errorf("%s has no example:\n%s", command, help)

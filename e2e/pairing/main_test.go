@@ -29,7 +29,7 @@ const (
 )
 
 // waysOut are what the refusal of a lost log has to name.
-var waysOut = []string{"voucherd log import", "nats stream restore", "voucherd reconcile --recover", "FLUSHDB", "DROP SCHEMA voucherd CASCADE"}
+var waysOut = []string{"voucherd log import", "nats backup restore stream", "voucherd reconcile --recover", "FLUSHDB", "DROP SCHEMA voucherd CASCADE"}
 
 // openShop starts an instance, and has the voucher "sale" of 10 with one order in all three stores.
 func openShop(d *rig.Deployment, buyer string, flags ...string) *rig.Instance {

@@ -74,7 +74,7 @@ func lostLog(witness string, missing bool) error {
 	return &Refusal{
 		store: witness, cause: causeLoss,
 		Problem: fmt.Sprintf("%s, but %s has been used with one", state, witness),
-		Fix: "Check " + flagsOf[theLog] + ", and " + flagsOf[witness] + ". If the log is lost, restore it with `voucherd log import` or `nats stream restore`; " +
+		Fix: "Check " + flagsOf[theLog] + ", and " + flagsOf[witness] + ". If the log is lost, restore it with `voucherd log import` or `nats backup restore stream`; " +
 			"or recover what the gate and Postgres remember with `voucherd reconcile --recover`; " +
 			"or give up every voucher and order and start anew: stop all instances, and run " + clearing[theGate] + " and " + clearing[thePostgres] + ".",
 	}

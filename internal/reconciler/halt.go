@@ -33,6 +33,10 @@ func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
 	default:
 		c.damage = lostMiddle
 	}
+	if c.damage.isLoss() || c.damage == unexplainedGap {
+		status, err := c.Reconciler.Log.Status(ctx)
+		c.logHasReplicas = err == nil && status.Replicas > 1
+	}
 	if !c.damage.isLoss() {
 		return nil
 	}

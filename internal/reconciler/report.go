@@ -61,9 +61,11 @@ type Report struct {
 	// KeysLost says that restored orders lack their idempotency keys, which only the gate has.
 	KeysLost bool `json:"idempotency_keys_lost,omitempty"`
 
-	damage    damage
-	evidence  *evidence
-	lostTerms []seenTerms
+	damage damage
+	// logHasReplicas is set only where events are missing.
+	logHasReplicas bool
+	evidence       *evidence
+	lostTerms      []seenTerms
 	// needsReload says that a reload would mend a finding, or halt the voucher for it.
 	needsReload bool
 	// stoodStill says that the gate was halted before the comparison began.
@@ -156,6 +158,10 @@ func (r *Report) conclude(postgresErr error) {
 		r.Verdict = Lag
 	default:
 		r.Verdict = OK
+	}
+	if r.logHasReplicas {
+		r.Advice = "First let each of the other replicas lead, with `nats stream cluster step-down VOUCHERS`, and run " + command +
+			" --repair`: one may still have the events. If none has: " + r.Advice
 	}
 	if postgresErr != nil {
 		r.find(inPostgres, "not compared: %v", postgresErr)

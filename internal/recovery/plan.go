@@ -171,9 +171,23 @@ func (p *Plan) Append(ctx context.Context, log eventstore.Log, tail eventstore.P
 	return nil
 }
 
-// byProgress agrees with every path that an order can take. Where a loss has let an order take two
-// paths, it favours the one on which money or goods have changed hands.
-var byProgress = []domain.Status{domain.Unpaid, domain.Expired, domain.Cancelled, domain.Paid, domain.Refunded, domain.Redeemed}
+// Progress ranks the statuses that two stores have of one order, by the steps that lead to them. Where
+// a loss has let an order take two paths, it favours the one that keeps the unit. No status ranks lowest.
+func Progress(status domain.Status) int {
+	if status.HoldsUnit() {
+		return 2*stepsTo(status) + 1
+	}
+	return 2 * stepsTo(status)
+}
 
-// Progress ranks the statuses that two stores have of one order. No status ranks lowest.
-func Progress(status domain.Status) int { return slices.Index(byProgress, status) }
+func stepsTo(status domain.Status) int {
+	if status == "" {
+		return 0
+	}
+	for _, eventType := range domain.EventTypes() {
+		if from, to := eventType.Transition(); to == status {
+			return stepsTo(from) + 1
+		}
+	}
+	return 0
+}

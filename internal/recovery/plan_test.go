@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"slices"
 	"testing"
 
 	"voucherd/domain"
@@ -76,8 +75,8 @@ func TestTheLastUnitGoesToTheOrderThatHasComeFurthest(t *testing.T) {
 
 func TestEveryStepOfAnOrderIsProgress(t *testing.T) {
 	for _, eventType := range domain.EventTypes() {
-		if from, to := eventType.Transition(); to != "" && (Progress(to) <= Progress(from) || !slices.Contains(byProgress, to)) {
-			t.Errorf("a recovery would undo %s: byProgress must have %s after %s", eventType, to, from)
+		if from, to := eventType.Transition(); to != "" && Progress(to) <= Progress(from) {
+			t.Errorf("a recovery would undo %s: %s must rank above %s", eventType, to, from)
 		}
 	}
 }
