@@ -11,6 +11,9 @@ info:
     Every GET route also takes HEAD. A path that is not listed here is answered as
     `#/components/responses/NotFound`, and a method that a path does not take as
     `#/components/responses/MethodNotAllowed`.
+
+    A POST or PATCH takes no query parameters. It refuses one that asks for something else than
+    the command does, such as `quantity=3`, and ignores others, such as a cache-buster.
 tags:
   - name: vouchers
   - name: orders
@@ -105,7 +108,7 @@ paths:
       parameters:
         - name: If-Match
           in: header
-          description: Change only these terms. The value is the ETag of a voucher's reply.
+          description: Change only these terms. The value is the ETag of a voucher's reply, with or without a proxy's suffix such as `-gzip`.
           schema: {type: string}
       requestBody:
         required: true
@@ -439,6 +442,24 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/time:
+    get:
+      operationId: getTime
+      tags: [vouchers]
+      summary: Read the clock, for a countdown
+      security: []
+      responses:
+        "200":
+          description: The instance's clock. It is never cached.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [server_time]
+                properties:
+                  server_time: {$ref: "#/components/schemas/Time"}
+        "500": {$ref: "#/components/responses/Internal"}
+
   /v1/status:
     get:
       operationId: getStatus
@@ -546,7 +567,7 @@ components:
     Limit:
       name: limit
       in: query
-      description: The size of a page, 100 if not given.
+      description: The most items of a page, 100 if not given. A page may have fewer and still a `next`.
       schema: {type: integer, minimum: 1, maximum: 1000}
     Cursor:
       name: cursor
@@ -616,6 +637,10 @@ components:
                   code: {enum: [method_not_allowed]}
     Conflict:
       description: The state of the sale refuses the command. `already_ordered` comes with `order_id`, and `wrong_status` also with `order_status`.
+      headers:
+        Retry-After:
+          description: With `not_started`, the seconds until the sale begins.
+          schema: {type: integer, minimum: 1}
       content:
         application/problem+json:
           schema:
@@ -841,7 +866,8 @@ components:
         format: {type: integer, minimum: 1}
         type:
           type: string
-          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded]
+          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded,
+            VoucherRepaired, OrderRestated]
         voucher_id: {$ref: "#/components/schemas/VoucherID"}
         version: {type: integer, format: int64, minimum: 1}
         remaining: {$ref: "#/components/schemas/Count"}
@@ -854,6 +880,26 @@ components:
         reference: {type: string}
         reason: {type: string}
         terms: {$ref: "#/components/schemas/Terms"}
+        repair:
+          type: object
+          description: The versions that a VoucherRepaired passes over, and how many more events belong to it.
+          required: [followed_by]
+          properties:
+            passes_from: {type: integer, format: int64, minimum: 1}
+            passes_to: {type: integer, format: int64, minimum: 1}
+            followed_by: {type: integer, format: int64, minimum: 0}
+        restatement:
+          type: object
+          description: The state that an OrderRestated gives its order, with the original times.
+          required: [status, created_at]
+          properties:
+            was: {type: string, description: The status before this event. Absent if the log lacked the order.}
+            status: {type: string}
+            created_at: {$ref: "#/components/schemas/Time"}
+            paid_at: {$ref: "#/components/schemas/Time"}
+            payment_reference: {type: string}
+            closed_at: {$ref: "#/components/schemas/Time"}
+            closing_reference: {type: string}
     VoucherPage:
       type: object
       required: [items, next]
@@ -974,7 +1020,7 @@ components:
       properties:
         state:
           type: string
-          enum: [present, absent, unreachable, stale, halted, unknown]
+          enum: [present, absent, unreachable, summary, stale, halted, unknown]
         version: {type: integer, format: int64}
         remaining: {type: integer, format: int64, nullable: true}
         orders: {type: integer, format: int64}

@@ -16,7 +16,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/history"
-	"voucherd/internal/subscription"
+	"voucherd/projector/internal/pgconn"
 )
 
 var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
@@ -59,7 +59,8 @@ func (s *Store) Replay(ctx context.Context, replay Replay) ([]Stall, error) {
 	if err := s.Migrate(ctx); err != nil {
 		return nil, err
 	}
-	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}}
+	ctx = pgconn.LongWork(ctx)
+	r := &replayer{Replay: replay, store: s, target: liveSchema, missing: history.Marks{}, pastUntil: map[string]bool{}}
 	if replay.Into != "" {
 		r.target = replay.Into
 	}
@@ -91,6 +92,8 @@ type replayer struct {
 	last     eventstore.Record
 	applied  int64
 	stalls   []Stall
+	// pastUntil has the vouchers that have reached Until. A repair may set their time back later.
+	pastUntil map[string]bool
 }
 
 func (r *replayer) run(ctx context.Context) error {
@@ -123,12 +126,13 @@ func (r *replayer) run(ctx context.Context) error {
 		r.fillVerified,
 		func(ctx context.Context) error { return r.store.indexShadow(ctx, laterIndexes) },
 		r.fill,
+		r.switchOver,
 	} {
 		if err := stage(ctx); err != nil {
 			return err
 		}
 	}
-	return r.store.transact(ctx, nil, func(tx *sqlx.Tx) error { return r.switchOver(ctx, tx) })
+	return nil
 }
 
 // fill brings the shadow tables up to the log's end, a transaction a batch.
@@ -152,10 +156,17 @@ func (r *replayer) apply(ctx context.Context, tx *sqlx.Tx, records []eventstore.
 		r.missing.Strike(&records[i])
 	}
 	if r.Until != 0 {
-		records = slices.DeleteFunc(records, func(record eventstore.Record) bool { return record.Event.At > r.Until })
+		records = slices.DeleteFunc(records, func(record eventstore.Record) bool {
+			if record.Event.At > r.Until {
+				r.pastUntil[record.VoucherID()] = true
+			}
+			return r.pastUntil[record.VoucherID()]
+		})
 	}
 	stalls, err := apply(ctx, tx, shadowSchema, records)
-	r.stalls = append(r.stalls, stalls...)
+	if err == nil {
+		r.stalls, err = lastingStalls(ctx, tx, shadowSchema, append(r.stalls, stalls...))
+	}
 	if err == nil && r.OnProgress != nil {
 		r.OnProgress(r.applied)
 	}
@@ -202,30 +213,4 @@ func (r *replayer) checkReached(ctx context.Context, tx *sqlx.Tx) error {
 		return &LostError{VoucherIDs: slices.Sorted(maps.Keys(short))}
 	}
 	return nil
-}
-
-// switchOver holds the projector back while the shadow catches up, so no reader sees time go back.
-func (r *replayer) switchOver(ctx context.Context, tx *sqlx.Tx) error {
-	if r.Into != "" {
-		return swapTables(ctx, tx, r.target)
-	}
-	if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
-		return err
-	}
-	err := history.ReadBatches(ctx, r.Log, "", r.last.Position.Next(), func(records []eventstore.Record) error {
-		return r.apply(ctx, tx, records)
-	})
-	if err != nil {
-		return err
-	}
-	if status, err := r.Log.Status(ctx); err != nil || status.Identity != r.identity {
-		return cmp.Or(err, errors.New("the log was replaced during the replay"))
-	}
-	if err := r.checkReached(ctx, tx); err != nil {
-		return err
-	}
-	if err := storeCheckpoint(ctx, tx, projectorName, subscription.CheckpointAt(r.identity, &r.last)); err != nil {
-		return err
-	}
-	return swapTables(ctx, tx, r.target)
 }

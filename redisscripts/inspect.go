@@ -11,14 +11,14 @@ import (
 	"voucherd/eventstore"
 )
 
-var inspectScript = script("gate.lua", "inspect.lua")
+var inspectScript = script("clock.lua", "gate.lua", "inspect.lua")
 
 // Snapshot is a gate as it is, however wrong that may be.
 type Snapshot struct {
 	State  State
 	Reason string
 	// Whole says that every key has its stored count and can be read, and that the terms and counts
-	// which decide follow from the mark and the outbox.
+	// which decide follow from the mark and the outbox. A Summary is whole without its records.
 	Whole bool
 
 	// Mark and Terms are the committed state.
@@ -48,6 +48,8 @@ func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error)
 	const firstField = 6
 	earlierMark, _ := parseMark(reply[4]) // One that cannot be read witnesses nothing.
 	s := &Snapshot{State: State(reply[0]), Reason: reply[1], EarlierMark: earlierMark.Mark, EarlierTerms: termsOrNil(reply[5])}
+	clock := codec{rest: reply[3]}
+	clock.time(&s.Now)
 	if s.State == Missing {
 		return s, nil
 	}
@@ -55,11 +57,10 @@ func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error)
 	for i, name := range inspectedFields {
 		fields[name] = reply[firstField+i]
 	}
-	numbers := codec{rest: strings.Join([]string{fields["version"], fields["remaining"], fields["orders"], reply[3]}, "\t")}
+	numbers := codec{rest: strings.Join([]string{fields["version"], fields["remaining"], fields["orders"]}, "\t")}
 	numbers.number(&s.Version)
 	numbers.number((*int64)(&s.Remaining))
 	numbers.number(&s.Orders)
-	numbers.time(&s.Now)
 
 	var markErr, outboxErr error
 	s.Mark, markErr = parseMark(fields["mark"])

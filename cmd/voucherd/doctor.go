@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,6 +17,7 @@ type doctorCommand struct {
 	NATSMonitor []string `placeholder:"URL" name:"nats-monitor" help:"A NATS server's monitoring URL, such as http://log:8222, which shows whether it syncs; repeat it for each server."`
 	JSON        bool     `name:"json" help:"Print JSON in place of the list."`
 	toolFlags
+	callerFlags
 }
 
 func (*doctorCommand) Help() string {
@@ -28,14 +30,14 @@ Example:
 }
 
 func (c *doctorCommand) Run(ctx context.Context) error {
-	if err := c.complete(); err != nil {
+	if err := cmp.Or(c.complete(), c.checkNames(opening{})); err != nil {
 		return exitError{exitUnchecked, err}
 	}
-	config := doctor.Config{RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
+	config := doctor.Config{Deployment: c.Deployment, LogAddress: c.logAddress(), RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
 	if c.Broker == brokerRedis {
 		config.LogRedisURL = c.LogRedis
 	}
-	findings := doctor.Examine(ctx, config)
+	findings := append(doctor.Examine(ctx, config), doctor.ExamineCallers(ctx, c.auth())...)
 	for i := range findings {
 		findings[i].Detail = hidePasswords(findings[i].Detail)
 	}

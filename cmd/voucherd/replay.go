@@ -34,7 +34,7 @@ func (c *replayCommand) until() (domain.Time, error) {
 	if c.Until == "" {
 		return 0, nil
 	}
-	moment, err := timetext.Parse(c.Until, c.Timezone.zone)
+	moment, err := timetext.ParseEnd(c.Until, c.Timezone.zone)
 	switch {
 	case c.Into == "":
 		return 0, errors.New("--until needs --into SCHEMA: the live tables always hold the whole log")
@@ -51,7 +51,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	if err != nil {
 		return err
 	}
-	s, loader, err := c.openAll(ctx, logger)
+	s, loader, err := c.openAll(ctx, opening{logger: logger})
 	if err != nil {
 		return err
 	}
@@ -87,6 +87,10 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	}
 	if err != nil {
 		return err
+	}
+	// A database that was empty has a place for its stamp only now.
+	if err := s.guard.CheckPostgres(ctx); err != nil {
+		logger.Warn().Err(err).Msg("could not stamp Postgres; the next command will")
 	}
 	fmt.Printf("Replayed %d records into the schema %s in %s (%.0f a second).\n",
 		records, cmp.Or(strings.ToLower(c.Into), "voucherd"), took, float64(records)/max(took.Seconds(), 0.001))

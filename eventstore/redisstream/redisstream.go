@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/redisconn"
 )
@@ -27,7 +28,7 @@ const (
 	barrierField = "barrier"
 )
 
-var errMissing = errors.New("the Redis server holds no log: `voucherd serve` or `voucherd log import` creates it")
+var errMissing = domain.Errorf(eventstore.ErrMissing, "the Redis server holds no log: `voucherd serve` or `voucherd log import` creates it")
 
 // Options say how to reach the stream.
 type Options struct {
@@ -93,7 +94,8 @@ func (l *log) ensureIdentity(ctx context.Context, create bool) error {
 	if known, err := l.client.HExists(ctx, metaKey, "identity").Result(); err != nil || known {
 		return err
 	}
-	restored, err := l.client.Exists(ctx, eventsKey).Result()
+	// An empty stream is no log: a reader makes one with its group.
+	restored, err := l.client.XLen(ctx, eventsKey).Result()
 	if err != nil {
 		return err
 	}

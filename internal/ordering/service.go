@@ -3,6 +3,7 @@ package ordering
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -68,7 +69,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 func (s *Service) newWorker(in *inbox) *worker {
 	id, requests := in.voucherID, &backlog{}
-	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics}
+	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics, logger: &s.Logger}
 	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
 	return &worker{
 		inbox: in, backlog: requests, caller: call, checker: check,
@@ -90,6 +91,9 @@ func (s *Service) Close() {
 // Ready says for "gate" and "log" whether the store can be used, as of the last half second.
 func (s *Service) Ready() map[string]bool { return s.health.ready() }
 
+// WrongClock names both clocks if they are why the gate is not ready, and is nil otherwise.
+func (s *Service) WrongClock() error { return wrongClock(s.health.gate.problem()) }
+
 // Execute runs a command, to which it gives an id, and returns within four seconds. A refusal is
 // an Answer. The error is an ErrUnavailable or an ErrHalted.
 //
@@ -107,14 +111,13 @@ type Task struct {
 // ExecuteAll is Execute for many commands at once. It returns each task's error.
 func (s *Service) ExecuteAll(tasks []Task) []error {
 	deadline := time.Now().Add(answerWithin)
-	requests, errs := make([]*request, len(tasks)), make([]error, len(tasks))
+	tickets, errs := make([]ticket, len(tasks)), make([]error, len(tasks))
 	for i := range tasks {
-		requests[i] = newRequest(tasks[i].Command, deadline)
-		errs[i] = s.submit(tasks[i].VoucherID, requests[i])
+		tickets[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
 	}
-	for i, r := range requests {
+	for i, t := range tickets {
 		if errs[i] == nil {
-			_, errs[i] = s.await(r)
+			_, errs[i] = s.await(t)
 		}
 	}
 	return errs
@@ -157,31 +160,38 @@ func (s *Service) Sync(voucherID string) error {
 }
 
 func (s *Service) execute(voucherID string, r *request) (domain.Answer, error) {
-	if err := s.submit(voucherID, r); err != nil {
+	t, err := s.submit(voucherID, r)
+	if errors.Is(err, errTooManyOfOne) {
+		time.Sleep(refusalDelay)
+	}
+	if err != nil {
 		return domain.Answer{}, err
 	}
-	return s.await(r)
+	return s.await(t)
 }
 
-func (s *Service) submit(voucherID string, r *request) error {
+func (s *Service) submit(voucherID string, r *request) (ticket, error) {
 	if err := s.health.lastingOutage(); err != nil {
-		return err
+		return ticket{}, err
 	}
 	return s.admission.admit(voucherID, r)
 }
 
-func (s *Service) await(r *request) (domain.Answer, error) {
-	late := time.NewTimer(time.Until(r.deadline))
+func (s *Service) await(t ticket) (domain.Answer, error) {
+	r, late := t.request, time.NewTimer(time.Until(t.deadline))
 	defer late.Stop()
 	select {
 	case <-r.done:
-		if r.err != nil {
-			return domain.Answer{}, r.err
-		}
-		return r.answer, nil
 	case <-late.C:
 		return domain.Answer{}, s.whyLate(r)
 	}
+	if t.delay > 0 {
+		time.Sleep(min(t.delay, time.Until(t.deadline)))
+	}
+	if r.err != nil {
+		return domain.Answer{}, r.err
+	}
+	return r.answer, nil
 }
 
 func (s *Service) whyLate(r *request) error {

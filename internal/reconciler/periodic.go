@@ -1,14 +1,17 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"voucherd/domain"
+	"voucherd/internal/failures"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
 )
@@ -48,6 +51,7 @@ type Periodic struct {
 
 // Run makes a pass whenever no instance has made one for the interval.
 func (p *Periodic) Run(ctx context.Context) {
+	failed := &failures.Reporter{Logger: p.Logger, Message: "a reconcile pass failed", Count: p.Service.Metrics.FailedPasses("reconciler").Inc}
 	for pause.For(ctx, p.Every) {
 		_, err := p.Locks.Try(ctx, "reconcile", func(ctx context.Context) error {
 			last, err := p.LastPass(ctx)
@@ -56,8 +60,8 @@ func (p *Periodic) Run(ctx context.Context) {
 			}
 			return p.runPass(ctx, last)
 		})
-		if err != nil && ctx.Err() == nil {
-			p.Logger.Warn().Err(err).Msg("a reconcile pass failed")
+		if ctx.Err() == nil {
+			failed.Report(err)
 		}
 	}
 }
@@ -80,9 +84,17 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	if err != nil {
 		return err
 	}
+	if last == nil { // A gate that has forgotten the last pass has forgotten its halts too.
+		noted, err := p.Loader.NotedIDs(ctx)
+		if err != nil {
+			return err
+		}
+		ids = append(ids, noted...)
+	}
 	fromPostgres, postgresIsUp := p.pickFromPostgres(ctx, last, pass)
 	ids = append(ids, fromPostgres...)
 	slices.Sort(ids)
+	var firstFailure error
 	for _, id := range slices.Compact(ids) {
 		report, err := p.checkAndReload(ctx, id, postgresIsUp)
 		if err != nil && (ctx.Err() != nil || !p.Service.Ready()["log"] || !p.Service.Ready()["gate"]) {
@@ -90,6 +102,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 		}
 		if err != nil {
 			p.Logger.Warn().Err(err).Str("voucher", id).Msg("could not reconcile the voucher")
+			firstFailure = cmp.Or(firstFailure, fmt.Errorf("voucher %s: %w", id, err))
 		}
 		if report != nil {
 			p.note(pass, last, report)
@@ -107,7 +120,7 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	if err != nil {
 		return err
 	}
-	return p.Gate.SetLastPass(ctx, result)
+	return cmp.Or(p.Gate.SetLastPass(ctx, result), firstFailure)
 }
 
 func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids []string, isUp bool) {
@@ -145,13 +158,12 @@ func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgre
 	}
 	switch {
 	case report.Verdict == Halted:
-	case report.faults(inGate) || report.faults(inLog):
+		// This copies the halt to the gate or the log's server, if one of them has lost it.
+		err = p.reload(ctx, voucherID)
+	case report.needsReload:
 		// A reload halts the voucher if the fault is the log's.
 		p.Logger.Warn().Str("voucher", voucherID).Interface("findings", report.Findings).Msg("reloading a gate that differs from the log")
-		if err := p.Gate.Invalidate(ctx, voucherID); err != nil {
-			return report, err
-		}
-		if err := p.Loader.Reload(ctx, voucherID); err != nil {
+		if err := p.reload(ctx, voucherID); err != nil {
 			return report, err
 		}
 		bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -161,6 +173,13 @@ func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgre
 		err = p.Service.Sync(voucherID)
 	}
 	return report, err
+}
+
+func (p *Periodic) reload(ctx context.Context, voucherID string) error {
+	if err := p.Gate.Invalidate(ctx, voucherID); err != nil {
+		return err
+	}
+	return p.Loader.Reload(ctx, voucherID)
 }
 
 // note adds a report to the pass, and logs a trouble when it is new.

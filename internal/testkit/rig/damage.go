@@ -1,8 +1,12 @@
 package rig
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
+
+	"voucherd/internal/devstack"
 )
 
 // RemoveMessage is `nats stream rmm` or XDEL.
@@ -38,4 +42,15 @@ func (d *Deployment) whileLogIsDown(work func()) {
 	Check(d.T, d.Log.Stop())
 	work()
 	Check(d.T, d.Log.Start(d.T.Context()))
+}
+
+// EmptyDisk leaves a server that is not running with nothing but its configuration.
+func EmptyDisk(server *devstack.Server) error {
+	entries, err := os.ReadDir(server.Dir())
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".conf" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(server.Dir(), entry.Name())))
+		}
+	}
+	return err
 }
