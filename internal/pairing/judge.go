@@ -166,10 +166,23 @@ func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 		return nil
 	case j.isOfferedTo(f) && (kinship == namesakes || f == j.postgres && len(f.traces) == 0):
 		return nil
-	case kinship != unrelated && f == j.gate && j.excusesGate():
-		return nil
+	case f != j.gate || !j.excusesGate():
+		return anotherDeployment(f.name)
+	case kinship == unrelated:
+		return j.checkPostgresOverrulesGate(ctx)
 	}
-	return anotherDeployment(f.name)
+	return nil
+}
+
+// checkPostgresOverrulesGate takes a backup from before a recovery. The gate then has the repair for a
+// voucher's creation, while Postgres still has the first orders.
+func (j *judge) checkPostgresOverrulesGate(ctx context.Context) error {
+	if j.relationOf(j.postgres) != blank {
+		if kinship, err := kinshipOf(ctx, j.log.store, j.postgres); err != nil || kinship == related {
+			return err
+		}
+	}
+	return anotherDeployment(theGate)
 }
 
 // checkReturn decides on a log that the deployment has had before, or on a copy of its present one.

@@ -1,0 +1,25 @@
+package pairing
+
+import (
+	"testing"
+
+	"voucherd/internal/testkit/rig"
+)
+
+func TestABackupThatTurnsUpAfterARecoveryIsTaken(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		api := openShop(d, "ann")
+		file := exportLog(d)
+		order(api, "sale", "bob").Want(t, "201")
+		d.AwaitProjected("sale")
+		api.Stop()
+		d.RemoveLog()
+		d.MustRun(0, "reconcile", "--recover")
+
+		d.RemoveLog()
+		d.MustRun(0, "log", "import", file)
+		mentions(t, d.MustRun(0, "reconcile", "--recover").Stdout, "Orders restored: 1.")
+		wantNothingHalted(d, d.Serve(), "cy")
+		wantBuyersInPostgres(d, "ann", "bob", "cy")
+	})
+}
