@@ -77,6 +77,9 @@ Example:
 }
 
 func (c *backupCommand) Run(ctx context.Context, logger zerolog.Logger) error {
+	if c.Dir == "" || c.Dir == logfile.StandardStream {
+		return errors.New("a backup needs a folder; `voucherd log export -` writes to standard output")
+	}
 	bar := newStagedProgress("backup")
 	job, err := c.openJob(ctx, logger, bar)
 	if err != nil {
