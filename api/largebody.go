@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"bufio"
+	"io"
+	"time"
+)
 
 const (
 	// Terms of this length cost as much CPU as a hundred orders, so only a few are handled at a time.
@@ -14,7 +18,7 @@ const (
 func fewAtATime(handler func(*call) error) func(*call) error {
 	slots := make(chan struct{}, largeTermsSlots)
 	return func(c *call) error {
-		if length := c.r.ContentLength; length >= 0 && length < largeTermsBytes {
+		if !c.hasLargeBody() {
 			return handler(c)
 		}
 		select {
@@ -25,4 +29,15 @@ func fewAtATime(handler func(*call) error) func(*call) error {
 			return &problem{code: codeUnavailable, detail: "too many large vouchers are being saved on this instance; send this one again"}
 		}
 	}
+}
+
+// hasLargeBody reads ahead if the length is not given, since some clients send every body in chunks.
+func (c *call) hasLargeBody() bool {
+	if c.r.ContentLength >= 0 {
+		return c.r.ContentLength >= largeTermsBytes
+	}
+	body := bufio.NewReaderSize(c.r.Body, largeTermsBytes)
+	c.r.Body = io.NopCloser(body)
+	_, err := body.Peek(largeTermsBytes) // The handler's read meets a failure again.
+	return err == nil
 }
