@@ -45,6 +45,9 @@ func parse(address string) (pq.Config, error) {
 	if config.ConnectTimeout <= 0 {
 		config.ConnectTimeout = defaultConnectTimeout
 	}
+	if config.TargetSessionAttrs == pq.TargetSessionAttrsPreferStandby { // The driver would try a host that is down for good.
+		config.TargetSessionAttrs = ""
+	}
 	if len(config.Multi) > 0 { // A standby is of no use to the projector.
 		config.TargetSessionAttrs = cmp.Or(config.TargetSessionAttrs, pq.TargetSessionAttrsReadWrite)
 	}
