@@ -114,6 +114,8 @@ func dropClientParameters(settings map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		harmless, isSafeguard := safeguards[name]
 		switch {
+		case strings.Contains(name, "://"): // The driver has read a URL as key=value, and would use its default host.
+			return errors.New("the URL must begin with postgres:// or postgresql://")
 		case slices.Contains(hints, name), slices.Contains(harmless, settings[name]):
 			delete(settings, name)
 		case len(harmless) > 0:
