@@ -44,6 +44,7 @@ services:
       VOUCHERD_POSTGRES: postgres://voucherd:${POSTGRES_PASSWORD:-voucherd}@postgres:5432/voucherd?sslmode=disable
       # Every other variable of `serve` is passed on when it is set. Those that name a file need a volume too.
       VOUCHERD_DEPLOYMENT:
+      VOUCHERD_RENAME_FROM:
       VOUCHERD_BROKER:
       VOUCHERD_LOG_REDIS:
       VOUCHERD_LOCK_REDIS:
