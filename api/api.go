@@ -82,7 +82,7 @@ type server struct {
 
 // NewHandler returns the whole API. The context bounds the refreshing of signing keys.
 func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
-	callers, err := newAuthenticator(ctx, config.Auth, config.Logger)
+	callers, err := newAuthenticator(ctx, &config)
 	if err != nil {
 		return nil, err
 	}

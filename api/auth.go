@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/rs/zerolog"
 )
 
 // Auth holds the keys and token settings that callers are checked against. Only AdminKey is required.
@@ -75,7 +73,8 @@ type authenticator struct {
 	tokens         *tokenVerifier
 }
 
-func newAuthenticator(ctx context.Context, auth Auth, logger zerolog.Logger) (*authenticator, error) {
+func newAuthenticator(ctx context.Context, config *Config) (*authenticator, error) {
+	auth := config.Auth
 	admin := newKeyRing(auth.AdminKey, auth.SecondAdminKey)
 	service := newKeyRing(auth.ServiceKey, auth.SecondServiceKey)
 	switch {
@@ -84,7 +83,7 @@ func newAuthenticator(ctx context.Context, auth Auth, logger zerolog.Logger) (*a
 	case slices.ContainsFunc(service, admin.has):
 		return nil, errors.New("the admin key and the service key must differ")
 	}
-	tokens, err := newTokenVerifier(ctx, auth, logger)
+	tokens, err := newTokenVerifier(ctx, config)
 	return &authenticator{admin: admin, service: service, tokens: tokens}, err
 }
 

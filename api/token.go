@@ -9,13 +9,18 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/rs/zerolog"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"voucherd/domain"
 	"voucherd/internal/keyset"
 )
 
 var publicKeyMethods = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
+
+// workerMetrics is a [Metrics] that also counts the failures of background workers.
+type workerMetrics interface {
+	FailedPasses(worker string) prometheus.Counter
+}
 
 // tokenVerifier checks the shop's JWTs.
 type tokenVerifier struct {
@@ -26,7 +31,8 @@ type tokenVerifier struct {
 }
 
 // newTokenVerifier returns nil if buyers cannot sign in.
-func newTokenVerifier(ctx context.Context, auth Auth, logger zerolog.Logger) (*tokenVerifier, error) {
+func newTokenVerifier(ctx context.Context, config *Config) (*tokenVerifier, error) {
+	auth := config.Auth
 	v := &tokenVerifier{leeway: auth.JWTLeeway}
 	for _, secret := range thoseSet(auth.JWTSecret, auth.SecondJWTSecret) {
 		v.secrets.Keys = append(v.secrets.Keys, []byte(secret))
@@ -36,8 +42,12 @@ func newTokenVerifier(ctx context.Context, auth Auth, logger zerolog.Logger) (*t
 		methods = append(methods, jwt.SigningMethodHS256.Alg())
 	}
 	if auth.JWKSURL != "" {
+		var onFailure func()
+		if workers, ok := config.Metrics.(workerMetrics); ok {
+			onFailure = workers.FailedPasses("jwks").Inc
+		}
 		var err error
-		if v.publicKeys, err = keyset.NewCache(ctx, auth.JWKSURL, logger); err != nil {
+		if v.publicKeys, err = keyset.NewCache(ctx, auth.JWKSURL, config.Logger, onFailure); err != nil {
 			return nil, err
 		}
 		methods = append(methods, publicKeyMethods...)

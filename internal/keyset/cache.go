@@ -11,11 +11,14 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/rs/zerolog"
 
+	"voucherd/internal/failures"
 	"voucherd/internal/pause"
 )
 
 const (
 	refreshEvery = 5 * time.Minute
+	// retryAfter is well within the range of the alert on failed passes.
+	retryAfter = time.Minute
 	// fetchGap keeps tokens with made-up key ids from flooding the login server.
 	fetchGap = 2 * time.Second
 	// fetchTimeout is longer than callerPatience, so that a slow server's keys serve the retry.
@@ -34,6 +37,7 @@ var (
 type Cache struct {
 	address string
 	logger  zerolog.Logger
+	failed  failures.Reporter
 	latest  atomic.Pointer[attempt]
 	wanted  chan struct{}
 }
@@ -47,12 +51,14 @@ type attempt struct {
 	superseded chan struct{}
 }
 
-// NewCache returns at once, and fetches until the context ends.
-func NewCache(ctx context.Context, address string, logger zerolog.Logger) (*Cache, error) {
+// NewCache returns at once, and fetches until the context ends. If onFailure is set, it is called for
+// each fetch that fails, except the first.
+func NewCache(ctx context.Context, address string, logger zerolog.Logger, onFailure func()) (*Cache, error) {
 	if err := CheckURL(address); err != nil {
 		return nil, err
 	}
 	c := &Cache{address: address, logger: logger, wanted: make(chan struct{}, 1)}
+	c.failed = failures.Reporter{Logger: logger, Message: "could not fetch the signing keys from --jwks-url", Count: onFailure}
 	c.latest.Store(&attempt{superseded: make(chan struct{})})
 	go c.run(ctx)
 	return c, nil
@@ -97,9 +103,13 @@ func (c *Cache) run(ctx context.Context) {
 		if !pause.For(ctx, fetchGap-time.Since(began)) {
 			return
 		}
+		delay := refreshEvery
+		if c.latest.Load().failure != nil {
+			delay = retryAfter
+		}
 		select {
 		case <-c.wanted:
-		case <-time.After(refreshEvery):
+		case <-time.After(delay):
 		case <-ctx.Done():
 			return
 		}
@@ -117,8 +127,12 @@ func (c *Cache) refresh(ctx context.Context, began time.Time) {
 	case set.Len() == 0: // The server has withdrawn its keys, so the earlier ones go too.
 		err = errors.New("the key set has no usable key")
 	}
-	if err != nil && ctx.Err() == nil {
-		c.logger.Warn().Err(err).Msg("could not fetch the signing keys from --jwks-url")
+	switch {
+	case ctx.Err() != nil:
+	case err != nil && previous.began.IsZero(): // At the start it is a warning, like the other findings on settings.
+		c.logger.Warn().Err(err).Msg(c.failed.Message)
+	default:
+		c.failed.Report(err)
 	}
 	if len(set.Skipped) > 0 && !slices.Equal(set.Skipped, previous.set.Skipped) {
 		c.logger.Warn().Strs("skipped", set.Skipped).Msg("some keys at --jwks-url cannot be used")
