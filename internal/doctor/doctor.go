@@ -62,7 +62,6 @@ func Examine(ctx context.Context, config Config) []Finding {
 	} else {
 		log.checkNATSLog(ctx, config.NATS, config.NATSMonitors)
 	}
-	log.checkLogHoldsWitnessed(ctx, config)
 	running.Wait()
 	return slices.Concat(log.findings, gate.findings, postgres.findings, all.findings)
 }
