@@ -45,6 +45,9 @@ func parse(address string) (pq.Config, error) {
 	if config.ConnectTimeout <= 0 {
 		config.ConnectTimeout = defaultConnectTimeout
 	}
+	if config.TargetSessionAttrs == pq.TargetSessionAttrsPreferStandby { // The driver would try a host that is down for good.
+		config.TargetSessionAttrs = ""
+	}
 	if len(config.Multi) > 0 { // A standby is of no use to the projector.
 		config.TargetSessionAttrs = cmp.Or(config.TargetSessionAttrs, pq.TargetSessionAttrsReadWrite)
 	}
@@ -111,6 +114,8 @@ func dropClientParameters(settings map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		harmless, isSafeguard := safeguards[name]
 		switch {
+		case strings.Contains(name, "://"): // The driver has read a URL as key=value, and would use its default host.
+			return errors.New("the URL must begin with postgres:// or postgresql://")
 		case slices.Contains(hints, name), slices.Contains(harmless, settings[name]):
 			delete(settings, name)
 		case len(harmless) > 0:
