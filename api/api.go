@@ -122,7 +122,7 @@ func (s *server) route(router chi.Router) {
 
 	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
 	router.Post("/v1/vouchers", s.handle("create_voucher", operator, fewAtATime(s.createVoucher)))
-	get("/v1/vouchers", s.handle("list_vouchers", anyone, s.listVouchers))
+	get("/v1/vouchers", s.handle("list_vouchers", anyone, atMost(publicListSlots, "too many lists of vouchers are being sent on this instance; ask again", s.listVouchers)))
 	get(voucher, s.handle("get_voucher", anyone, s.getVoucher))
 	router.Patch(voucher, s.handle("change_voucher", operator, fewAtATime(s.changeVoucher)))
 	get(voucher+"/events", s.handle("list_events", operator, s.listEvents))

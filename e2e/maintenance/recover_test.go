@@ -95,7 +95,7 @@ func TestRecoveryBringsBackWhatAnOlderBackupLacks(t *testing.T) {
 		mentions(t, events, `"VoucherOrdered"`, `"OrderRestated"`)
 		page := get(s.api, "/v1/vouchers/sale/events?after=2&limit=2").Want(t, "200")
 		mentions(t, page.String(), `"version":3,`, `"VoucherRepaired"`)
-		mentions(t, get(s.api, "/v1/vouchers/sale/events?after="+page.Get("next")).String(), `"OrderRestated"`)
+		mentions(t, get(s.api, "/v1/vouchers/sale/events?cursor="+page.Get("next")).String(), `"OrderRestated"`)
 
 		s.AwaitProjected("sale")
 		rows, logged := allRows(t, d.DB()), len(d.Events("sale"))

@@ -16,8 +16,8 @@ func TestDoctorFailsWhenTheStreamIsRemovedUnderAnInstance(t *testing.T) {
 		} else {
 			rig.Check(t, d.JetStream().DeleteStream(t.Context(), "VOUCHERS"))
 		}
-		wantAll(t, d.MustRun(1, "doctor").Stdout, "it has no event of xmas")
+		wantAll(t, d.MustRun(1, "doctor").Stdout, "has been used with one")
 		d.FlushGate() // Postgres alone is witness enough.
-		wantAll(t, d.MustRun(1, "doctor").Stdout, "it has no event of xmas")
+		wantAll(t, d.MustRun(1, "doctor").Stdout, "has been used with one")
 	})
 }
