@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -15,33 +14,14 @@ import (
 	"voucherd/eventstore"
 	"voucherd/eventstore/jetstream"
 	"voucherd/eventstore/redisstream"
-	"voucherd/internal/lock"
 	"voucherd/internal/metrics"
 	"voucherd/internal/pairing"
-	"voucherd/internal/pause"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/redisconn"
 	"voucherd/internal/reload"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
-
-const attemptTimeout = 5 * time.Second
-
-// opening says how a command treats stores that are not ready.
-type opening struct {
-	// createLog makes the log if there is none.
-	createLog bool
-	// restoresLog says that the command is there to put a lost log back.
-	restoresLog bool
-	// formerName is a deployment's name that the command replaces.
-	formerName string
-	// patience is how long to keep trying.
-	patience time.Duration
-	logger   zerolog.Logger
-	// glance is for a first look at a log that is opened again, and warned about then.
-	glance bool
-}
 
 // stores are the open connections of one command.
 type stores struct {
@@ -137,59 +117,6 @@ func (f *storeFlags) natsOptions(create bool) jetstream.Options {
 	}
 }
 
-func (how opening) warn(message string) {
-	if !how.glance {
-		how.logger.Warn().Msg(message)
-	}
-}
-
-// await tries to reach a store, and says in one line what it is waiting for.
-func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
-	giveUp := time.Now().Add(how.patience)
-	for announced := false; ; announced = true {
-		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
-		err := try(bounded)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		if errors.Is(err, eventstore.ErrUnsuitable) {
-			return fmt.Errorf("%s: %w", flag, err)
-		}
-		err = unreachable(store, flag, address, err)
-		if !time.Now().Before(giveUp) || errors.Is(err, eventstore.ErrMissing) {
-			return err
-		}
-		if !announced && ctx.Err() == nil {
-			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
-		}
-		if !pause.For(ctx, min(250*time.Millisecond, time.Until(giveUp))) {
-			return ctx.Err()
-		}
-	}
-}
-
-// persist repeats a step of the start while a store fails it.
-func (how opening) persist(ctx context.Context, try func() error) error {
-	giveUp := time.Now().Add(how.patience)
-	for announced := false; ; announced = true {
-		err := try()
-		if err == nil || pairing.IsRefusal(err) || !time.Now().Before(giveUp) {
-			return err
-		}
-		if !announced && ctx.Err() == nil {
-			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
-		}
-		if !pause.For(ctx, 250*time.Millisecond) {
-			return ctx.Err()
-		}
-	}
-}
-
-func unreachable(store, flag, address string, cause error) error {
-	return fmt.Errorf("cannot use %s at %s (set %s): %w", store, hideUserInfo(address), flag, cause)
-}
-
 func (f *storeFlags) pingPostgres(ctx context.Context, store *projector.Store) error {
 	return opening{}.await(ctx, "the read model (Postgres)", "--postgres", f.Postgres, store.Ping)
 }
@@ -212,53 +139,6 @@ func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client, logg
 		return errors.New("--log-redis and --redis name the same server, so flushing the gate would erase the log; give the log a server of its own")
 	}
 	return nil
-}
-
-func (s *stores) openLocks(f *storeFlags, gate redisconn.Client, logger zerolog.Logger) error {
-	var servers []redisconn.Client
-	for _, address := range f.LockRedis {
-		client, err := redisconn.Open(address)
-		if err != nil {
-			return fmt.Errorf("--lock-redis: %w", err)
-		}
-		servers, s.closers = append(servers, client), append(s.closers, client)
-	}
-	if len(servers) == 0 {
-		servers = append(servers, gate)
-	}
-	locker := lock.New(servers, lock.Options{All: f.LockQuorum == "all"})
-	s.closers = append(s.closers, locker)
-	s.locks = optionalLocks{locker, logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}), len(f.LockRedis) > 0}
-	return nil
-}
-
-// optionalLocks goes on without a lock whose own servers are down, since a lock only saves work.
-type optionalLocks struct {
-	locker     *lock.Locker
-	logger     zerolog.Logger
-	ownServers bool
-}
-
-func (o optionalLocks) Do(ctx context.Context, name string, work func(context.Context) error) error {
-	if err := o.locker.Do(ctx, name, work); !o.isDown(err) {
-		return err
-	}
-	return work(ctx)
-}
-
-func (o optionalLocks) Try(ctx context.Context, name string, work func(context.Context) error) (bool, error) {
-	if ran, err := o.locker.Try(ctx, name, work); !o.isDown(err) {
-		return ran, err
-	}
-	return true, work(ctx)
-}
-
-func (o optionalLocks) isDown(err error) bool {
-	down := o.ownServers && errors.Is(err, lock.ErrUnreachable)
-	if down {
-		o.logger.Warn().Err(err).Msg("too few of --lock-redis answer; instances may repeat each other's work")
-	}
-	return down
 }
 
 func (s *stores) loader(logger zerolog.Logger, set *metrics.Set) *reload.Loader {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"voucherd/eventstore"
+	"voucherd/internal/pairing"
+	"voucherd/internal/pause"
+)
+
+const attemptTimeout = 5 * time.Second
+
+// opening says how a command treats stores that are not ready.
+type opening struct {
+	// createLog makes the log if there is none.
+	createLog bool
+	// restoresLog says that the command is there to put a lost log back.
+	restoresLog bool
+	// formerName is a deployment's name that the command replaces.
+	formerName string
+	// patience is how long to keep trying.
+	patience time.Duration
+	logger   zerolog.Logger
+	// glance is for a first look at a log that is opened again, and warned about then.
+	glance bool
+}
+
+func (how opening) warn(message string) {
+	if !how.glance {
+		how.logger.Warn().Msg(message)
+	}
+}
+
+// await tries to reach a store, and says in one line what it is waiting for.
+func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
+	giveUp := time.Now().Add(how.patience)
+	for announced := false; ; announced = true {
+		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+		err := try(bounded)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, eventstore.ErrUnsuitable) {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+		err = unreachable(store, flag, address, err)
+		if !time.Now().Before(giveUp) || errors.Is(err, eventstore.ErrMissing) {
+			return err
+		}
+		if !announced && ctx.Err() == nil {
+			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
+		}
+		if !pause.For(ctx, min(250*time.Millisecond, time.Until(giveUp))) {
+			return ctx.Err()
+		}
+	}
+}
+
+// persist repeats a step of the start while a store fails it.
+func (how opening) persist(ctx context.Context, try func() error) error {
+	giveUp := time.Now().Add(how.patience)
+	for announced := false; ; announced = true {
+		err := try()
+		if err == nil || pairing.IsRefusal(err) || !time.Now().Before(giveUp) {
+			return err
+		}
+		if !announced && ctx.Err() == nil {
+			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
+		}
+		if !pause.For(ctx, 250*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+func unreachable(store, flag, address string, cause error) error {
+	return fmt.Errorf("cannot use %s at %s (set %s): %w", store, hideUserInfo(address), flag, cause)
+}
