@@ -122,7 +122,11 @@ func (l *Loader) RecheckLog(ctx context.Context, voucherID string, cause error) 
 }
 
 func (l *Loader) run(ctx context.Context, j job) error {
-	return l.inLane(ctx, l.reloads, j.voucherID, func(limit int64) error {
+	all := l.reloads
+	if j.summaryOnly {
+		all = l.summaries
+	}
+	return l.inLane(ctx, all, j.voucherID, func(limit int64) error {
 		return l.underLock(ctx, "reload:"+j.voucherID, func(ctx context.Context) error { return l.reload(ctx, j, limit) })
 	})
 }
@@ -141,7 +145,7 @@ func (l *Loader) reload(ctx context.Context, j job, eventLimit int64) error {
 	started := time.Now()
 	// The witnesses are read before the log, so that whatever they have seen must be in it.
 	gate, err := l.config.Gate.Inspect(ctx, j.voucherID)
-	if err != nil || gate.State == redisscripts.Live {
+	if err != nil || gate.State == redisscripts.Live || j.summaryOnly && gate.State == redisscripts.Summary {
 		return outage.InGate(err)
 	}
 	noted, readModel, err := l.askWitnesses(ctx, j.voucherID)

@@ -11,11 +11,11 @@ import (
 	"voucherd/redisscripts"
 )
 
-// errInDoubt says that a voucher is halted, or may have to halt.
+// errInDoubt says that a voucher is halted or may have to halt, which only a fold of its orders can tell.
 var errInDoubt = errors.New("the voucher's log needs a closer look")
 
 // Summarize is Reload for a reader of the voucher. It leaves a summary in the gate, and holds no
-// orders on the way unless the log is in doubt.
+// orders on the way unless the log is in doubt or has events that no witness has seen.
 func (l *Loader) Summarize(ctx context.Context, voucherID string) error {
 	err := l.inLane(ctx, l.summaries, voucherID, func(limit int64) error {
 		// Not the lock of a reload, which would then wait for this fold before it began its own.
@@ -39,27 +39,33 @@ func (l *Loader) summarize(ctx context.Context, voucherID string, eventLimit int
 	if gate.State == redisscripts.Halted || noted.Reason != "" {
 		return errInDoubt
 	}
-	unseen := history.Marks{}
-	for _, mark := range []domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel} {
-		unseen.Add(map[string]domain.Mark{voucherID: mark})
-	}
-	voucher, mark, err := l.foldVoucher(ctx, voucherID, unseen, eventLimit)
+	voucher, mark, err := l.foldVoucher(ctx, voucherID, []domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel}, eventLimit)
 	if err != nil {
 		return err
 	}
 	return l.installSummary(ctx, voucherID, voucher, mark, gate)
 }
 
-// foldVoucher folds the terms and counts. It fails with errInDoubt unless the log is sound and has all the marks.
-func (l *Loader) foldVoucher(ctx context.Context, voucherID string, unseen history.Marks, eventLimit int64) (*domain.Voucher, redisscripts.Mark, error) {
+// foldVoucher folds the terms and counts. It fails with errInDoubt unless the log is sound, has all
+// the marks and ends at one. Counts alone can follow from a forged event, and a summary would then
+// be a witness to it.
+func (l *Loader) foldVoucher(ctx context.Context, voucherID string, witnessed []domain.Mark, eventLimit int64) (*domain.Voucher, redisscripts.Mark, error) {
 	status, err := history.Status(ctx, l.config.Log)
 	if err != nil {
 		return nil, redisscripts.Mark{}, outage.InLog(err)
 	}
-	var events int64
+	var events, lastWitnessed int64
+	unseen := history.Marks{}
+	for _, mark := range witnessed {
+		unseen.Add(map[string]domain.Mark{voucherID: mark})
+		lastWitnessed = max(lastWitnessed, mark.Version)
+	}
 	fold, err := history.FoldVoucher(ctx, l.config.Log, voucherID, &domain.History{}, history.Observer{
 		OnSkip: history.LogSkips(l.config.Logger, voucherID),
 		OnEvent: func(record *eventstore.Record) error {
+			if record.Event.Version > lastWitnessed {
+				return errInDoubt
+			}
 			unseen.Strike(record)
 			if events++; events > eventLimit {
 				return errOutgrown
@@ -68,7 +74,7 @@ func (l *Loader) foldVoucher(ctx context.Context, voucherID string, unseen histo
 		},
 	})
 	switch {
-	case errors.Is(err, errOutgrown):
+	case errors.Is(err, errOutgrown), errors.Is(err, errInDoubt):
 		return nil, redisscripts.Mark{}, err
 	case err != nil:
 		return nil, redisscripts.Mark{}, outage.InLog(err)
