@@ -23,6 +23,8 @@ type checker struct {
 	// The gate's mark had reached the log's end, levelTail, at levelAt.
 	levelAt   time.Time
 	levelTail eventstore.Position
+	// unhalted says that the log's server was found without a halt, and that the gate has shown none since.
+	unhalted bool
 }
 
 func (c *checker) noteLevel(at time.Time, tail eventstore.Position) {
@@ -63,6 +65,26 @@ func (c *checker) compare(ctx context.Context, requests []*request, mark redissc
 	if fellShort {
 		return false, c.align(ctx, mark)
 	}
+	return false, nil
+}
+
+// findForgottenHalt comes before an append. A gate that has gone back to before its halt may be level
+// with a log that has lost events, and would sell their units again. It is flagged stale.
+func (c *checker) findForgottenHalt(ctx context.Context, mark redisscripts.Mark) (found bool, err error) {
+	if c.unhalted || mark.Version == 0 { // A marker is seconds old, and whoever left it has asked.
+		c.unhalted = true
+		return false, nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	noted, err := c.loader.NotedHalt(bounded, c.voucherID)
+	if err != nil {
+		return false, err
+	}
+	if noted.Reason != "" {
+		return true, c.flagStale(ctx, mark, "it has forgotten its halt")
+	}
+	c.unhalted = true
 	return false, nil
 }
 

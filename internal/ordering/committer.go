@@ -41,6 +41,9 @@ func loggedAtMark(voucherID string, round *redisscripts.Round) *logged {
 // commit appends the call's outbox, and returns the voucher after it. It returns nil if the gate and
 // the log disagreed. That has been dealt with, and the commands must run again.
 func (c *committer) commit(ctx context.Context, call *callResult) (*logged, error) {
+	if halted, err := c.checker.findForgottenHalt(ctx, call.Mark); halted || err != nil {
+		return nil, err
+	}
 	after := loggedAtMark(c.voucherID, call.Round)
 	var entries []eventstore.Entry
 	for _, chunk := range call.Outbox {

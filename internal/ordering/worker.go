@@ -117,6 +117,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 	case call.State == redisscripts.Halted:
 		w.inbox.warmUp()
 		w.checker.forget()
+		w.checker.unhalted = false
 		w.backlog.failAll(haltedError(w.inbox.voucherID, call.Reason))
 		return moved, nil
 	case call.State != redisscripts.Live:
