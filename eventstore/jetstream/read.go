@@ -28,6 +28,8 @@ var errStopped = errors.New("the caller has stopped reading")
 type reading struct {
 	*cursor
 	yield func(eventstore.Record, error) bool
+	// failed counts the consumers in a row that could not be made.
+	failed int
 }
 
 func (r *reading) run(ctx context.Context) error {
@@ -75,8 +77,12 @@ func (r *reading) emit(record eventstore.Record) error {
 func (r *reading) consume(ctx context.Context, end uint64) error {
 	reader, err := r.log.createReader(ctx, r.filter, r.next, false)
 	if err != nil {
+		if r.failed++; r.failed < failedPlacements {
+			return nil // It may have been placed on a node that is gone.
+		}
 		return err
 	}
+	r.failed = 0
 	defer r.log.removeReader(reader)
 	source, err := r.log.startPull(ctx, reader)
 	if err != nil {
