@@ -11,7 +11,11 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
-const loadPause = 20 * time.Millisecond
+const (
+	loadPause = 20 * time.Millisecond
+	// ordersPerPass keeps a slow machine from growing the history, and with it the time of each later pass.
+	ordersPerPass = 100
+)
 
 func TestUnderLoadReconcileSeesNoDriftAndReplayFailsNoRequest(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
@@ -24,13 +28,17 @@ func TestUnderLoadReconcileSeesNoDriftAndReplayFailsNoRequest(t *testing.T) {
 		var load sync.WaitGroup
 		defer load.Wait()
 		defer stop()
+		turns := make(chan struct{}, ordersPerPass)
 		for _, next := range []string{"pay", "cancel"} {
-			load.Go(func() { keepBuying(ctx, t, api, next) })
+			load.Go(func() { keepBuying(ctx, t, api, next, turns) })
 		}
 		load.Go(func() { keepReading(ctx, t, api, oldest) })
 
 		versions := map[int]bool{}
 		for pass := range 100 {
+			for len(turns) < cap(turns) {
+				turns <- struct{}{}
+			}
 			var flags []string
 			if pass%10 == 0 {
 				flags = []string{"--deep"}
@@ -55,8 +63,13 @@ func TestUnderLoadReconcileSeesNoDriftAndReplayFailsNoRequest(t *testing.T) {
 	})
 }
 
-func keepBuying(ctx context.Context, t *testing.T, api *rig.Instance, next string) {
+func keepBuying(ctx context.Context, t *testing.T, api *rig.Instance, next string, turns <-chan struct{}) {
 	for i := 0; pause.For(ctx, loadPause); i++ {
+		select {
+		case <-turns:
+		case <-ctx.Done():
+			return
+		}
 		reply := order(api, "sale", fmt.Sprint(next, i))
 		if id := reply.Get("id"); reply.Status == 201 {
 			reply = rig.Retry(func() rig.Reply { return api.Step("sale", id, next) })

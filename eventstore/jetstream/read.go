@@ -77,7 +77,8 @@ func (r *reading) emit(record eventstore.Record) error {
 func (r *reading) consume(ctx context.Context, end uint64) error {
 	reader, err := r.log.createReader(ctx, r.filter, r.next, false)
 	if err != nil {
-		if r.failed++; r.failed < failedPlacements {
+		r.failed++
+		if r.failed < failedPlacements {
 			return nil // It may have been placed on a node that is gone.
 		}
 		return err

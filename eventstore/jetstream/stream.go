@@ -29,7 +29,8 @@ func (l *log) openStream(ctx context.Context, options Options) error {
 	stream, err := l.js.Stream(ctx, streamName)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {
 		if !options.Create {
-			return domain.Errorf(eventstore.ErrMissing, "the stream %s does not exist: `voucherd serve` or `voucherd log import` creates it", streamName)
+			return domain.Errorf(eventstore.ErrMissing, "the stream %s does not exist: "+
+				"`voucherd serve` creates it on a first start; after a loss, run `voucherd log import` or `voucherd reconcile --recover`", streamName)
 		}
 		stream, err = l.createStream(ctx, options.Replicas)
 	}

@@ -28,7 +28,8 @@ const (
 	barrierField = "barrier"
 )
 
-var errMissing = domain.Errorf(eventstore.ErrMissing, "the Redis server holds no log: `voucherd serve` or `voucherd log import` creates it")
+var errMissing = domain.Errorf(eventstore.ErrMissing, "the Redis server holds no log: "+
+	"`voucherd serve` creates it on a first start; after a loss, run `voucherd log import` or `voucherd reconcile --recover`")
 
 // Options say how to reach the stream.
 type Options struct {

@@ -15,9 +15,9 @@ import (
 	"voucherd/eventstore"
 )
 
-// versionStep is the least that a repair's version lies beyond the highest that a store has seen.
+// VersionStep is the least that a repair's version lies beyond the highest that a store has seen.
 // A consumer may have seen more than any store.
-const versionStep = 100_000_000
+const VersionStep = 100_000_000
 
 // Order is an order as a witness remembers it.
 type Order struct {
@@ -55,7 +55,7 @@ func (r *Repair) Plan(sale *domain.Sale) (*Plan, error) {
 	p := &Plan{LeftOut: map[domain.ID]error{}, repair: r, sale: sale}
 	body, version := &domain.Repair{}, sale.Version+1
 	if r.HighestSeen > 0 {
-		version = (max(r.HighestSeen, sale.Version)/versionStep + 2) * versionStep
+		version = (max(r.HighestSeen, sale.Version)/VersionStep + 2) * VersionStep
 		body.PassesFrom, body.PassesTo = sale.Version+1, version-1
 	}
 	// Format 2 takes no unknown terms, and the stock may be lowered only once units have come back.

@@ -49,7 +49,7 @@ func replan(t *testing.T, terms domain.Terms, orders ...Order) (*Plan, *domain.S
 			t.Fatal(err)
 		}
 	}
-	if end := plan.Events[0].RepairEnd(); end != sale.Mark || end.Version < 9+versionStep {
+	if end := plan.Events[0].RepairEnd(); end != sale.Mark || end.Version < 9+VersionStep {
 		t.Fatalf("the repair is to end at %v, and ends at %v", end, sale.Mark)
 	}
 	return plan, sale

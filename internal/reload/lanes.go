@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"voucherd/internal/outage"
+	"voucherd/internal/recovery"
 )
 
-const (
-	headTimeout = 2 * time.Second
-	// repairStride is what the version of a repair is a multiple of, if it skips any.
-	repairStride = 100_000_000
-)
+const headTimeout = 2 * time.Second
 
 // lane runs so many folds at a time, each of up to so many events. A small fold mostly waits for
 // the stores, and a large one takes CPU and memory.
@@ -45,7 +42,7 @@ func (l *Loader) inLane(ctx context.Context, all lanes, voucherID string, work f
 	if err != nil {
 		return outage.InLog(err)
 	}
-	leastEvents := head.Event.Version % repairStride
+	leastEvents := head.Event.Version % recovery.VersionStep
 	for _, lane := range all {
 		if leastEvents > lane.eventLimit {
 			continue
