@@ -27,7 +27,7 @@ type Store struct {
 	// probe keeps one connection open, so that a ping meets the silence that the others meet.
 	probe     *sqlx.DB
 	connector *pgconn.Connector
-	admission admission
+	admission *admission
 }
 
 // Open does not connect yet. Like psql, and unlike lib/pq, it takes sslmode=prefer by default.
@@ -36,7 +36,7 @@ func Open(url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{connector: connector}
+	s := &Store{connector: connector, admission: &admission{}}
 	pool := func(size int) *sqlx.DB {
 		db := sqlx.NewDb(s.admission.openPool(connector), "postgres")
 		db.SetMaxOpenConns(size)

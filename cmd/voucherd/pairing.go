@@ -72,7 +72,7 @@ func (f *storeFlags) openStampedLog(ctx context.Context, how opening) (pairing.L
 	if err != nil {
 		return nil, err
 	}
-	return log.(pairing.Log), nil //nolint:errcheck // Both adapters are one, as they assert.
+	return log.(pairing.Log), nil // Both adapters are one, as they assert.
 }
 
 // makeLog opens the log with the right to make or change it, once the stores have been found to

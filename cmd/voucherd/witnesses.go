@@ -121,7 +121,7 @@ func readPostgresMarks(ctx context.Context, address string, answered func()) (ma
 func readHaltMarks(ctx context.Context, log eventstore.Log, witnessed logfile.Witnessed) error {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
-	book := log.(reload.HaltBook) //nolint:errcheck // Both adapters are one, as their tests hold them to.
+	book := log.(reload.HaltBook) // Both adapters are one, as their tests hold them to.
 	ids, err := book.HaltNoteIDs(ctx)
 	if err != nil {
 		return err

@@ -68,7 +68,7 @@ func examinePairing(ctx context.Context, config Config) (pairing.Report, error) 
 		return pairing.Report{}, err
 	}
 	defer log.Close()
-	return pairing.Check(ctx, stores, log.(pairing.Log)) //nolint:errcheck // Both adapters are one, as they assert.
+	return pairing.Check(ctx, stores, log.(pairing.Log)) // Both adapters are one, as they assert.
 }
 
 func openLog(ctx context.Context, config Config) (eventstore.Log, error) {

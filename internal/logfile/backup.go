@@ -123,7 +123,7 @@ func (v *voucherBackup) add(s *slot) error {
 		v.stopped = v.follow(s)
 	}
 	if saved || v.stopped != nil {
-		return nil
+		return nil //nolint:nilerr // It is reported with the voucher, and the others go on.
 	}
 	it := s.first()
 	v.arrival = max(v.arrival, it.arrival)

@@ -32,7 +32,7 @@ func (c *chain) add(it *item) error {
 		}
 	}
 	c.version = it.Version
-	return nil
+	return nil //nolint:nilerr // An unreadable event is kept, with a warning.
 }
 
 func buildsOn(it *item, record *eventstore.Record) int64 {

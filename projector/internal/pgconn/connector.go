@@ -94,7 +94,7 @@ func (c *Connector) connectTo(ctx context.Context, host *pq.Config) (driver.Conn
 		return nil, err
 	}
 	return &conn{
-		driverConn: opened.(driverConn), //nolint:errcheck // lib/pq asserts each of these interfaces.
+		driverConn: opened.(driverConn), // lib/pq asserts each of these interfaces.
 		socket:     sockets.takeLatest(), connector: c, silencesBefore: silences,
 	}, nil
 }
