@@ -102,14 +102,15 @@ func TestProjectorExpiryAndListsGoOnWhenPostgresConnectionsGoSilent(t *testing.T
 func fillListPool(t *testing.T, d *rig.Deployment, instance *rig.Instance) {
 	db := d.DB()
 	blocker := db.MustBegin()
-	blocker.MustExec(`LOCK TABLE voucherd.vouchers`)
+	blocker.MustExec(`LOCK TABLE voucherd.orders`)
 	var lists sync.WaitGroup
 	for range 8 {
-		lists.Go(func() { rig.Retry(func() rig.Reply { return instance.Do(rig.Request{Path: "/v1/vouchers"}) }) })
+		lists.Go(func() { rig.Retry(func() rig.Reply { return instance.Do(rig.Request{Path: "/v1/orders", Key: rig.AdminKey}) }) })
 	}
 	testkit.Eventually(t, "eight lists to wait", func() bool {
 		var waiting int
-		rig.Check(t, db.Get(&waiting, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`))
+		rig.Check(t, db.Get(&waiting, `SELECT count(*) FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query NOT LIKE '%pay_by <=%'`))
 		return waiting >= 8
 	})
 	rig.Check(t, blocker.Rollback())

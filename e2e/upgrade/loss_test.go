@@ -34,14 +34,14 @@ func TestALossThatOnlyTheReleasesGateRemembersHaltsTheNewVersion(t *testing.T) {
 		equal(t, "orders saved", len(saved), 2)
 		order(newAPI, saleID, "cy").Want(t, "201")
 
-		// Where each version has its own gate, a sale by one makes the other reload. A flush would do
-		// that too, but would hide a gate that still remembers the loss.
+		// The repair is of format 2. Where the release would have sold a version again, it sells nothing.
 		oldAPI = serveAPI(release)
-		order(oldAPI, saleID, "dee").Want(t, "201")
+		oldAPI.Order(saleID, "dee").Want(t, "unavailable")
 		order(newAPI, saleID, "eve").Want(t, "201")
+		current.MustRun(0, "reconcile", "--repair")
 		current.FlushGate()
 		order(newAPI, saleID, "fay").Want(t, "201")
-		wantRemaining(t, newAPI, saleID, 5)
+		wantRemaining(t, newAPI, saleID, 6)
 	})
 }
 
