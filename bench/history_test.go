@@ -44,7 +44,7 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	for range runs {
 		d.FlushGate()
 		before, started := usedBytes(), time.Now()
-		rig.Retry(func() rig.Reply { return i.ReadOrder("v1", "1") }).Want(b, "order_not_found")
+		loadOrders(b, i)
 		f.add(b, name, "reload-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
 		f.add(b, name, bytesEach, (usedBytes()-before)/float64(orders))
 	}
@@ -76,4 +76,9 @@ func exportLine(n, orders int) string {
 		event.Type, event.OrderID, event.UserID = domain.VoucherOrdered, event.CommandID, fmt.Sprint("earlier-", n)
 	}
 	return string(eventstore.Encode(&event))
+}
+
+// loadOrders asks for an order, since a read of the voucher leaves its orders out of the gate.
+func loadOrders(b *testing.B, i *rig.Instance) {
+	rig.Retry(func() rig.Reply { return i.ReadOrder("v1", "1") }).Want(b, "order_not_found")
 }

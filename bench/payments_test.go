@@ -18,7 +18,8 @@ func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
 	importHistory(b, d, int(unpaid))
 	d.MustRun(0, "replay")
 	i := d.Serve()
-	paidBefore := paidOrders(b, i) // This also loads the gate.
+	loadOrders(b, i)
+	paidBefore := paidOrders(b, i)
 
 	var used int64
 	return func() wrkResult {
