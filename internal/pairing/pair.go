@@ -14,8 +14,9 @@ import (
 const (
 	// An instance marks its followers as in use every watchEvery, for inUseFor.
 	watchEvery, inUseFor = time.Second, 3 * time.Second
-	// idlePatience outlasts the mark of an instance that has just stopped.
-	idlePatience = inUseFor + time.Second
+	// idlePatience outlasts the mark of an instance that has just stopped, or has just lost its log.
+	// That one goes on marking Postgres until its next look at the log has timed out.
+	idlePatience = watchEvery + storeTimeout + inUseFor + time.Second
 )
 
 // Config is what a command has been given besides the log.
