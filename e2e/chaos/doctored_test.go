@@ -192,7 +192,7 @@ func TestRunInWhichLittleHappenedFails(t *testing.T) {
 }
 
 func TestRunThatMissedTheRushOrARaceFails(t *testing.T) {
-	all := []counter{decidedAhead, heldAnswers, aimedFaults}
+	all := []counter{decidedAhead, aimedFaults}
 	for _, kind := range raceKinds {
 		all = append(all, kind.counter())
 	}

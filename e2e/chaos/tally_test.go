@@ -15,7 +15,6 @@ type counter string
 const (
 	rushes       counter = "rushes"
 	decidedAhead counter = "commands decided ahead"
-	heldAnswers  counter = "answers held"
 	aimedFaults  counter = "faults aimed at commands decided ahead"
 )
 
@@ -43,7 +42,7 @@ func (t *tally) all() map[counter]int {
 }
 
 func requiredCounters() []counter {
-	required := []counter{decidedAhead, heldAnswers, aimedFaults}
+	required := []counter{decidedAhead, aimedFaults}
 	for _, kind := range raceKinds {
 		required = append(required, kind.counter())
 	}
@@ -60,7 +59,7 @@ func (t *tally) shortfall() (found violations) {
 }
 
 // reading is what the suite uses of an instance's metrics.
-type reading struct{ queued, decidedAhead, heldAnswers int }
+type reading struct{ queued, decidedAhead int }
 
 // scrape reads an instance's metrics, and adds their growth to the tally. What an instance counted
 // just before it was killed is lost, so the tally is a lower bound.
@@ -78,9 +77,8 @@ func (c *crowd) scrape(i *instance) reading {
 		}
 		return int(number)
 	}
-	now := reading{value("queued_commands"), value("decided_ahead_commands_total"), value("held_answers_total")}
+	now := reading{value("queued_commands"), value("decided_ahead_commands_total")}
 	c.tally.add(decidedAhead, growth(i.lastReading.decidedAhead, now.decidedAhead))
-	c.tally.add(heldAnswers, growth(i.lastReading.heldAnswers, now.heldAnswers))
 	i.lastReading = now
 	return now
 }

@@ -29,7 +29,6 @@ type Set struct {
 	StoreUp    *prometheus.GaugeVec
 
 	DecidedAhead prometheus.Counter
-	HeldAnswers  prometheus.Counter
 
 	Projected    prometheus.Counter
 	Foreign      prometheus.Counter
@@ -83,7 +82,6 @@ func New() *Set {
 		}, []string{"store"}),
 
 		DecidedAhead: counter("decided_ahead_commands_total", "Commands that were decided while an append was under way."),
-		HeldAnswers:  counter("held_answers_total", "Answers that were held back so that the next append could leave first."),
 
 		Projected:    counter("projected_records_total", "Log records that the projector has worked through."),
 		Foreign:      counter("foreign_messages_total", "Messages that the projector has skipped because they are no events."),

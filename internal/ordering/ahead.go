@@ -28,7 +28,6 @@ type aheadDecider struct {
 
 // await returns the result of an append. A gate that hangs meanwhile delays it by one timeout.
 func (a *aheadDecider) await(ctx context.Context, pending *appendRequest) (eventstore.Position, error) {
-	a.backlog.answers.release()
 	var ticks <-chan time.Time
 	if len(pending.entries) >= aheadFrom {
 		ticker := time.NewTicker(aheadEvery)

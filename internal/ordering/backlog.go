@@ -21,7 +21,6 @@ type backlog struct {
 	ready []*request
 	// waiting have an answer whose chunk is in the outbox.
 	waiting []chunkWaiters
-	answers answers
 }
 
 // chunkWaiters are the requests of one call, whose answers hold once its chunk is in the log.
@@ -72,7 +71,7 @@ func (b *backlog) settleWaiting(committed int64, judge func(*chunkWaiters) verdi
 		switch judge(&w) {
 		case giveAnswer:
 			for _, r := range w.requests {
-				b.answers.add(r, committed)
+				r.finish(committed)
 			}
 		case retry:
 			b.ready = append(b.ready, w.requests...)
@@ -108,7 +107,7 @@ func (b *backlog) denyVoucher() {
 			creates = append(creates, r)
 		} else {
 			r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
-			b.answers.add(r, 0)
+			r.finish(0)
 		}
 	}
 	b.ready = creates

@@ -26,7 +26,7 @@
 //	admission   the limits on queued commands, and one inbox for each voucher
 //	crowd       keeps one caller from filling a long queue
 //	worker      the loop that serves one inbox; settle.go is its part after the gate's reply
-//	backlog     the worker's requests: ready, waiting, and answers to wake
+//	backlog     the worker's requests: ready for a call, or waiting for a chunk
 //	caller      makes the call to the gate
 //	committer   takes the outbox to the log, and confirms it
 //	ahead       decides the next batch during an append

@@ -79,3 +79,11 @@ func (r *request) termsBytes() int {
 	}
 	return len(terms.Title) + len(terms.Subtitle) + len(terms.Rules) + len(terms.UnknownJSON)
 }
+
+// finish makes the answer final and wakes the caller, given a version that the log is known to have.
+func (r *request) finish(committed int64) {
+	if refusalIsInDoubt(r, committed) {
+		r.err = errInDoubt
+	}
+	close(r.done)
+}

@@ -77,7 +77,7 @@ func (s *Service) newWorker(in *inbox) *worker {
 			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
 			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},
 		},
-		gate: s.Gate, loader: s.Loader, health: s.health, metrics: s.Metrics, logger: &s.Logger,
+		gate: s.Gate, loader: s.Loader, health: s.health, logger: &s.Logger,
 	}
 }
 

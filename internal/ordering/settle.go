@@ -18,12 +18,11 @@ func (w *worker) settle(ctx context.Context, call *callResult) (progress, error)
 		if inLog == nil {
 			return done, err
 		}
-		// Deferred first, so it runs last: the answers need not wait for it.
+		// Deferred, since the answers need not wait for it.
 		defer w.committer.confirm(ctx, call, inLog.mark)
 		done.appended = true
 		w.settleAppended(call, inLog)
 	}
-	defer w.releaseOrHold(done.appended)
 
 	if len(call.decided) == 0 && !w.inbox.warm && call.Version == 0 {
 		done.moved = true
@@ -70,7 +69,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 		}
 		switch prove(r, state) {
 		case giveAnswer:
-			w.finalise(r, inLog)
+			answer(r, inLog)
 		case waitForChunk:
 			waiters = append(waiters, r)
 		case retry:
@@ -84,7 +83,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 	level, err := w.compareWithLog(ctx, unchecked, inLog)
 	for _, r := range unchecked {
 		if level {
-			w.finalise(r, inLog)
+			answer(r, inLog)
 		} else {
 			retries = append(retries, r)
 		}
@@ -109,7 +108,6 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	if len(requests) == 0 {
 		return false, nil
 	}
-	w.backlog.answers.release() // What is proven does not wait for the log.
 	w.inbox.awaitLogSlot()
 	if allExpired(requests) {
 		return false, nil
@@ -117,25 +115,13 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	return w.checker.compare(ctx, requests, inLog.mark)
 }
 
-// finalise makes the answer final. Its caller is woken later, with the others.
-func (w *worker) finalise(r *request, inLog *logged) {
+// answer gives a proven answer, with the voucher if it is about that.
+func answer(r *request, inLog *logged) {
 	switch {
 	case r.isAboutVoucher() && inLog.voucher.Version == 0:
 		r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
 	case r.isAboutVoucher():
 		r.answer.Voucher = &inLog.voucher
 	}
-	w.backlog.answers.add(r, inLog.mark.Version)
-}
-
-// releaseOrHold ends a call's answering. See [answers] for why a rush holds them.
-func (w *worker) releaseOrHold(appended bool) {
-	answers := &w.backlog.answers
-	count := len(answers.final)
-	if appended && count >= holdFrom && (len(w.backlog.waiting) > 0 || w.inbox.length() >= holdFrom) {
-		answers.hold()
-		w.metrics.HeldAnswers.Add(float64(count))
-	} else {
-		answers.release()
-	}
+	r.finish(inLog.mark.Version)
 }

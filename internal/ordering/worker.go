@@ -8,7 +8,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"voucherd/internal/metrics"
 	"voucherd/internal/outage"
 	"voucherd/internal/pause"
 	"voucherd/internal/reload"
@@ -30,11 +29,10 @@ type worker struct {
 	committer *committer
 	checker   *checker
 
-	gate    *redisscripts.Gate
-	loader  *reload.Loader
-	health  *health
-	metrics *metrics.Set
-	logger  *zerolog.Logger
+	gate   *redisscripts.Gate
+	loader *reload.Loader
+	health *health
+	logger *zerolog.Logger
 }
 
 // progress says what a step has done. Without either, the worker is waiting for another instance.
@@ -50,9 +48,6 @@ func (w *worker) run(ctx context.Context) {
 	defer w.inbox.releaseBulkSlot()
 	for w.inbox.awaitWork(ctx, !w.backlog.isEmpty()) {
 		done, err := w.stepInSlots(ctx)
-		if err != nil || !done.appended {
-			w.backlog.answers.release()
-		}
 		if err != nil {
 			w.recoverFrom(ctx, err)
 			pause.For(ctx, retryDelay)
