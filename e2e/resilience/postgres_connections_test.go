@@ -105,7 +105,9 @@ func fillListPool(t *testing.T, d *rig.Deployment, instance *rig.Instance) {
 	blocker.MustExec(`LOCK TABLE voucherd.orders`)
 	var lists sync.WaitGroup
 	for range 8 {
-		lists.Go(func() { rig.Retry(func() rig.Reply { return instance.Do(rig.Request{Path: "/v1/orders", Key: rig.AdminKey}) }) })
+		lists.Go(func() {
+			rig.Retry(func() rig.Reply { return instance.Do(rig.Request{Path: "/v1/orders", Key: rig.AdminKey}) })
+		})
 	}
 	testkit.Eventually(t, "eight lists to wait", func() bool {
 		var waiting int
