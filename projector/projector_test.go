@@ -1,11 +1,16 @@
 package projector
 
 import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/rs/zerolog"
 
 	"voucherd/eventstore"
+	"voucherd/internal/subscription"
 	"voucherd/internal/testkit"
 )
 
@@ -69,4 +74,34 @@ func TestTheProjectorFindsItsPlaceInAnotherLog(t *testing.T) {
 		t.Errorf("it went through %d records, and 200 were new", projected)
 	}
 	wantRowsOfAReplay(t, store, imported)
+}
+
+// interruptedLog calls beforeRead ahead of each read.
+type interruptedLog struct {
+	eventstore.Log
+	beforeRead func()
+}
+
+func (l interruptedLog) Read(ctx context.Context, voucherID string, from eventstore.Position) iter.Seq2[eventstore.Record, error] {
+	l.beforeRead()
+	return l.Log.Read(ctx, voucherID, from)
+}
+
+func TestAVoucherThatIsRepairedDuringTheSearchDoesNotStall(t *testing.T) {
+	t.Parallel()
+	records, _ := randomSales(t, 400)
+	restored, store := newLog(t), newStore(t)
+	applyBatch(t, store, records)
+	appendEvents(t, restored, records[:200])
+
+	repair := sync.OnceFunc(func() { must(t, store.AcceptLog(t.Context(), restored, "a")) })
+	search := subscription.Search{Log: interruptedLog{restored, repair}, LogIdentity: "restored", From: subscription.NoCheckpoint}
+	_, stalls, err := store.relocate(t.Context(), search)
+	must(t, err)
+	stalled, err := store.StalledIDs(t.Context())
+	must(t, err)
+	slices.Sort(stalled)
+	if !slices.Equal(stalled, []string{"b", "c"}) || len(stalls) != 2 {
+		t.Errorf("stalled %v and reported %v; only b and c have rows that the log lacks", stalled, stalls)
+	}
 }

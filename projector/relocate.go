@@ -25,12 +25,11 @@ func (s *Store) relocate(ctx context.Context, search subscription.Search) (found
 		return found, nil, err
 	}
 	found = subscription.CheckpointAt(search.LogIdentity, &last)
-	for mark := range lost {
-		cause := fmt.Errorf("%w: the log has lost version %d (command %s)", domain.ErrBroken, mark.Version, mark.CommandID)
-		stalls = append(stalls, Stall{VoucherID: mark.VoucherID, Cause: cause})
-	}
 	store := func() error {
-		return s.advance(ctx, projectorName, failIfLocked, search.From, found, func(tx *sqlx.Tx) error {
+		return s.advance(ctx, projectorName, failIfLocked, search.From, found, func(tx *sqlx.Tx) (err error) {
+			if stalls, err = stallsOfLost(ctx, tx, lost); err != nil {
+				return err
+			}
 			return recordStalls(ctx, tx, liveSchema, stalls)
 		})
 	}
@@ -43,4 +42,20 @@ func (s *Store) relocate(ctx context.Context, search subscription.Search) (found
 		return found, nil, err
 	}
 	return found, stalls, nil
+}
+
+// stallsOfLost leaves out the vouchers whose rows a repair has rebuilt during the search. The
+// checkpoint must be locked, which keeps further repairs out.
+func stallsOfLost(ctx context.Context, tx *sqlx.Tx, lost history.Marks) (stalls []Stall, err error) {
+	if len(lost) == 0 {
+		return nil, nil
+	}
+	current, err := readMarks(ctx, tx, liveSchema, "true")
+	for mark := range lost {
+		if current[mark.VoucherID] == mark.Mark {
+			cause := fmt.Errorf("%w: the log has lost version %d (command %s)", domain.ErrBroken, mark.Version, mark.CommandID)
+			stalls = append(stalls, Stall{VoucherID: mark.VoucherID, Cause: cause})
+		}
+	}
+	return stalls, err
 }
