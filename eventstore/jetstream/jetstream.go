@@ -156,12 +156,8 @@ func (l *log) Status(ctx context.Context) (eventstore.Status, error) {
 	if err != nil {
 		return eventstore.Status{}, err
 	}
-	identity := info.Config.Metadata[identityKey]
-	if identity == "" { // The stream was made by hand.
-		identity = info.Created.UTC().Format(time.RFC3339Nano)
-	}
 	return eventstore.Status{
-		Identity:  identity,
+		Identity:  identityOf(info),
 		Last:      eventstore.Position{Major: info.State.LastSeq},
 		Records:   int64(info.State.Msgs),
 		Replicas:  info.Config.Replicas,
@@ -169,19 +165,34 @@ func (l *log) Status(ctx context.Context) (eventstore.Status, error) {
 	}, nil
 }
 
+func identityOf(info *natsjs.StreamInfo) string {
+	if identity := info.Config.Metadata[identityKey]; identity != "" {
+		return identity
+	}
+	return info.Created.UTC().Format(time.RFC3339Nano) // The stream was made by hand.
+}
+
 func (l *log) SetImporting(ctx context.Context, importing bool) error {
 	info, err := l.info(ctx)
 	if err != nil {
 		return err
 	}
-	config := info.Config
-	config.Metadata = map[string]string{}
-	maps.Copy(config.Metadata, info.Config.Metadata)
-	delete(config.Metadata, importingKey)
 	if importing {
-		config.Metadata[importingKey] = "true"
+		return l.setMetadata(ctx, info.Config, importingKey, "true")
 	}
-	_, err = call(ctx, l, func(ctx context.Context) (natsjs.Stream, error) { return l.js.UpdateStream(ctx, config) })
+	return l.setMetadata(ctx, info.Config, importingKey, "")
+}
+
+// setMetadata writes the stream's config back with one key changed. An empty value removes the key.
+func (l *log) setMetadata(ctx context.Context, config natsjs.StreamConfig, key, value string) error {
+	metadata := map[string]string{} // The config's own map is shared with latestInfo.
+	maps.Copy(metadata, config.Metadata)
+	metadata[key] = value
+	if value == "" {
+		delete(metadata, key)
+	}
+	config.Metadata = metadata
+	_, err := call(ctx, l, func(ctx context.Context) (natsjs.Stream, error) { return l.js.UpdateStream(ctx, config) })
 	return err
 }
 

@@ -3,7 +3,6 @@ package jetstream
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"voucherd/internal/pairing"
 )
@@ -22,21 +21,12 @@ func (l *log) Stamp(ctx context.Context) ([]byte, error) {
 }
 
 func (l *log) SetStamp(ctx context.Context, identity string, stamp []byte) error {
-	status, err := l.Status(ctx)
-	if err != nil {
-		return err
-	}
-	if status.Identity != identity {
-		return errors.New("the log has been replaced")
-	}
 	info, err := l.info(ctx)
 	if err != nil {
 		return err
 	}
-	config := info.Config
-	config.Metadata = map[string]string{}
-	maps.Copy(config.Metadata, info.Config.Metadata)
-	config.Metadata[stampKey] = string(stamp)
-	_, err = l.js.UpdateStream(ctx, config)
-	return err
+	if identityOf(info) != identity {
+		return errors.New("the log has been replaced")
+	}
+	return l.setMetadata(ctx, info.Config, stampKey, string(stamp))
 }

@@ -50,6 +50,7 @@ func Run(t *testing.T, start func(*testing.T) Broker) {
 		"a newer format stops readers":        (*suite).newerFormat,
 		"a crash loses nothing":               (*suite).crash,
 		"identity and the import flag":        (*suite).identity,
+		"a stamp is for one log":              (*suite).stamps,
 		"a feed resumes where it is told":     (*suite).feedResumes,
 		"a feed notices a lost consumer":      (*suite).feedLosesConsumer,
 		"a feed notices a stolen delivery":    (*suite).feedLosesDelivery,

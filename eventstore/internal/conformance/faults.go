@@ -39,7 +39,8 @@ func (s *suite) deadlines() {
 	feed := s.follow(eventstore.Position{})
 	defer feed.Close()
 	taken := s.take(feed, 1)
-	book := s.haltBook()
+	book, stamped := s.haltBook(), s.stamped()
+	identity := must(s.log.Status(s.Context())).Identity
 	batch := eventstore.Batch{Entries: []eventstore.Entry{entry("a", 2, "u"), entry("a", 3, "u")}, After: s.tails}
 	calls := map[string]func(context.Context){
 		"Status":       func(ctx context.Context) { _, _ = s.log.Status(ctx) },
@@ -55,6 +56,8 @@ func (s *suite) deadlines() {
 		"HaltNote":     func(ctx context.Context) { _, _ = book.HaltNote(ctx, "a") },
 		"SetHaltNote":  func(ctx context.Context) { _ = book.SetHaltNote(ctx, "a", nil) },
 		"HaltNoteIDs":  func(ctx context.Context) { _, _ = book.HaltNoteIDs(ctx) },
+		"Stamp":        func(ctx context.Context) { _, _ = stamped.Stamp(ctx) },
+		"SetStamp":     func(ctx context.Context) { _ = stamped.SetStamp(ctx, identity, []byte("stamp")) },
 		"Read": func(ctx context.Context) {
 			for range s.log.Read(ctx, "a", eventstore.Position{}) {
 				continue
