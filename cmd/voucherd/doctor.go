@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"voucherd/internal/doctor"
+	"voucherd/internal/pairing"
 )
 
 type doctorCommand struct {
@@ -33,7 +34,11 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	if err := cmp.Or(c.complete(), c.checkNames(opening{})); err != nil {
 		return exitError{exitUnchecked, err}
 	}
-	config := doctor.Config{Deployment: c.Deployment, LogAddress: c.logAddress(), RedisURL: c.Redis, PostgresURL: c.Postgres, NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor}
+	config := doctor.Config{
+		Deployment: c.Deployment, LogAddress: c.logAddress(), RedisURL: c.Redis, PostgresURL: c.Postgres,
+		NATS: c.natsOptions(false), NATSMonitors: c.NATSMonitor,
+		OpenLog: func(ctx context.Context) (pairing.Log, error) { return c.connectLog(ctx, false, nil) },
+	}
 	if c.Broker == brokerRedis {
 		config.LogRedisURL = c.LogRedis
 	}

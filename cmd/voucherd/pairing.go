@@ -60,19 +60,11 @@ func (found foundLog) close() {
 func (f *storeFlags) findLog(ctx context.Context, how opening) (foundLog, error) {
 	how.glance = how.createLog || how.restoresLog
 	how.createLog = false
-	log, err := f.openStampedLog(ctx, how)
+	log, err := f.openLog(ctx, how)
 	if errors.Is(err, eventstore.ErrMissing) {
 		return foundLog{missing: err}, nil
 	}
 	return foundLog{log: log}, err
-}
-
-func (f *storeFlags) openStampedLog(ctx context.Context, how opening) (pairing.Log, error) {
-	log, err := f.openLog(ctx, how)
-	if err != nil {
-		return nil, err
-	}
-	return log.(pairing.Log), nil // Both adapters are one, as they assert.
 }
 
 // makeLog opens the log with the right to make or change it, once the stores have been found to
@@ -92,7 +84,7 @@ func (f *storeFlags) makeLog(ctx context.Context, found foundLog, config pairing
 	if err != nil {
 		return nil, err
 	}
-	return f.openStampedLog(ctx, how)
+	return f.openLog(ctx, how)
 }
 
 // pair puts the log and Postgres behind a guard. It takes over the log that was found.
@@ -129,7 +121,7 @@ func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how op
 		return err
 	}
 	s.closers = append(s.closers, s.guard)
-	s.log, s.halts = s.guard.Log(), s.guard.Log()
+	s.log = s.guard.Log()
 	s.disconnectPostgres = s.postgres.Restrict(s.guard.AdmitPostgres)
 	return nil
 }
@@ -147,7 +139,7 @@ func (f *storeFlags) logFor(ctx context.Context, found foundLog, config pairing.
 	return nil, found.missing
 }
 
-func (f *storeFlags) openImportTarget(ctx context.Context, found foundLog, config pairing.Config, how opening) (eventstore.Log, error) {
+func (f *storeFlags) openImportTarget(ctx context.Context, found foundLog, config pairing.Config, how opening) (pairing.Log, error) {
 	config.Purpose = pairing.Import
 	log, err := f.makeLog(ctx, found, config, how)
 	if err != nil {

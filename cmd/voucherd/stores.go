@@ -25,8 +25,7 @@ import (
 
 // stores are the open connections of one command.
 type stores struct {
-	log      eventstore.Log
-	halts    reload.HaltBook
+	log      pairing.Log
 	gate     *redisscripts.Gate
 	postgres *projector.Store
 	locks    reload.Locker
@@ -92,22 +91,31 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	return s, s.pair(ctx, f, found, how)
 }
 
-func (f *storeFlags) openLog(ctx context.Context, how opening) (log eventstore.Log, err error) {
+// openLog waits for the log's server.
+func (f *storeFlags) openLog(ctx context.Context, how opening) (log pairing.Log, err error) {
+	store, flag, address := "the log (NATS)", "--nats", f.NATS
 	if f.Broker == brokerRedis {
-		options := redisstream.Options{
-			URL: f.LogRedis, Create: how.createLog, PassUnreadable: true, Warn: how.warn,
-		}
-		err = how.await(ctx, "the log (Redis Streams)", "--log-redis", f.LogRedis, func(ctx context.Context) (err error) {
-			log, err = redisstream.Open(ctx, options)
-			return err
-		})
-		return log, err
+		store, flag, address = "the log (Redis Streams)", "--log-redis", f.LogRedis
 	}
-	err = how.await(ctx, "the log (NATS)", "--nats", f.NATS, func(ctx context.Context) (err error) {
-		log, err = jetstream.Open(ctx, f.natsOptions(how.createLog))
+	err = how.await(ctx, store, flag, address, func(ctx context.Context) (err error) {
+		log, err = f.connectLog(ctx, how.createLog, how.warn)
 		return err
 	})
 	return log, err
+}
+
+// connectLog tries once. warn may be nil.
+func (f *storeFlags) connectLog(ctx context.Context, create bool, warn func(message string)) (_ pairing.Log, err error) {
+	var log eventstore.Log
+	if f.Broker == brokerRedis {
+		log, err = redisstream.Open(ctx, redisstream.Options{URL: f.LogRedis, Create: create, PassUnreadable: true, Warn: warn})
+	} else {
+		log, err = jetstream.Open(ctx, f.natsOptions(create))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return log.(pairing.Log), nil // Both adapters are one, as they assert.
 }
 
 func (f *storeFlags) natsOptions(create bool) jetstream.Options {
@@ -142,7 +150,7 @@ func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client, logg
 }
 
 func (s *stores) loader(logger zerolog.Logger, set *metrics.Set) *reload.Loader {
-	return reload.New(reload.Config{Gate: s.gate, Log: s.log, Halts: s.halts, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set})
+	return reload.New(reload.Config{Gate: s.gate, Log: s.log, Halts: s.log, ReadModel: s.postgres, Locks: s.locks, Logger: logger, Metrics: set})
 }
 
 func (s *stores) reconciler(loader *reload.Loader) *reconciler.Reconciler {
@@ -167,7 +175,7 @@ func (f *toolFlags) openAll(ctx context.Context, how opening) (*stores, *reload.
 
 // openLogAlone is for the commands that need neither the gate nor Postgres. It checks the log against
 // those of the two that were given and answer.
-func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (eventstore.Log, error) {
+func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (pairing.Log, error) {
 	// A server at a default address may be anybody's.
 	gateGiven, postgresGiven := f.Redis != "" || f.Data != "", f.Postgres != "" || f.Data != ""
 	if err := cmp.Or(f.complete(), f.checkNames(how)); err != nil {

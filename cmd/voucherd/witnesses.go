@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
 	"voucherd/internal/logfile"
 	"voucherd/internal/redisconn"
 	"voucherd/internal/reload"
@@ -37,7 +36,7 @@ type witness struct {
 }
 
 // readWitnesses only warns of one that cannot be read: a backup is most needed when stores are down.
-func (f *storeFlags) readWitnesses(ctx context.Context, log eventstore.Log) logfile.Witnessed {
+func (f *storeFlags) readWitnesses(ctx context.Context, halts reload.HaltBook) logfile.Witnessed {
 	witnesses := []*witness{
 		{name: "the gate", flag: "--redis", address: f.Redis, read: readGateMarks},
 		{name: "Postgres", flag: "--postgres", address: f.Postgres, read: readPostgresMarks},
@@ -59,7 +58,7 @@ func (f *storeFlags) readWitnesses(ctx context.Context, log eventstore.Log) logf
 			witnessed.Add(w.name, id, mark)
 		}
 	}
-	if err := readHaltMarks(ctx, log, witnessed); err != nil {
+	if err := readHaltMarks(ctx, halts, witnessed); err != nil {
 		warnOfWitness(ctx, fmt.Errorf("cannot read the notes of halts: %w", err))
 	}
 	return witnessed
@@ -118,10 +117,9 @@ func readPostgresMarks(ctx context.Context, address string, answered func()) (ma
 	return store.Marks(ctx)
 }
 
-func readHaltMarks(ctx context.Context, log eventstore.Log, witnessed logfile.Witnessed) error {
+func readHaltMarks(ctx context.Context, book reload.HaltBook, witnessed logfile.Witnessed) error {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
-	book := log.(reload.HaltBook) // Both adapters are one, as their tests hold them to.
 	ids, err := book.HaltNoteIDs(ctx)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"voucherd/eventstore/jetstream"
+	"voucherd/internal/pairing"
 )
 
 const storeTimeout = 8 * time.Second
@@ -45,6 +46,8 @@ type Config struct {
 	NATS                               jetstream.Options
 	// NATSMonitors are the servers' monitoring URLs, the only place that shows whether they sync.
 	NATSMonitors []string
+	// OpenLog opens the log as `serve` does, except that it makes none.
+	OpenLog func(context.Context) (pairing.Log, error)
 }
 
 // Examine checks the three stores, and whether they belong together, at the same time.

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"voucherd/eventstore"
-	"voucherd/eventstore/jetstream"
-	"voucherd/eventstore/redisstream"
 	"voucherd/internal/pairing"
 	"voucherd/internal/redisconn"
 	"voucherd/projector"
@@ -60,7 +58,7 @@ func examinePairing(ctx context.Context, config Config) (pairing.Report, error) 
 	}
 	defer postgres.Close()
 	stores := pairing.Config{Name: config.Deployment, Address: config.LogAddress, Gate: redisscripts.NewGate(gate).Pairing(), Postgres: postgres.Pairing()}
-	log, err := openLog(ctx, config)
+	log, err := config.OpenLog(ctx)
 	if errors.Is(err, eventstore.ErrMissing) {
 		return pairing.Check(ctx, stores, nil)
 	}
@@ -68,12 +66,5 @@ func examinePairing(ctx context.Context, config Config) (pairing.Report, error) 
 		return pairing.Report{}, err
 	}
 	defer log.Close()
-	return pairing.Check(ctx, stores, log.(pairing.Log)) // Both adapters are one, as they assert.
-}
-
-func openLog(ctx context.Context, config Config) (eventstore.Log, error) {
-	if config.LogRedisURL != "" {
-		return redisstream.Open(ctx, redisstream.Options{URL: config.LogRedisURL, PassUnreadable: true})
-	}
-	return jetstream.Open(ctx, config.NATS)
+	return pairing.Check(ctx, stores, log)
 }
