@@ -36,44 +36,42 @@ func (how opening) warn(message string) {
 	}
 }
 
-// await tries to reach a store, and says in one line what it is waiting for.
+// await tries to reach a store.
 func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
+	isFinal := func(err error) bool {
+		return errors.Is(err, eventstore.ErrUnsuitable) || errors.Is(err, eventstore.ErrMissing)
+	}
+	return how.retry(ctx, isFinal, func() error {
+		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+		switch err := try(bounded); {
+		case err == nil:
+			return nil
+		case errors.Is(err, eventstore.ErrUnsuitable):
+			return fmt.Errorf("%s: %w", flag, err)
+		default:
+			return unreachable(store, flag, address, err)
+		}
+	})
+}
+
+// persist repeats a step of the start while a store fails it.
+func (how opening) persist(ctx context.Context, try func() error) error {
+	return how.retry(ctx, pairing.IsRefusal, try)
+}
+
+// retry goes on for as long as the command has patience, and says in one line what it is waiting for.
+func (how opening) retry(ctx context.Context, isFinal func(error) bool, try func() error) error {
 	giveUp := time.Now().Add(how.patience)
 	for announced := false; ; announced = true {
-		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
-		err := try(bounded)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		if errors.Is(err, eventstore.ErrUnsuitable) {
-			return fmt.Errorf("%s: %w", flag, err)
-		}
-		err = unreachable(store, flag, address, err)
-		if !time.Now().Before(giveUp) || errors.Is(err, eventstore.ErrMissing) {
+		err := try()
+		if err == nil || isFinal(err) || !time.Now().Before(giveUp) {
 			return err
 		}
 		if !announced && ctx.Err() == nil {
 			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
 		}
 		if !pause.For(ctx, min(250*time.Millisecond, time.Until(giveUp))) {
-			return ctx.Err()
-		}
-	}
-}
-
-// persist repeats a step of the start while a store fails it.
-func (how opening) persist(ctx context.Context, try func() error) error {
-	giveUp := time.Now().Add(how.patience)
-	for announced := false; ; announced = true {
-		err := try()
-		if err == nil || pairing.IsRefusal(err) || !time.Now().Before(giveUp) {
-			return err
-		}
-		if !announced && ctx.Err() == nil {
-			how.logger.Warn().Msgf("%v; waiting up to %s", err, how.patience)
-		}
-		if !pause.For(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}
