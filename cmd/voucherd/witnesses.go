@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -130,8 +129,8 @@ func readHaltMarks(ctx context.Context, book reload.HaltBook, witnessed logfile.
 		if err != nil {
 			return err
 		}
-		var halt reload.Halt
-		if len(note) > 0 && json.Unmarshal(note, &halt) != nil {
+		halt, err := reload.ParseHalt(note)
+		if err != nil {
 			malformed = append(malformed, fmt.Errorf("that of voucher %s is malformed", id))
 		}
 		for _, mark := range halt.Marks {

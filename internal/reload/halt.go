@@ -36,6 +36,15 @@ type Halt struct {
 	Terms *domain.Terms `json:"terms,omitempty"`
 }
 
+// ParseHalt reads a note of a [HaltBook]. An empty one gives the zero Halt. With an error, it returns
+// the fields that it could read.
+func ParseHalt(note []byte) (halt Halt, err error) {
+	if len(note) > 0 {
+		err = json.Unmarshal(note, &halt)
+	}
+	return halt, err
+}
+
 // Halt stops a voucher until an operator decides.
 func (l *Loader) Halt(ctx context.Context, voucherID string, halt Halt) error {
 	l.config.Metrics.Halts.Inc()
@@ -49,11 +58,11 @@ func (l *Loader) NotedHalt(ctx context.Context, voucherID string) (Halt, error) 
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
 	note, err := l.config.Halts.HaltNote(ctx, voucherID)
-	if err != nil || len(note) == 0 {
+	if err != nil {
 		return Halt{}, outage.InLog(err)
 	}
-	var halt Halt
-	if json.Unmarshal(note, &halt) != nil {
+	halt, err := ParseHalt(note)
+	if err != nil {
 		halt = Halt{Reason: "the note of its halt in the log's server cannot be read"}
 	}
 	return halt, nil
