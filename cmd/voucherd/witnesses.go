@@ -69,7 +69,8 @@ func warnOfWitness(ctx context.Context, cause error) {
 	}
 }
 
-// ask leaves a read behind that outlasts its time, since a driver may wait on for a frozen server.
+// ask leaves a read behind that outlasts its time. The Redis driver heeds a context's deadline and not
+// its cancellation, so it would wait on for a frozen server.
 func (w *witness) ask(ctx context.Context) (marksByVoucher, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
