@@ -77,7 +77,7 @@ func (c *comparison) readLog(ctx context.Context) error {
 		c.Report.Log.State = absent
 	}
 	// Against both clocks, since either may be the one that is wrong.
-	if at := last.Event.At.UTC(); min(time.Until(at), at.Sub(c.gate.Now.UTC())) >= clocksApart {
+	if at := last.Event.At.UTC(); min(time.Until(at), at.Sub(c.gate.Now.UTC())) >= reload.ClocksApart {
 		c.futureTime = last.Event.At
 	}
 	return err

@@ -12,10 +12,8 @@ import (
 	"voucherd/eventstore"
 	"voucherd/internal/history"
 	"voucherd/internal/recovery"
+	"voucherd/internal/reload"
 )
-
-// clocksApart is the difference from which two clocks count as disagreeing.
-const clocksApart = time.Minute
 
 // recoverLoss writes again what the witnesses remember, and notes in the report what it could not.
 func (r *Reconciler) recoverLoss(ctx context.Context, report *Report, options *RepairOptions) error {
@@ -122,7 +120,7 @@ func (r *Reconciler) agreedTime(ctx context.Context, voucherID string) (domain.T
 	if err != nil {
 		return 0, err
 	}
-	if here := time.Now(); here.Sub(gate.Now.UTC()).Abs() >= clocksApart {
+	if here := time.Now(); here.Sub(gate.Now.UTC()).Abs() >= reload.ClocksApart {
 		return 0, fmt.Errorf("the gate's clock says %s and this machine's %s: set them right before a repair", gate.Now, domain.TimeOf(here))
 	}
 	return gate.Now, nil

@@ -29,6 +29,10 @@ import (
 // WatchFor is how long the reconciler looks after a voucher that has been written to or halted.
 const WatchFor = 10 * time.Minute
 
+// ClocksApart is the difference from which two clocks count as disagreeing. The gate's scripts refuse
+// a caller from the same difference on.
+const ClocksApart = time.Minute
+
 // Config wires a Loader.
 type Config struct {
 	Gate *redisscripts.Gate

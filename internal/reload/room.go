@@ -86,7 +86,7 @@ func idleAmong(residents []redisscripts.Resident, now time.Time) []redisscripts.
 			summaries = append(summaries, resident)
 		case !resident.Written:
 			reloaded = append(reloaded, resident)
-		case quietFor < -time.Minute: // Its events have a wrong time, so it may be selling.
+		case quietFor < -ClocksApart: // Its events have a wrong time, so it may be selling.
 		case soldLast && quietFor < WatchFor, quietFor < idleAfter:
 			soldLast = false
 		default:
