@@ -116,12 +116,6 @@ func Info(ctx context.Context, node Client, section string) (map[string]string, 
 	return fields, err
 }
 
-// SameServer says whether the two clients are known to share a server.
-func SameServer(ctx context.Context, a, b Client) bool {
-	same, _ := CompareServers(ctx, a, b)
-	return same
-}
-
 // CompareServers says whether the two clients share a server, and fails if it cannot tell.
 func CompareServers(ctx context.Context, a, b Client) (same bool, err error) {
 	idOfA, errOfA := runID(ctx, a)
