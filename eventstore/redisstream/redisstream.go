@@ -81,10 +81,10 @@ func (l *log) checkServer(ctx context.Context, warn func(string)) error {
 	if warn == nil {
 		return nil
 	}
-	switch config, err := node.ConfigGet(ctx, "*append*").Result(); {
+	switch syncs, err := redisconn.SyncsEveryWrite(ctx, node); {
 	case err != nil:
 		warn("cannot tell whether the log's Redis syncs every write, since CONFIG GET fails: it needs appendonly yes and appendfsync always")
-	case config["appendonly"] != "yes" || config["appendfsync"] != "always" || config["no-appendfsync-on-rewrite"] == "yes":
+	case !syncs:
 		warn("the log's Redis does not sync every write, so a crash can lose acknowledged orders: " +
 			"set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no")
 	}
