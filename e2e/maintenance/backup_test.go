@@ -40,7 +40,7 @@ func copyOfFolder(t testing.TB, dir string) string {
 func editFile(t testing.TB, path, old, replacement string) {
 	t.Helper()
 	text := readFile(t, path)
-	mentions(t, text, old)
+	rig.Mentions(t, text, old)
 	rig.Check(t, os.WriteFile(path, []byte(strings.Replace(text, old, replacement, 1)), 0o600))
 }
 
@@ -51,8 +51,8 @@ func backUpInSteps(d *rig.Deployment, parts ...[]string) (dir string) {
 	for i, part := range parts {
 		d.MustRun(0, "log", "import", fileOf(d.T, parts[:i+1]...))
 		result := d.MustRun(0, "log", "backup", dir)
-		mentions(d.T, result.Stdout, fmt.Sprintf("Added %d events as %s", len(part), backupFile(dir, i+1)))
-		mentions(d.T, result.Stderr, "backup: ", "%")
+		rig.Mentions(d.T, result.Stdout, fmt.Sprintf("Added %d events as %s", len(part), backupFile(dir, i+1)))
+		rig.Mentions(d.T, result.Stderr, "backup: ", "%")
 	}
 	return dir
 }
@@ -62,7 +62,7 @@ func TestABackupAddsOnlyWhatIsNewAlsoOnAnotherBroker(t *testing.T) {
 		a, b := eventLines(t, "a", 6), eventLines(t, "b", 2)
 		dir := backUpInSteps(d, a[:3], b, a[3:5])
 		first := readFile(t, backupFile(dir, 1))
-		mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 0 events")
+		rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 0 events")
 
 		moved := rig.New(t, otherBroker(d))
 		for number := 1; number <= 3; number++ {
@@ -70,15 +70,15 @@ func TestABackupAddsOnlyWhatIsNewAlsoOnAnotherBroker(t *testing.T) {
 		}
 		moved.Publish("a", []byte("foreign"))
 		moved.MustRun(0, "log", "import", fileOf(t, a[5:]))
-		mentions(t, moved.MustRun(0, "log", "backup", dir).Stdout, "Added 1 events")
+		rig.Mentions(t, moved.MustRun(0, "log", "backup", dir).Stdout, "Added 1 events")
 		equal(t, "files", filesIn(t, dir), "1 2 3 4")
 		equal(t, "the first file", readFile(t, backupFile(dir, 1)), first)
 
 		rig.Check(t, os.WriteFile(filepath.Join(dir, "rest.jsonl"), nil, 0o600))
 		result := d.MustRun(0, "log", "import", dir)
-		mentions(t, result.String(), "Imported 1 events", "rest.jsonl is no part of the backup")
+		rig.Mentions(t, result.String(), "Imported 1 events", "rest.jsonl is no part of the backup")
 		wantLog(d, a[:3], b, a[3:])
-		mentions(t, d.MustRun(1, "log", "import", t.TempDir()).Stderr, "a folder without a file")
+		rig.Mentions(t, d.MustRun(1, "log", "import", t.TempDir()).Stderr, "a folder without a file")
 	})
 }
 
@@ -87,7 +87,7 @@ func TestALostBackupFileIsNoticedAndMadeUpFor(t *testing.T) {
 	d := rig.New(t, rig.RedisStreams)
 	// No file but the first leaves a gap when it is lost.
 	a, b := eventLines(t, "a", 5), eventLines(t, "b", 2)
-	sound, export := backUpInSteps(d, a[:3], b, a[3:]), exportLog(d)
+	sound, export := backUpInSteps(d, a[:3], b, a[3:]), d.ExportLog()
 	remove := func(t *testing.T, path string) { rig.Check(t, os.Remove(path)) }
 	edit := func(old, replacement string) func(*testing.T, string) {
 		return func(t *testing.T, path string) { editFile(t, path, old, replacement) }
@@ -110,13 +110,13 @@ func TestALostBackupFileIsNoticedAndMadeUpFor(t *testing.T) {
 			d, restored, dir := within(t, d), rig.New(t, rig.RedisStreams), copyOfFolder(t, sound)
 			file := backupFile(dir, loss.number)
 			loss.spoil(t, file)
-			mentions(t, restored.MustRun(1, "log", "import", dir).Stderr, file+" "+loss.why, "nothing was written")
-			wantNoLog(restored)
-			mentions(t, d.MustRun(0, "log", "import", dir, export).Stderr, file+" "+loss.why)
+			rig.Mentions(t, restored.MustRun(1, "log", "import", dir).Stderr, file+" "+loss.why, "nothing was written")
+			restored.WantNoLog()
+			rig.Mentions(t, d.MustRun(0, "log", "import", dir, export).Stderr, file+" "+loss.why)
 
-			mentions(t, d.MustRun(1, "log", "backup", dir).Stderr, file+" "+loss.why, "whole now")
-			mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 0 events")
-			mentions(t, restored.MustRun(0, "log", "import", dir).Stdout, "Imported 7 events")
+			rig.Mentions(t, d.MustRun(1, "log", "backup", dir).Stderr, file+" "+loss.why, "whole now")
+			rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 0 events")
+			rig.Mentions(t, restored.MustRun(0, "log", "import", dir).Stdout, "Imported 7 events")
 		})
 	}
 }
@@ -133,12 +133,12 @@ func TestAFaultyLogDoesNotSpoilTheBackup(t *testing.T) {
 			}
 			return d.MustRun(1, "log", "backup", dir).String()
 		}
-		mentions(t, backUp(), "Added 0 events", "has events that the log lacks: versions 1 to 4 of voucher a")
-		mentions(t, backUp(eventLines(t, "staging", 2)), "Added 0 events", "no history in common")
-		mentions(t, backUp(a[:3], otherBuyer(a[3:6]...), b[:2]), "Added 1 events",
+		rig.Mentions(t, backUp(), "Added 0 events", "has events that the log lacks: versions 1 to 4 of voucher a")
+		rig.Mentions(t, backUp(eventLines(t, "staging", 2)), "Added 0 events", "no history in common")
+		rig.Mentions(t, backUp(a[:3], otherBuyer(a[3:6]...), b[:2]), "Added 1 events",
 			"the log has diverged from the backup: version 4 of voucher a at log position", backupFile(dir, 1)+": line 4")
-		mentions(t, backUp(a[2:6], a[7:], b[:3]), "Added 3 events", "lacks versions 1 to 2 of voucher a", "no source has version 7")
-		mentions(t, backUp(a[:6], b[:3], []string{strings.Replace(b[3], `"remaining":10`, `"remaining":9`, 1)}), "Added 0 events", "says remaining 9")
+		rig.Mentions(t, backUp(a[2:6], a[7:], b[:3]), "Added 3 events", "lacks versions 1 to 2 of voucher a", "no source has version 7")
+		rig.Mentions(t, backUp(a[:6], b[:3], []string{strings.Replace(b[3], `"remaining":10`, `"remaining":9`, 1)}), "Added 0 events", "says remaining 9")
 
 		restored := rig.New(t, d.Broker)
 		restored.MustRun(0, "log", "import", dir)
@@ -154,7 +154,7 @@ func TestOneBackupRunsAtATimeAndAKilledOneLeavesNoHarm(t *testing.T) {
 	proxied, proxy := behindProxy(d)
 	var first *exec.Cmd
 	killAt(t, proxy, "\r\nxrange\r\n", func() { first, _ = start(proxied, "log", "backup", dir) }, func() {
-		mentions(t, d.MustRun(1, "log", "backup", dir).Stderr, "another backup into "+dir+" is running")
+		rig.Mentions(t, d.MustRun(1, "log", "backup", dir).Stderr, "another backup into "+dir+" is running")
 		rig.Check(t, first.Process.Kill())
 		exitOf(first)
 	})
@@ -163,7 +163,7 @@ func TestOneBackupRunsAtATimeAndAKilledOneLeavesNoHarm(t *testing.T) {
 	// What a later kill leaves: half a file, or a file without its receipt.
 	rig.Check(t, os.WriteFile(filepath.Join(dir, ".voucherd-000002.jsonl.123"), []byte(sale[2]), 0o600))
 	rig.Check(t, os.Remove(backupFile(filepath.Join(dir, ".receipts"), 1)))
-	mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 3 events")
+	rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 3 events")
 	equal(t, "files", filesIn(t, dir), "1 2")
 	equal(t, "receipts", filesIn(t, filepath.Join(dir, ".receipts")), "lock 1 2")
 }

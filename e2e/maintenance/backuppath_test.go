@@ -14,7 +14,7 @@ func TestABackupRefusesWhatNamesNoFolder(t *testing.T) {
 		dir := t.TempDir()
 		result := rig.Run(t, dir, append([]string{"log", "backup", path}, d.Flags()...)...)
 		equal(t, "the exit status", result.Exit, 1)
-		mentions(t, result.Stderr, "needs a folder")
+		rig.Mentions(t, result.Stderr, "needs a folder")
 		left, err := os.ReadDir(dir)
 		rig.Check(t, err)
 		equal(t, "files that it has made", len(left), 0)

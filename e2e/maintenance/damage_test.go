@@ -57,15 +57,15 @@ func namesAndSavesLostTerms(t *testing.T, d *rig.Deployment) {
 	d.RemoveMessage(positionOf(d, "paused", 5))
 	halted := reconcile(d, 1, "paused")
 	equal(t, "findings", len(halted.Findings), 2)
-	mentions(t, halted.Findings[1].Detail, "paused goes from true back to false", "stock goes from 5 back to 10")
+	rig.Mentions(t, halted.Findings[1].Detail, "paused goes from true back to false", "stock goes from 5 back to 10")
 	file := reconcile(d, 0, "paused", "--accept-log").SavedTo
-	mentions(t, readFile(t, filepath.Join(d.Dir, filepath.Base(file))), `"lost_terms":`, `"paused":true`, `"stock":5`)
+	rig.Mentions(t, readFile(t, filepath.Join(d.Dir, filepath.Base(file))), `"lost_terms":`, `"paused":true`, `"stock":5`)
 }
 
 func findsARivalWithoutAGate(t *testing.T, d *rig.Deployment) {
 	rival := nextOrder(d.Events("rival")[2], "mallory")
 	position := d.Publish("rival", eventstore.Encode(&rival))
-	mentions(t, reconcile(d, 1, "rival").Findings[0].Detail, "log position "+position+" must be removed")
+	rig.Mentions(t, reconcile(d, 1, "rival").Findings[0].Detail, "log position "+position+" must be removed")
 }
 
 func keepsTheOrdersAroundAHole(t *testing.T, d *rig.Deployment, lostID string) {
@@ -74,11 +74,11 @@ func keepsTheOrdersAroundAHole(t *testing.T, d *rig.Deployment, lostID string) {
 	d.RemoveMessage(positionOf(d, "hole", 2))
 	reconcile(d, 1, "hole")
 	d.FlushGate()
-	mentions(t, d.MustRun(1, "replay").Stderr, "of hole;", "nothing was overwritten")
+	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "of hole;", "nothing was overwritten")
 
 	halted := reconcile(d, 1, "hole", "--accept-log")
 	equal(t, "finding", halted.Findings[0].Detail, "the log has lost version 2 and must be restored")
-	mentions(t, halted.Advice, "--accept-log cannot close a gap")
+	rig.Mentions(t, halted.Advice, "--accept-log cannot close a gap")
 	equal(t, "advice to remove", strings.Contains(halted.Advice, "XDEL"), false)
 	equal(t, "lost orders", len(halted.LostOrders), 1)
 	equal(t, "the lost order", halted.LostOrders[0], lostOrder{ID: lostID, UserID: "ann", Status: "unpaid"})

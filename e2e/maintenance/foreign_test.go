@@ -30,10 +30,10 @@ func TestGarbageIsReportedAndSkipped(t *testing.T) {
 		before := allRows(t, db)
 		replay, verify, export := d.MustRun(0, "replay"), d.MustRun(0, "log", "verify"), d.MustRun(0, "log", "export", "-")
 		for _, position := range positions {
-			awaitLog(t, api, `"position":"`+position+`"`)
-			mentions(t, replay.Stderr, `"position":"`+position+`"`)
-			mentions(t, verify.Stderr, "position "+position+":")
-			mentions(t, export.Stderr, "position "+position+":")
+			api.AwaitLogs(t, `"position":"`+position+`"`)
+			rig.Mentions(t, replay.Stderr, `"position":"`+position+`"`)
+			rig.Mentions(t, verify.Stderr, "position "+position+":")
+			rig.Mentions(t, export.Stderr, "position "+position+":")
 		}
 		equal(t, "rows after the replay", allRows(t, db), before)
 		equal(t, "lines exported", strings.Count(export.Stdout, "\n"), 5)
@@ -59,8 +59,8 @@ func TestACopyOfAnEarlierEventIsSkipped(t *testing.T) {
 		equal(t, "order rows", checked.Postgres.Orders, 3)
 		d.MustRun(0, "replay")
 		d.MustRun(0, "reconcile", "--deep")
-		mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+": a copy of version 2")
-		equal(t, "copies exported", strings.Count(readFile(t, exportLog(d)), string(copied)), 1)
+		rig.Mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+": a copy of version 2")
+		equal(t, "copies exported", strings.Count(readFile(t, d.ExportLog()), string(copied)), 1)
 	})
 }
 
@@ -84,15 +84,15 @@ func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
 				order(api, name, "bob").Want(t, "halted")
 				buy(t, api, "other", name)
 				d.AwaitProjected("other")
-				mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":")
+				rig.Mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":")
 				if name != "rival" { // The read model passes over any version that it has.
-					mentions(t, d.MustRun(1, "replay").Stderr, "voucher "+name, "log position "+position)
+					rig.Mentions(t, d.MustRun(1, "replay").Stderr, "voucher "+name, "log position "+position)
 				}
 				halted := reconcile(d, 1, name, "--accept-log")
 				equal(t, "verdict", halted.Verdict, "halted")
-				mentions(t, halted.Findings[0].Detail, "log position "+position+" ", "must be removed")
+				rig.Mentions(t, halted.Findings[0].Detail, "log position "+position+" ", "must be removed")
 				if name == "gap" {
-					mentions(t, halted.Findings[0].Detail, "either the log has lost versions 3 to 7")
+					rig.Mentions(t, halted.Findings[0].Detail, "either the log has lost versions 3 to 7")
 				}
 
 				d.RemoveMessage(position)
@@ -116,13 +116,13 @@ func TestAnEventOfANewerFormatStopsEveryReader(t *testing.T) {
 		before := allRows(t, db)
 		position := d.Publish("sale", []byte(`{"format":3,"type":"VoucherGifted","voucher_id":"sale","version":2}`))
 
-		awaitLog(t, api, "upgrade voucherd")
+		api.AwaitLogs(t, "upgrade voucherd")
 		api.Order("sale", "ann").Want(t, "unavailable")
 		buy(t, api, "other", "ann")
-		mentions(t, d.MustRun(1, "replay").Stderr, "upgrade voucherd", "position "+position)
-		mentions(t, d.MustRun(1, "log", "export", "never.jsonl").Stderr, "upgrade voucherd")
-		mentions(t, d.MustRun(2, "log", "verify").Stderr, "upgrade voucherd")
-		mentions(t, d.MustRun(2, "reconcile").String(), "upgrade voucherd")
+		rig.Mentions(t, d.MustRun(1, "replay").Stderr, "upgrade voucherd", "position "+position)
+		rig.Mentions(t, d.MustRun(1, "log", "export", "never.jsonl").Stderr, "upgrade voucherd")
+		rig.Mentions(t, d.MustRun(2, "log", "verify").Stderr, "upgrade voucherd")
+		rig.Mentions(t, d.MustRun(2, "reconcile").String(), "upgrade voucherd")
 		equal(t, "rows", allRows(t, db), before)
 
 		d.RemoveMessage(position)

@@ -31,7 +31,7 @@ func importFormat1(d *rig.Deployment) string {
 	d.T.Helper()
 	file, err := filepath.Abs("testdata/format1/export.jsonl")
 	rig.Check(d.T, err)
-	mentions(d.T, d.MustRun(0, "log", "import", file).Stdout, "16 events of 2 vouchers")
+	rig.Mentions(d.T, d.MustRun(0, "log", "import", file).Stdout, "16 events of 2 vouchers")
 	return file
 }
 
@@ -47,10 +47,10 @@ func wantFormat1Rows(d *rig.Deployment) {
 func TestAnExportOfFormat1StillLoads(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		file := importFormat1(d)
-		mentions(t, d.MustRun(0, "log", "verify").Stdout, "16 events of 2 vouchers")
+		rig.Mentions(t, d.MustRun(0, "log", "verify").Stdout, "16 events of 2 vouchers")
 		d.MustRun(0, "replay")
 		wantFormat1Rows(d)
-		equal(t, "the export", readFile(t, exportLog(d)), readFile(t, file))
+		equal(t, "the export", readFile(t, d.ExportLog()), readFile(t, file))
 	})
 }
 

@@ -75,20 +75,6 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-func mentions(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-func awaitLog(t testing.TB, api *rig.Instance, part string) {
-	t.Helper()
-	testkit.Eventually(t, "the instance to log "+part, func() bool { return strings.Contains(api.Logs(), part) })
-}
-
 func execute(t testing.TB, db *sqlx.DB, statements string) {
 	t.Helper()
 	_, err := db.Exec(statements)
@@ -175,13 +161,6 @@ func writeLines(t testing.TB, lines []string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "log.jsonl")
 	rig.Check(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-	return path
-}
-
-func exportLog(d *rig.Deployment) string {
-	d.T.Helper()
-	path := filepath.Join(d.T.TempDir(), "export.jsonl")
-	d.MustRun(0, "log", "export", path)
 	return path
 }
 

@@ -24,14 +24,14 @@ func TestASaleMovesToTheOtherBroker(t *testing.T) {
 				api = serve(from, "--roles", "api") // Postgres is behind at the move.
 				buy(t, api, "sale", "cy")
 				equal(t, "exit", api.Stop(), 0)
-				file := exportLog(from)
+				file := from.ExportLog()
 
 				to := rig.New(t, map[string]string{rig.JetStream: rig.RedisStreams, rig.RedisStreams: rig.JetStream}[from.Broker])
 				if stores != "empty stores" {
 					to.RedisURL, to.PostgresURL = from.RedisURL, from.PostgresURL
 				}
-				mentions(t, to.MustRun(0, "log", "import", file).Stdout, "Imported 4 events")
-				equal(t, "the new log's export", readFile(t, exportLog(to)), readFile(t, file))
+				rig.Mentions(t, to.MustRun(0, "log", "import", file).Stdout, "Imported 4 events")
+				equal(t, "the new log's export", readFile(t, to.ExportLog()), readFile(t, file))
 
 				api = serve(to)
 				equal(t, "the order behind a repeated key", buy(t, api, "sale", "ann")[0], ids[0])
@@ -65,17 +65,17 @@ func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
 
 		api := d.Prepare()
 		api.Start()
-		awaitLog(t, api, "an import into the log is unfinished")
+		api.AwaitLogs(t, "an import into the log is unfinished")
 		equal(t, "an order is left undecided", api.Order("sale", "ann").Undecided(), true)
 		api.Kill()
-		mentions(t, d.MustRun(1, "replay").Stderr, "unfinished")
-		mentions(t, d.MustRun(1, "log", "export", "half.jsonl").Stderr, "unfinished")
-		mentions(t, d.MustRun(1, "log", "backup", "half").Stderr, "unfinished")
-		mentions(t, d.MustRun(1, "log", "import", fileOf(t, lines[:5])).Stderr, "unfinished", "with all its paths")
+		rig.Mentions(t, d.MustRun(1, "replay").Stderr, "unfinished")
+		rig.Mentions(t, d.MustRun(1, "log", "export", "half.jsonl").Stderr, "unfinished")
+		rig.Mentions(t, d.MustRun(1, "log", "backup", "half").Stderr, "unfinished")
+		rig.Mentions(t, d.MustRun(1, "log", "import", fileOf(t, lines[:5])).Stderr, "unfinished", "with all its paths")
 
-		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 1501 events", "1000 more")
-		mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
-		equal(t, "the export equals the file", readFile(t, exportLog(d)) == readFile(t, file), true)
+		rig.Mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 1501 events", "1000 more")
+		rig.Mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
+		equal(t, "the export equals the file", readFile(t, d.ExportLog()) == readFile(t, file), true)
 		wantRemaining(t, serve(d), "sale", 10)
 	})
 }
@@ -83,7 +83,7 @@ func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
 func TestImportNamesTheBadLineAndWritesNothing(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		d.MustRun(0, "log", "import", writeLines(t, saleLines(t, "sale", 0)))
-		before := readFile(t, exportLog(d))
+		before := readFile(t, d.ExportLog())
 		good := saleLines(t, "sale", 0)[:1]
 		good = append(good, saleLines(t, "next", 3)[:4]...)
 		good = append(good, `{"end":true,"events":5}`)
@@ -110,25 +110,25 @@ func TestImportNamesTheBadLineAndWritesNothing(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				result := within(t, d).MustRun(1, "log", "import", writeLines(t, bad.lines))
-				mentions(t, result.Stderr, fmt.Sprintf("line %d:", bad.line), bad.why, "nothing was written")
+				rig.Mentions(t, result.Stderr, fmt.Sprintf("line %d:", bad.line), bad.why, "nothing was written")
 			})
 		}
-		equal(t, "the log", readFile(t, exportLog(d)), before)
+		equal(t, "the log", readFile(t, d.ExportLog()), before)
 
 		piped := rig.Command(t, d.Dir, slices.Concat([]string{"log", "import", "-"}, d.Flags())...)
 		piped.Stdin = strings.NewReader("\uFEFF" + strings.Join(good, "\r\n\r\n"))
 		rig.Check(t, piped.Run())
-		equal(t, "the log after a file with BOM, CRLF and blank lines", readFile(t, exportLog(d)), strings.Join(good, "\n")+"\n")
+		equal(t, "the log after a file with BOM, CRLF and blank lines", readFile(t, d.ExportLog()), strings.Join(good, "\n")+"\n")
 	})
 }
 
 func TestVerifyFindsABuyerPastTheLimit(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
-		mentions(t, d.MustRun(2, "log", "verify").Stderr, "creates it")
+		rig.Mentions(t, d.MustRun(2, "log", "verify").Stderr, "creates it")
 		d.MustRun(0, "log", "import", writeLines(t, saleLines(t, "sale", 1)))
-		mentions(t, d.MustRun(0, "log", "verify").Stdout, "2 events of 1 vouchers", "Every invariant holds")
+		rig.Mentions(t, d.MustRun(0, "log", "verify").Stdout, "2 events of 1 vouchers", "Every invariant holds")
 		second := nextOrder(d.Events("sale")[1], "buyer0")
 		position := d.Publish("sale", eventstore.Encode(&second))
-		mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":", "already_ordered")
+		rig.Mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+position+":", "already_ordered")
 	})
 }

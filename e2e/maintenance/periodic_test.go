@@ -52,7 +52,7 @@ func TestThePeriodicPassFlushesAForgottenOutbox(t *testing.T) {
 		killAt(t, proxy, "VoucherOrdered", func() { ordering.Go(func() { api.Order("sale", "ann") }) }, api.Kill)
 		ordering.Wait()
 		equal(t, "events in the log", len(d.Events("sale")), 1)
-		mentions(t, d.MustRun(0, "reconcile").Stdout, "1 in the outbox")
+		rig.Mentions(t, d.MustRun(0, "reconcile").Stdout, "1 in the outbox")
 
 		d.Serve("--roles", "reconciler", "--reconcile-every", "100ms")
 		testkit.Eventually(t, "the order to reach the log", func() bool { return len(d.Events("sale")) == 2 })
@@ -72,7 +72,7 @@ func TestThePeriodicPassReloadsAStaleGateAndReportsDrift(t *testing.T) {
 
 		d.AwaitProjected("sale")
 		execute(t, d.DB(), `DELETE FROM voucherd.orders`)
-		awaitLog(t, api, "it has 0 order rows at version 2")
+		api.AwaitLogs(t, "it has 0 order rows at version 2")
 	})
 }
 
@@ -100,6 +100,6 @@ func TestLocksOnThreeServers(t *testing.T) {
 	d.FlushGate()
 	buy(t, api, "sale", "cy")
 	wantRemaining(t, api, "sale", 7)
-	awaitLog(t, api, "too few of --lock-redis answer")
+	api.AwaitLogs(t, "too few of --lock-redis answer")
 	reconcile(d, 0, "sale", append(flags, "--repair")...)
 }

@@ -46,7 +46,7 @@ func TestReconcileFindsAndRepairsEdits(t *testing.T) {
 				drift := reconcile(d, 1, id, flags...)
 				equal(t, "verdict", drift.Verdict, "drift")
 				equal(t, "store", drift.Findings[0].Store, edit.store)
-				mentions(t, drift.Findings[0].Detail, edit.detail)
+				rig.Mentions(t, drift.Findings[0].Detail, edit.detail)
 				if edit.deep {
 					equal(t, "orders named", strings.Join(drift.DifferingOrders, " "), first)
 				}
@@ -62,25 +62,25 @@ func TestReconcileFindsAndRepairsEdits(t *testing.T) {
 
 func TestReconcileTellsLagAndFailureFromDrift(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
-		mentions(t, d.MustRun(2, "reconcile").Stderr, "creates it")
+		rig.Mentions(t, d.MustRun(2, "reconcile").Stderr, "creates it")
 		api := serve(d, "--roles", "api")
-		mentions(t, d.MustRun(0, "reconcile").Stdout, "no vouchers")
+		rig.Mentions(t, d.MustRun(0, "reconcile").Stdout, "no vouchers")
 		create(api, "sale", 10)
 		d.MustRun(0, "replay")
 		buy(t, api, "sale", "ann", "bob")
 
 		table := strings.Join(strings.Fields(d.MustRun(0, "reconcile").Stdout), " ")
-		mentions(t, table, "VOUCHER LOG REDIS POSTGRES ORDER ROWS VERDICT sale 8 left at v3 8 left at v3 10 left at v1 0 lag (Postgres 2 behind")
+		rig.Mentions(t, table, "VOUCHER LOG REDIS POSTGRES ORDER ROWS VERDICT sale 8 left at v3 8 left at v3 10 left at v1 0 lag (Postgres 2 behind")
 		lag := reconcile(d, 0, "sale", "--deep")
 		equal(t, "verdict", lag.Verdict, "lag")
 		equal(t, "versions", [3]int{lag.Log.Version, lag.Redis.Version, lag.Postgres.Version}, [3]int{3, 3, 1})
 
-		mentions(t, d.MustRun(2, "reconcile", "--voucher", "nothing").Stderr, "no store has a voucher nothing")
+		rig.Mentions(t, d.MustRun(2, "reconcile", "--voucher", "nothing").Stderr, "no store has a voucher nothing")
 		execute(t, d.DB(), `ALTER TABLE voucherd.orders RENAME TO purchases`)
 		equal(t, "verdict without a table", reconcile(d, 2, "sale").Verdict, "unchecked")
 		execute(t, d.DB(), `ALTER TABLE voucherd.purchases RENAME TO orders; ALTER TABLE voucherd.orders RENAME status TO state`)
 		equal(t, "verdict", reconcile(d, 2, "sale").Verdict, "unchecked")
 		rig.Check(t, d.Gate.Kill())
-		mentions(t, d.MustRun(2, "reconcile").Stderr, "--redis")
+		rig.Mentions(t, d.MustRun(2, "reconcile").Stderr, "--redis")
 	})
 }

@@ -86,16 +86,16 @@ func TestRecoveryBringsBackWhatAnOlderBackupLacks(t *testing.T) {
 		s.AwaitProjected("sale")
 		s.restoreOlder()
 		result := d.MustRun(0, "reconcile", "--recover")
-		mentions(t, result.Stdout, "Orders restored: 5.")
-		mentions(t, result.Stderr, "format 2")
+		rig.Mentions(t, result.Stdout, "Orders restored: 5.")
+		rig.Mentions(t, result.Stderr, "format 2")
 		equal(t, "a retry", order(s.api, "sale", "eve").Want(t, "201").Get("id"), s.orders["eve"])
 		s.wantWhole()
 
 		events := get(s.api, "/v1/vouchers/sale/orders/"+s.orders["ann"]+"/events").Want(t, "200").String()
-		mentions(t, events, `"VoucherOrdered"`, `"OrderRestated"`)
+		rig.Mentions(t, events, `"VoucherOrdered"`, `"OrderRestated"`)
 		page := get(s.api, "/v1/vouchers/sale/events?after=2&limit=2").Want(t, "200")
-		mentions(t, page.String(), `"version":3,`, `"VoucherRepaired"`)
-		mentions(t, get(s.api, "/v1/vouchers/sale/events?cursor="+page.Get("next")).String(), `"OrderRestated"`)
+		rig.Mentions(t, page.String(), `"version":3,`, `"VoucherRepaired"`)
+		rig.Mentions(t, get(s.api, "/v1/vouchers/sale/events?cursor="+page.Get("next")).String(), `"OrderRestated"`)
 
 		s.AwaitProjected("sale")
 		rows, logged := allRows(t, d.DB()), len(d.Events("sale"))
@@ -164,7 +164,7 @@ func TestRecoveryClosesAGap(t *testing.T) {
 		d.FlushGate()
 		d.RemoveMessage(positionOf(d, "sale", 4))
 
-		mentions(t, reconcile(d, 1, "sale").Advice, "--recover")
+		rig.Mentions(t, reconcile(d, 1, "sale").Advice, "--recover")
 		reconcile(d, 0, "sale", "--recover")
 		s.api = serve(d)
 		s.wantWhole()
@@ -195,7 +195,7 @@ func TestAHaltOutlivesTheGateWhilePostgresIsDown(t *testing.T) {
 		equal(t, "verdict", reconcile(d, 1, "sale", "--repair").Verdict, "halted")
 
 		// No store knows Ann any more, so her unit is not simply put on sale.
-		mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Could not restore", "up to version 2", "paused")
+		rig.Mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Could not restore", "up to version 2", "paused")
 		order(api, "sale", "bob").Want(t, "paused")
 		d.MustRun(0, "reconcile")
 	})
@@ -217,13 +217,13 @@ func TestRecoveryOversellsNothingThatWasSoldAgain(t *testing.T) {
 		api = serve(&withoutWitness)
 		buy(t, api, "sale", "cy")
 
-		mentions(t, d.MustRun(2, "reconcile", "--recover", "--save-dir", "missing").Stdout, "nothing is dropped")
-		mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Orders restored: 1.", "Order "+lost[0]+` of "ann" was unpaid`, "sold again")
+		rig.Mentions(t, d.MustRun(2, "reconcile", "--recover", "--save-dir", "missing").Stdout, "nothing is dropped")
+		rig.Mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Orders restored: 1.", "Order "+lost[0]+` of "ann" was unpaid`, "sold again")
 		equal(t, "rows", query(t, d.DB(), `SELECT concat_ws(' ', user_id, status) FROM voucherd.orders ORDER BY 1`), "bob paid\ncy unpaid")
 		saved, err := filepath.Glob(filepath.Join(d.Dir, "voucherd-lost-sale-*.jsonl"))
 		rig.Check(t, err)
 		equal(t, "files", len(saved), 1)
-		mentions(t, readFile(t, saved[0]), lost[0], `"not_restored"`)
+		rig.Mentions(t, readFile(t, saved[0]), lost[0], `"not_restored"`)
 		order(api, "sale", "dee").Want(t, "sold_out")
 	})
 }
@@ -244,8 +244,8 @@ func TestARecoveryThatIsKilledMidwayKeepsTheHaltAndCanBeRepeated(t *testing.T) {
 
 		d.FlushGate()
 		api := serve(d)
-		mentions(t, order(api, "sale", "ann").Want(t, "halted").Get("detail"), "has lost")
-		mentions(t, reconcile(d, 1, "sale", "--repair").Findings[0].Detail, "a recovery is unfinished")
+		rig.Mentions(t, order(api, "sale", "ann").Want(t, "halted").Get("detail"), "has lost")
+		rig.Mentions(t, reconcile(d, 1, "sale", "--repair").Findings[0].Detail, "a recovery is unfinished")
 		d.MustRun(1, "replay")
 		equal(t, "orders restored", reconcile(d, 0, "sale", "--recover").Restored, orders-eventstore.MaxBatch+1)
 		wantRemaining(t, api, "sale", 10)
@@ -270,7 +270,7 @@ func TestARepairEndsTheEffectOfAnEventFromTheFuture(t *testing.T) {
 		d.FlushGate()
 		api = d.Serve("--reconcile-every", "100ms")
 		order(api, "sale", "ann").Want(t, "ended")
-		awaitLog(t, api, "a clock that was ahead")
+		api.AwaitLogs(t, "a clock that was ahead")
 		equal(t, "needless reloads", strings.Contains(api.Logs(), "reloading a gate"), false)
 		equal(t, "verdict", reconcile(d, 1, "sale").Verdict, "drift")
 
@@ -279,7 +279,7 @@ func TestARepairEndsTheEffectOfAnEventFromTheFuture(t *testing.T) {
 		id := buy(t, api, "sale", "ann")[0]
 		step(t, api, "sale", id, "pay")
 		d.AwaitProjected("sale")
-		mentions(t, get(api, "/v1/vouchers/sale/orders/"+id+"/events").String(), "VoucherOrdered", "OrderPaid")
+		rig.Mentions(t, get(api, "/v1/vouchers/sale/orders/"+id+"/events").String(), "VoucherOrdered", "OrderPaid")
 		d.MustRun(0, "replay")
 		d.MustRun(0, "log", "verify")
 		byExport(d)()

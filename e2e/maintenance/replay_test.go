@@ -63,9 +63,9 @@ func TestReplay(t *testing.T) {
 
 func printsPlainLines(t *testing.T, d *rig.Deployment) {
 	result := d.MustRun(0, "replay")
-	mentions(t, result.Stderr, "replay: 21 of 21 records (100%)", "a second", "left\n")
+	rig.Mentions(t, result.Stderr, "replay: 21 of 21 records (100%)", "a second", "left\n")
 	equal(t, "terminal codes", strings.ContainsAny(result.String(), "\r\x1b"), false)
-	mentions(t, result.Stdout, "Replayed 21 records")
+	rig.Mentions(t, result.Stdout, "Replayed 21 records")
 	equal(t, "order rows", query(t, d.DB(), `SELECT count(*) FROM voucherd.orders`), "20")
 }
 
@@ -76,7 +76,7 @@ func drawsABar(t *testing.T, d *rig.Deployment) {
 	defer terminal.Close()
 	screen, _ := io.ReadAll(terminal) // Linux ends it with an error.
 	equal(t, "exit", exitOf(command), 0)
-	mentions(t, string(screen), "\rreplay", "█", "(21/21", "Replayed 21 records")
+	rig.Mentions(t, string(screen), "\rreplay", "█", "(21/21", "Replayed 21 records")
 }
 
 func changesNothingWhenEnded(t *testing.T, d *rig.Deployment, signal syscall.Signal) {
@@ -96,14 +96,14 @@ func changesNothingWhenEnded(t *testing.T, d *rig.Deployment, signal syscall.Sig
 			WHERE datname = current_database() AND pid <> pg_backend_pid() AND query LIKE '%FROM pg_locks%'`) != "0"
 	})
 	equal(t, "rows during the replay", allRows(t, db), edited)
-	mentions(t, d.MustRun(1, "replay").Stderr, "another replay is running")
+	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "another replay is running")
 	rig.Check(t, replay.Process.Signal(signal))
 	exit := exitOf(replay)
 	rig.Check(t, reader.Rollback())
 	const leftovers = `SELECT nspname FROM pg_namespace WHERE nspname LIKE 'voucherd\_%'`
 	if signal == syscall.SIGINT {
 		equal(t, "exit", exit, 1)
-		mentions(t, output.String(), "interrupted; the live tables are whole")
+		rig.Mentions(t, output.String(), "interrupted; the live tables are whole")
 		equal(t, "schemas left behind", query(t, db, leftovers), "")
 	}
 	equal(t, "rows after the interruption", allRows(t, db), edited)
@@ -137,7 +137,7 @@ func keepsGrantsAndViews(t *testing.T, d *rig.Deployment) {
 func refusesAMaterializedView(t *testing.T, d *rig.Deployment) {
 	db := d.DB()
 	execute(t, db, `CREATE MATERIALIZED VIEW daily_sales AS SELECT count(*) FROM voucherd.orders`)
-	mentions(t, d.MustRun(1, "replay").Stderr, "materialized view daily_sales")
+	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "materialized view daily_sales")
 	equal(t, "the view", query(t, db, `TABLE daily_sales`), "20")
 	execute(t, db, `DROP MATERIALIZED VIEW daily_sales`)
 }
@@ -157,7 +157,7 @@ func buildsThePastBeside(t *testing.T, d *rig.Deployment) {
 		"--until 2025-11-11T00:00:05Z":            "needs --into",
 		"--until 2025-11-11T00:00:05 --into past": "--timezone",
 	} {
-		mentions(t, d.MustRun(1, strings.Fields("replay "+flags)...).Stderr, refusal)
+		rig.Mentions(t, d.MustRun(1, strings.Fields("replay "+flags)...).Stderr, refusal)
 	}
 	equal(t, "the shop's table", query(t, db, `TABLE shop.orders`), "ours")
 	equal(t, "the live rows", allRows(t, db), live)

@@ -18,7 +18,7 @@ func byDataFolder(d *rig.Deployment) func() { return d.BackUpLogFolder() }
 
 // byExport restores into a log of another identity.
 func byExport(d *rig.Deployment) func() {
-	file := exportLog(d)
+	file := d.ExportLog()
 	return func() {
 		d.RemoveLog()
 		d.MustRun(0, "log", "import", file)
@@ -70,7 +70,7 @@ func (l *loss) wantHalted() {
 	l.T.Helper()
 	order(l.api, "sale", "dee").Want(l.T, "halted")
 	buy(l.T, l.api, "other", "dee")
-	mentions(l.T, l.MustRun(1, "replay").Stderr, "the log lacks events", "of sale;")
+	rig.Mentions(l.T, l.MustRun(1, "replay").Stderr, "the log lacks events", "of sale;")
 	halted := reconcile(l.Deployment, 1, "sale", "--repair")
 	equal(l.T, "verdict", halted.Verdict, "halted")
 	l.wantNamed(halted.LostOrders)
@@ -78,7 +78,7 @@ func (l *loss) wantHalted() {
 
 func (l *loss) accept() {
 	l.T.Helper()
-	mentions(l.T, l.MustRun(2, "reconcile", "--accept-log", "--save-dir", "missing").Stdout, "nothing is dropped")
+	rig.Mentions(l.T, l.MustRun(2, "reconcile", "--accept-log", "--save-dir", "missing").Stdout, "nothing is dropped")
 	file := reconcile(l.Deployment, 0, "sale", "--accept-log").SavedTo
 	var saved []lostOrder
 	for line := range strings.Lines(readFile(l.T, filepath.Join(l.Dir, filepath.Base(file)))) {
@@ -110,7 +110,7 @@ func TestRolledBackLogHaltsWithTheGateAsTheOnlyWitness(t *testing.T) {
 		l.restoreOlder()
 		l.api = serve(l.Deployment, "--roles", "api")
 		l.wantHalted()
-		mentions(t, l.MustRun(1, "reconcile").Stdout, "halted", "the log lacks order "+l.orders[1]+` of "bob"`, "--accept-log")
+		rig.Mentions(t, l.MustRun(1, "reconcile").Stdout, "halted", "the log lacks order "+l.orders[1]+` of "bob"`, "--accept-log")
 		l.accept()
 	})
 }
@@ -142,7 +142,7 @@ func TestRolledBackLogHaltsUnderARunningProjectorUntilTheRightLogIsBack(t *testi
 		l.AwaitProjected("sale")
 		restoreNewer := byDataFolder(l.Deployment)
 		l.restoreOlder()
-		awaitLog(t, l.api, "halting the voucher") // No request has led to it.
+		l.api.AwaitLogs(t, "halting the voucher") // No request has led to it.
 		l.wantNamed(reconcile(l.Deployment, 1, "sale").LostOrders)
 		l.FlushGate()
 		order(l.api, "sale", "dee").Want(t, "halted")

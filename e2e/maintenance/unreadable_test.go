@@ -30,25 +30,25 @@ func TestAnUnreadableEventStopsOnlyItsVoucherAndIsKept(t *testing.T) {
 			buy(t, api, row.id, "ann")
 			row.position = d.Publish(row.id, []byte(row.event))
 
-			mentions(t, order(api, row.id, "bob").Want(t, "halted").Get("detail"), "position "+row.position+" ", "later voucherd", row.cause)
-			mentions(t, reconcile(d, 1, row.id, "--accept-log").Advice, "upgrade")
+			rig.Mentions(t, order(api, row.id, "bob").Want(t, "halted").Get("detail"), "position "+row.position+" ", "later voucherd", row.cause)
+			rig.Mentions(t, reconcile(d, 1, row.id, "--accept-log").Advice, "upgrade")
 			buy(t, api, "other", row.id)
 		}
 		d.AwaitProjected("other")
 		db := d.DB()
 		before := allRows(t, db)
-		mentions(t, d.MustRun(1, "replay").Stderr, "voucher type-2 is stalled")
+		rig.Mentions(t, d.MustRun(1, "replay").Stderr, "voucher type-2 is stalled")
 		equal(t, "rows after a replay", allRows(t, db), before)
 
-		verified, file := d.MustRun(1, "log", "verify").Stdout, exportLog(d)
+		verified, file := d.MustRun(1, "log", "verify").Stdout, d.ExportLog()
 		restored := rig.New(t, map[string]string{rig.JetStream: rig.RedisStreams, rig.RedisStreams: rig.JetStream}[d.Broker])
 		imported := restored.MustRun(0, "log", "import", file).Stderr
-		mentions(t, restored.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
-		exportedAgain, restoredAPI := readFile(t, exportLog(restored)), serve(restored)
+		rig.Mentions(t, restored.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
+		exportedAgain, restoredAPI := readFile(t, restored.ExportLog()), serve(restored)
 		for _, row := range rows {
-			mentions(t, verified, "log position "+row.position+":")
-			mentions(t, imported, "version 3 of voucher "+row.id)
-			mentions(t, exportedAgain, row.event+"\n")
+			rig.Mentions(t, verified, "log position "+row.position+":")
+			rig.Mentions(t, imported, "version 3 of voucher "+row.id)
+			rig.Mentions(t, exportedAgain, row.event+"\n")
 			order(restoredAPI, row.id, "bob").Want(t, "halted")
 
 			d.RemoveMessage(row.position)
@@ -68,7 +68,7 @@ func TestTheIDOfAnUnreadableCreationCannotBeCreatedAgain(t *testing.T) {
 			}
 			d.Publish(id, []byte(stored(format, "VoucherCreated", id, 1, `"terms":{"kind":"auction","title":"Sale"}`)))
 			creation := rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: `{"id":"` + id + `","title":"Sale","stock":5}`}
-			mentions(t, rig.Retry(func() rig.Reply { return api.Do(creation) }).Want(t, "halted").Get("detail"), "kind must be")
+			rig.Mentions(t, rig.Retry(func() rig.Reply { return api.Do(creation) }).Want(t, "halted").Get("detail"), "kind must be")
 			equal(t, "events of "+id, len(d.Events(id)), 0)
 		}
 	})
@@ -84,8 +84,8 @@ func TestAMalformedMessageThatTheReleaseSkippedStaysForeign(t *testing.T) {
 		api := serve(d)
 		buy(t, api, "sale", "ann")
 		d.AwaitProjected("sale")
-		mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+":")
-		equal(t, "exported", strings.Contains(readFile(t, exportLog(d)), "VoucherGifted"), false)
+		rig.Mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+":")
+		equal(t, "exported", strings.Contains(readFile(t, d.ExportLog()), "VoucherGifted"), false)
 		equal(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, 2)
 	})
 }
@@ -102,7 +102,7 @@ func TestAnUnknownTermSurvivesAChange(t *testing.T) {
 			rig.Retry(func() rig.Reply { return api.Patch("sale", patch) }).Want(t, "200")
 		}
 		d.AwaitProjected("sale")
-		equal(t, "events with the term", strings.Count(readFile(t, exportLog(d)), later), 3)
+		equal(t, "events with the term", strings.Count(readFile(t, d.ExportLog()), later), 3)
 		equal(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
 	})
 }

@@ -58,10 +58,10 @@ func purgeLog(d *rig.Deployment) {
 func wantShort(d *rig.Deployment, parts ...string) {
 	d.T.Helper()
 	dir := d.T.TempDir()
-	mentions(d.T, d.MustRun(1, "log", "verify").Stdout, parts...)
-	mentions(d.T, d.MustRun(1, "log", "export", filepath.Join(dir, "new.jsonl")).Stderr, parts...)
-	mentions(d.T, readFile(d.T, filepath.Join(dir, "new.jsonl")), `{"end":true,`)
-	mentions(d.T, d.MustRun(1, "log", "backup", filepath.Join(dir, "backup")).Stderr, parts...)
+	rig.Mentions(d.T, d.MustRun(1, "log", "verify").Stdout, parts...)
+	rig.Mentions(d.T, d.MustRun(1, "log", "export", filepath.Join(dir, "new.jsonl")).Stderr, parts...)
+	rig.Mentions(d.T, readFile(d.T, filepath.Join(dir, "new.jsonl")), `{"end":true,`)
+	rig.Mentions(d.T, d.MustRun(1, "log", "backup", filepath.Join(dir, "backup")).Stderr, parts...)
 }
 
 func TestEachWitnessShowsThatALogIsShort(t *testing.T) {
@@ -83,13 +83,13 @@ func TestEachWitnessShowsThatALogIsShort(t *testing.T) {
 func TestANightlyExportOutlivesTheLog(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		sellAndStop(d, "sale", "ann")
-		nightly := exportLog(d)
+		nightly := d.ExportLog()
 		sellAndStop(d, "sale", "bob")
-		mentions(t, d.MustRun(0, "log", "export", nightly).Stdout, "Exported 3 events")
+		rig.Mentions(t, d.MustRun(0, "log", "export", nightly).Stdout, "Exported 3 events")
 		good, none := readFile(t, nightly), withoutWitnesses(d)
 		wantKept := func(d *rig.Deployment, why string) {
 			t.Helper()
-			mentions(t, d.MustRun(1, "log", "export", nightly).Stderr, why, "is kept", "--force")
+			rig.Mentions(t, d.MustRun(1, "log", "export", nightly).Stderr, why, "is kept", "--force")
 			equal(t, "the file", readFile(t, nightly), good)
 		}
 
@@ -105,7 +105,7 @@ func TestANightlyExportOutlivesTheLog(t *testing.T) {
 		good = good[:len(good)-40] // A file that is cut off may still have the only copies.
 		rig.Check(t, os.WriteFile(nightly, []byte(good), 0o600))
 		wantKept(none, "versions 1 to 2 of voucher sale")
-		mentions(t, d.MustRun(1, "log", "export", nightly, "--force").Stdout, "Exported 0 events")
+		rig.Mentions(t, d.MustRun(1, "log", "export", nightly, "--force").Stdout, "Exported 0 events")
 		equal(t, "the forced file", readFile(t, nightly), `{"end":true,"events":0}`+"\n")
 	})
 }
@@ -123,7 +123,7 @@ func TestAWitnessThatDoesNotAnswerIsOnlyAWarning(t *testing.T) {
 				d := within(t, d)
 				d.RedisURL, d.PostgresURL = "redis://:secret@"+address, "postgres://ann:secret@"+address+"/shop"
 				stderr := d.MustRun(0, strings.Fields("log "+command)...).Stderr
-				mentions(t, stderr, "warning: cannot use the gate", "warning: cannot use Postgres")
+				rig.Mentions(t, stderr, "warning: cannot use the gate", "warning: cannot use Postgres")
 				equal(t, "the password is shown", strings.Contains(stderr, "secret"), false)
 			})
 		}
@@ -158,15 +158,15 @@ func TestVerifyNamesAFlippedBitAndABackupMendsIt(t *testing.T) {
 		dir := filepath.Join(d.Dir, "backup")
 		d.MustRun(0, "log", "backup", dir)
 		sellAndStop(d, "sale", "g", "h", "i")
-		whole := readFile(t, exportLog(d))
+		whole := readFile(t, d.ExportLog())
 
 		flipBitIn(d, `version":4,`)
-		mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+positionOf(d, "sale", 5)+": the log lacks version 4 of voucher sale")
+		rig.Mentions(t, d.MustRun(1, "log", "verify").Stdout, "log position "+positionOf(d, "sale", 5)+": the log lacks version 4 of voucher sale")
 		d.MustRun(1, "log", "export", "rest.jsonl")
 
 		restored := rig.New(t, d.Broker)
 		restored.MustRun(0, "log", "import", filepath.Join(d.Dir, "rest.jsonl"), dir)
-		equal(t, "the restored log", readFile(t, exportLog(restored)), whole)
+		equal(t, "the restored log", readFile(t, restored.ExportLog()), whole)
 	})
 }
 
@@ -176,7 +176,7 @@ func TestAllBeforeAFlippedBitInTheLastEventIsExported(t *testing.T) {
 		d.MustRun(0, "log", "import", fileOf(t, sale))
 		d.MustRun(0, "replay")
 		flipBitIn(d, `version":10,`)
-		mentions(t, d.MustRun(1, "log", "verify").Stdout, "the log lacks version 10 of voucher sale")
+		rig.Mentions(t, d.MustRun(1, "log", "verify").Stdout, "the log lacks version 10 of voucher sale")
 		equal(t, "the export", d.MustRun(1, "log", "export", "-").Stdout, readFile(t, fileOf(t, sale[:9])))
 	})
 }

@@ -9,7 +9,7 @@ import (
 func TestABackupThatTurnsUpAfterARecoveryIsTaken(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := openShop(d, "ann")
-		file := exportLog(d)
+		file := d.ExportLog()
 		order(api, "sale", "bob").Want(t, "201")
 		d.AwaitProjected("sale")
 		api.Stop()
@@ -18,7 +18,7 @@ func TestABackupThatTurnsUpAfterARecoveryIsTaken(t *testing.T) {
 
 		d.RemoveLog()
 		d.MustRun(0, "log", "import", file)
-		mentions(t, d.MustRun(0, "reconcile", "--recover").Stdout, "Orders restored: 1.")
+		rig.Mentions(t, d.MustRun(0, "reconcile", "--recover").Stdout, "Orders restored: 1.")
 		wantNothingHalted(d, d.Serve(), "cy")
 		wantBuyersInPostgres(d, "ann", "bob", "cy")
 	})

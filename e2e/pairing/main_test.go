@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -83,26 +82,11 @@ func onTheOtherBroker(d *rig.Deployment) *rig.Deployment {
 	return &moved
 }
 
-func exportLog(d *rig.Deployment, flags ...string) string {
-	d.T.Helper()
-	path := filepath.Join(d.T.TempDir(), "export.jsonl")
-	d.MustRun(0, slices.Concat([]string{"log", "export", path}, flags)...)
-	return path
-}
-
 // importAlone gives the import only the log's flags.
 func importAlone(d *rig.Deployment, file string) {
 	d.T.Helper()
 	if result := rig.Run(d.T, d.Dir, slices.Concat([]string{"log", "import", file}, d.LogFlags())...); result.Exit != 0 {
 		d.T.Fatalf("import: %s", result)
-	}
-}
-
-func wantNoLog(d *rig.Deployment) {
-	d.T.Helper()
-	if log, err := d.OpenLog(); err == nil {
-		log.Close()
-		d.T.Fatal("a log has been made")
 	}
 }
 
@@ -119,16 +103,16 @@ func wantRefusal(t testing.TB, instance *rig.Instance, reasons ...string) {
 	if exit := instance.Wait(); exit != 1 {
 		t.Fatalf("it ended with status %d", exit)
 	}
-	mentions(t, instance.Logs(), reasons...)
+	rig.Mentions(t, instance.Logs(), reasons...)
 }
 
 // wantEveryCommandRefused covers the commands that could sell or halt.
 func wantEveryCommandRefused(d *rig.Deployment, reasons ...string) {
 	d.T.Helper()
 	wantRefusal(d.T, d.Prepare(), reasons...)
-	mentions(d.T, d.MustRun(2, "reconcile", "--repair").Stderr, reasons...)
-	mentions(d.T, d.MustRun(1, "replay").Stderr, reasons...)
-	mentions(d.T, d.MustRun(1, "doctor").Stdout, reasons...)
+	rig.Mentions(d.T, d.MustRun(2, "reconcile", "--repair").Stderr, reasons...)
+	rig.Mentions(d.T, d.MustRun(1, "replay").Stderr, reasons...)
+	rig.Mentions(d.T, d.MustRun(1, "doctor").Stdout, reasons...)
 }
 
 func wantNothingHalted(d *rig.Deployment, api *rig.Instance, buyer string) {
@@ -145,20 +129,6 @@ func wantBuyersInPostgres(d *rig.Deployment, want ...string) {
 	if !slices.Equal(got, want) {
 		d.T.Fatalf("Postgres has orders of %v, want %v", got, want)
 	}
-}
-
-func mentions(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-func awaitLog(t testing.TB, api *rig.Instance, part string) {
-	t.Helper()
-	testkit.Eventually(t, "the instance to log "+part, func() bool { return strings.Contains(api.Logs(), part) })
 }
 
 func awaitUnready(t testing.TB, api *rig.Instance) {

@@ -12,7 +12,7 @@ import (
 func TestStagingIsRefusedProductionsLog(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, production *rig.Deployment) {
 		unnamed := openShop(production, "ann")
-		mentions(t, production.MustRun(0, "doctor").Stdout, "has no name", "--deployment NAME")
+		rig.Mentions(t, production.MustRun(0, "doctor").Stdout, "has no name", "--deployment NAME")
 		staging := withLogOf(rig.New(t, production.Broker), production)
 		wantRefusal(t, staging.Prepare("--deployment", "staging"), "shows that it belongs to staging")
 
@@ -20,11 +20,11 @@ func TestStagingIsRefusedProductionsLog(t *testing.T) {
 		const itsName = "the log belongs to the deployment production"
 		wantRefusal(t, staging.Prepare("--deployment", "staging"), itsName)
 		wantEveryCommandRefused(staging, itsName)
-		file := exportLog(production, "--deployment", "production")
+		file := production.ExportLog("--deployment", "production")
 		for _, command := range [][]string{{"log", "export", "stolen.jsonl"}, {"log", "verify"}, {"log", "import", file}} {
-			mentions(t, staging.Run(command...).Stderr, itsName)
+			rig.Mentions(t, staging.Run(command...).Stderr, itsName)
 		}
-		mentions(t, production.MustRun(0, "doctor", "--deployment", "production").Stdout, "is named production")
+		rig.Mentions(t, production.MustRun(0, "doctor", "--deployment", "production").Stdout, "is named production")
 
 		// An instance from before the name goes on, and passes the name on.
 		named.Kill()
@@ -42,7 +42,7 @@ func TestTheLogsCommandsNeedNeitherGateNorPostgres(t *testing.T) {
 	d, _ = withLatePostgres(d)
 	rig.Check(t, d.Gate.Stop())
 	d.MustRun(0, "log", "verify", "--deployment", "production")
-	d.MustRun(0, "log", "import", exportLog(d, "--deployment", "production"), "--deployment", "production")
+	d.MustRun(0, "log", "import", d.ExportLog("--deployment", "production"), "--deployment", "production")
 }
 
 func TestADeploymentIsRenamed(t *testing.T) {

@@ -10,8 +10,8 @@ func TestGivingUpALostLogMakesANewOne(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := openShop(d, "ann")
 		mistyped := onTheOtherBroker(d)
-		mentions(t, mistyped.MustRun(2, "reconcile", "--accept-log").Stderr, inUse)
-		wantNoLog(mistyped)
+		rig.Mentions(t, mistyped.MustRun(2, "reconcile", "--accept-log").Stderr, inUse)
+		mistyped.WantNoLog()
 
 		d.RemoveLog()
 		d.MustRun(0, "reconcile", "--accept-log")

@@ -17,7 +17,7 @@ func TestTheReleasesStoresAreJudgedByTheirContent(t *testing.T) {
 		noLog := onTheOtherBroker(d)
 		gateAlone, _ := withLatePostgres(noLog)
 		wantRefusal(t, gateAlone.Prepare(), waysOut...)
-		wantNoLog(noLog)
+		noLog.WantNoLog()
 		gateAlone, _ = withLatePostgres(withLogOf(d, other))
 		wantRefusal(t, gateAlone.Prepare(), "the log and the gate "+different)
 		wantEveryCommandRefused(withPostgres(d, other.PostgresURL), "the log and Postgres "+different)
@@ -28,7 +28,7 @@ func TestTheReleasesStoresAreJudgedByTheirContent(t *testing.T) {
 
 		wantNothingHalted(d, d.Serve(), "bob")
 		order(oldAPI, "sale", "cy").Want(t, "201")
-		mentions(t, release.MustRun(0, "log", "verify").Stdout, "skipped 0 foreign messages")
+		rig.Mentions(t, release.MustRun(0, "log", "verify").Stdout, "skipped 0 foreign messages")
 	})
 }
 
@@ -40,7 +40,7 @@ func TestTheReleasesStoresMoveToTheOtherBroker(t *testing.T) {
 			from := rig.New(t, rig.JetStream)
 			release := from.WithBinary(testkit.ReleaseBinary(t))
 			openShop(release, "ann").Kill()
-			file, to := exportLog(release), onTheOtherBroker(from)
+			file, to := release.ExportLog(), onTheOtherBroker(from)
 			if importer == "the release" {
 				withLogOf(release, to).MustRun(0, "log", "import", file)
 			} else {

@@ -14,7 +14,7 @@ func TestARunningInstanceWaitsOutAWrongLogAndGoesOnWithARestoredOne(t *testing.T
 		openShop(other, "zoe").Kill()
 		api := openShop(d, "ann")
 		create(api, "later")
-		file, restoreFolder := exportLog(d), d.BackUpLogFolder()
+		file, restoreFolder := d.ExportLog(), d.BackUpLogFolder()
 		wantNoSale := func() {
 			t.Helper()
 			api.Order("sale", "bob", "key-of-bob").Want(t, "unavailable")
@@ -27,12 +27,12 @@ func TestARunningInstanceWaitsOutAWrongLogAndGoesOnWithARestoredOne(t *testing.T
 		rig.Check(t, os.CopyFS(d.Log.Dir(), os.DirFS(other.Log.Dir())))
 		awaitUnready(t, api)
 		rig.Check(t, d.Log.Start(t.Context()))
-		awaitLog(t, api, different)
+		api.AwaitLogs(t, different)
 		wantNoSale()
 
 		d.RemoveLog()
 		d.MakeEmptyLog()
-		awaitLog(t, api, "the log is empty")
+		api.AwaitLogs(t, "the log is empty")
 		wantNoSale()
 		lacks(t, api.Logs(), "halting")
 
@@ -49,10 +49,10 @@ func TestARunningInstanceWaitsOutAWrongLogAndGoesOnWithARestoredOne(t *testing.T
 func TestARunningInstanceHaltsNothingForAPurgedLog(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := openShop(d, "ann")
-		file := exportLog(d)
+		file := d.ExportLog()
 		d.PurgeLog()
 		api.Order("sale", "bob", "key-of-bob").Want(t, "unavailable")
-		awaitLog(t, api, "the log is empty")
+		api.AwaitLogs(t, "the log is empty")
 		d.MustRun(0, "log", "import", file)
 		wantNothingHalted(d, api, "bob")
 	})
@@ -62,7 +62,7 @@ func TestAnOldBackupIsTakenByTheOldGateAndPostgres(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		api := openShop(d, "ann")
 		create(api, "whole")
-		file := exportLog(d)
+		file := d.ExportLog()
 		order(api, "sale", "bob").Want(t, "201")
 		d.FlushGate() // From here on the gate has nothing in common with the backup.
 		create(api, "newer")
@@ -78,14 +78,14 @@ func TestAnOldBackupIsTakenByTheOldGateAndPostgres(t *testing.T) {
 		arrive()
 		d.AwaitProjected("whole")
 		order(api, "sale", "cy").Want(t, "halted")
-		mentions(t, d.MustRun(1, "reconcile").Stdout, `of "bob"`)
+		rig.Mentions(t, d.MustRun(1, "reconcile").Stdout, `of "bob"`)
 	})
 }
 
 func TestACopyFromBeforeAnImportIsTakenInThePlaceOfTheImport(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		openShop(d, "ann").Kill()
-		file, restoreFolder := exportLog(d), d.BackUpLogFolder()
+		file, restoreFolder := d.ExportLog(), d.BackUpLogFolder()
 		d.RemoveLog()
 		importAlone(d, file)
 		d.MustRun(0, "reconcile")
@@ -99,8 +99,8 @@ func TestAnImportOfAnotherDeploymentsBackupIsRefused(t *testing.T) {
 		other := rig.New(t, d.Broker)
 		openShop(other, "zoe").Kill()
 		openShop(d, "ann").Kill()
-		wrong, file := onTheOtherBroker(d), exportLog(other)
-		mentions(t, withPostgres(wrong, other.PostgresURL).MustRun(1, "log", "import", file).Stderr, "the gate and Postgres "+different)
+		wrong, file := onTheOtherBroker(d), other.ExportLog()
+		rig.Mentions(t, withPostgres(wrong, other.PostgresURL).MustRun(1, "log", "import", file).Stderr, "the gate and Postgres "+different)
 		importAlone(wrong, file)
 		wantRefusal(t, wrong.Prepare(), "the log and the gate "+different)
 		d.FlushGate()
@@ -113,14 +113,14 @@ func TestNoSecondLogIsMadeOrTakenWhileAnInstanceUsesTheFirst(t *testing.T) {
 	t.Parallel()
 	d := rig.New(t, rig.JetStream)
 	api := openShop(d, "ann")
-	file, second := exportLog(d), onTheOtherBroker(d)
-	mentions(t, second.MustRun(1, "log", "import", file).Stderr, inUse)
-	wantNoLog(second)
+	file, second := d.ExportLog(), onTheOtherBroker(d)
+	rig.Mentions(t, second.MustRun(1, "log", "import", file).Stderr, inUse)
+	second.WantNoLog()
 
 	// A rehearsal of the restore, which is given the live Postgres by mistake.
 	importAlone(second, file)
 	second.RedisURL = rig.New(t, rig.JetStream).RedisURL
-	mentions(t, second.MustRun(2, "reconcile").Stderr, inUse+" Postgres")
+	rig.Mentions(t, second.MustRun(2, "reconcile").Stderr, inUse+" Postgres")
 	wantNothingHalted(d, api, "bob")
 }
 
@@ -129,22 +129,22 @@ func TestAnAbandonedLogHaltsNothingAndCanBeReturnedTo(t *testing.T) {
 		forgotten := openShop(from, "ann")
 		forgotten.Signal(syscall.SIGSTOP)
 		to := onTheOtherBroker(from)
-		importAlone(to, exportLog(from))
+		importAlone(to, from.ExportLog())
 		api := to.Serve()
 		order(api, "sale", "bob").Want(t, "201")
 
 		forgotten.Signal(syscall.SIGCONT)
 		forgotten.Order("sale", "mallory").Want(t, "unavailable")
-		awaitLog(t, forgotten, "abandoned")
+		forgotten.AwaitLogs(t, "abandoned")
 		to.FlushGate()
 		wantNothingHalted(to, api, "cy")
 		forgotten.Kill()
 		api.Kill()
 
 		wantEveryCommandRefused(from, "abandoned")
-		mentions(t, from.MustRun(2, "reconcile", "--accept-log").Stderr, "abandoned")
+		rig.Mentions(t, from.MustRun(2, "reconcile", "--accept-log").Stderr, "abandoned")
 
-		importAlone(from, exportLog(to))
+		importAlone(from, to.ExportLog())
 		from.MustRun(0, "replay")
 		wantNothingHalted(from, from.Serve(), "dee")
 		wantRefusal(t, to.Prepare(), "abandoned")

@@ -21,7 +21,7 @@ func TestInstancesThatStartTogetherMakeOneLogWithoutPostgres(t *testing.T) {
 		}
 		arrive()
 		wantNothingHalted(d, instances[0], "e")
-		mentions(t, d.MustRun(0, "doctor").Stdout, "the log, the gate and Postgres belong together")
+		rig.Mentions(t, d.MustRun(0, "doctor").Stdout, "the log, the gate and Postgres belong together")
 	})
 }
 
@@ -36,7 +36,7 @@ func TestALostLogIsNotMadeAgain(t *testing.T) {
 		wantRefusal(t, withoutPostgres.Prepare(), waysOut...)
 		d.FlushGate()
 		wantRefusal(t, d.Prepare(), waysOut...)
-		wantNoLog(d)
+		d.WantNoLog()
 
 		d.DB().MustExec(`DROP SCHEMA voucherd CASCADE`)
 		openShop(d, "bob")
@@ -50,7 +50,7 @@ func TestAnEmptyLogIsRefused(t *testing.T) {
 		unused := rig.New(t, d.Broker)
 		unused.Serve().Kill()
 		wantEveryCommandRefused(withLogOf(d, unused), "the log is empty")
-		mentions(t, withLogOf(d, unused).MustRun(2, "reconcile", "--accept-log").Stderr, different)
+		rig.Mentions(t, withLogOf(d, unused).MustRun(2, "reconcile", "--accept-log").Stderr, different)
 
 		restore := d.BackUpLogFolder()
 		d.PurgeLog()
@@ -67,8 +67,8 @@ func TestAnotherDeploymentsStoreIsRefused(t *testing.T) {
 
 		wantEveryCommandRefused(withLogOf(d, other), "the log and the gate "+different)
 		wantEveryCommandRefused(withPostgres(d, other.PostgresURL), "the log and Postgres "+different)
-		mentions(t, withLogOf(d, other).MustRun(2, "reconcile", "--accept-log").Stderr, different)
-		mentions(t, withLogOf(d, other).MustRun(1, "log", "import", exportLog(other)).Stderr, different)
+		rig.Mentions(t, withLogOf(d, other).MustRun(2, "reconcile", "--accept-log").Stderr, different)
+		rig.Mentions(t, withLogOf(d, other).MustRun(1, "log", "import", other.ExportLog()).Stderr, different)
 
 		wantNothingHalted(d, api, "bob")
 		wantNothingHalted(other, otherAPI, "yan")
@@ -91,8 +91,8 @@ func TestAWrongPostgresThatAnswersLateIsNotUsed(t *testing.T) {
 		for _, list := range []string{"/v1/orders", "/v1/vouchers"} {
 			api.Do(rig.Request{Path: list, Key: rig.AdminKey}).Want(t, "unavailable")
 		}
-		awaitLog(t, api, "the projector has stopped")
-		awaitLog(t, api, "the log and Postgres "+different)
+		api.AwaitLogs(t, "the projector has stopped")
+		api.AwaitLogs(t, "the log and Postgres "+different)
 		order(api, "sale", "bob").Want(t, "201")
 		wantBuyersInPostgres(other, "zoe")
 		other.MustRun(0, "reconcile", "--deep")
@@ -128,7 +128,7 @@ func TestAUserWhoMayNotStampTheLogStartsWithAWarning(t *testing.T) {
 		T: t, Broker: rig.JetStream, LogURL: "nats://shop:secret@" + nats.Addr(), RedisURL: testkit.Redis(t).URL(), PostgresURL: testkit.Database(t),
 	}
 	first := openShop(d, "ann")
-	mentions(t, first.Logs(), "a stamp could not be written")
+	rig.Mentions(t, first.Logs(), "a stamp could not be written")
 	wantNothingHalted(d, d.Serve(), "bob")
 }
 

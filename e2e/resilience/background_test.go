@@ -47,7 +47,7 @@ func TestAReplayThatWaitsForATransactionHoldsUpNothing(t *testing.T) {
 	if err := replay.Wait(); err != nil {
 		t.Fatalf("%v\n%s", err, &output)
 	}
-	wantText(t, output.String(), "waits up to a minute for a transaction", `"pid":`)
+	rig.Mentions(t, output.String(), "waits up to a minute for a transaction", `"pid":`)
 	mustOrder(t, instance.Client, "brief", "cy")
 	awaitListed(t, instance.Client, "", "brief/ann/expired brief/bob/expired brief/cy/expired")
 	d.MustRun(0, "reconcile", "--deep")

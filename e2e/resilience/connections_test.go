@@ -57,7 +57,7 @@ func TestACrowdOfIdleConnectionsLocksOutNeitherStoresNorCallers(t *testing.T) {
 	newcomer.Do(rig.Request{Path: "/healthz"}).Want(t, "200")
 	s.sell(1)
 	s.verify(d)
-	awaitLogs(t, instance, "every HTTP connection is taken", `"max_connections":128`)
+	instance.AwaitLogs(t, "every HTTP connection is taken", `"max_connections":128`)
 }
 
 func TestConnectionsThatAreNeverIdleTakeTurnsWithNewOnes(t *testing.T) {

@@ -40,7 +40,7 @@ func TestAFullGateDropsIdleVouchers(t *testing.T) {
 		placeOrder(instance, fmt.Sprint("past-", n), "buyer-7").Want(t, "already_ordered")
 		s.sell(2)
 	}
-	wantText(t, instance.Logs(), "dropped idle vouchers")
+	rig.Mentions(t, instance.Logs(), "dropped idle vouchers")
 	if halted, selling := ordersInGate(d, "past-0"), ordersInGate(d, "sale"); halted != orders || selling != int64(s.sold()) {
 		t.Errorf("the halted voucher has %d orders left in the gate, and the sale %d", halted, selling)
 	}
@@ -68,7 +68,7 @@ func TestAFullGateKeepsItsMarksAndWhatTheLogHasLost(t *testing.T) {
 	restoreOlder()
 
 	rig.Check(t, gate.ConfigSet(t.Context(), "maxmemory", "1").Err())
-	awaitLogs(t, instance, "dropped idle vouchers")
+	instance.AwaitLogs(t, "dropped idle vouchers")
 	rig.Check(t, gate.ConfigSet(t.Context(), "maxmemory", "0").Err())
 	if got := fmt.Sprint(ordersInGate(d, "lost"), ordersInGate(d, "idle"), ordersInGate(d, "last")); got != "2 0 1" {
 		t.Fatalf("the gates have %s orders, want 2 0 1", got)

@@ -39,14 +39,14 @@ func TestAGateWithAWrongClockDecidesNothing(t *testing.T) {
 	tomorrow := time.Now().Add(day)
 	clocks := "the gate's clock says " + tomorrow.UTC().Format(time.RFC3339) + " and this instance's says "
 	gate.SetTime(tomorrow)
-	wantText(t, s.order("ann").Want(t, "unavailable").Get("detail"), clocks)
-	awaitLogs(t, instance, clocks)
-	wantText(t, d.MustRun(1, "doctor").Stdout, "the gate's clock says", "ahead of")
+	rig.Mentions(t, s.order("ann").Want(t, "unavailable").Get("detail"), clocks)
+	instance.AwaitLogs(t, clocks)
+	rig.Mentions(t, d.MustRun(1, "doctor").Stdout, "the gate's clock says", "ahead of")
 
 	instance.Kill()
 	instance.Start()
 	testkit.Eventually(t, "the instance to listen", func() bool { return instance.Do(rig.Request{Path: "/healthz"}).Status == 200 })
-	wantText(t, instance.Do(rig.Request{Path: "/readyz"}).Want(t, "unavailable").Get("detail"), clocks)
+	rig.Mentions(t, instance.Do(rig.Request{Path: "/readyz"}).Want(t, "unavailable").Get("detail"), clocks)
 
 	gate.SetTime(time.Time{})
 	s.insist("ann").Want(t, "201")

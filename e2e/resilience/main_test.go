@@ -3,7 +3,6 @@ package resilience_test
 
 import (
 	"flag"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,15 +19,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	testkit.Main(m)
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }
 
 // wantUnavailable is safe in any goroutine.
@@ -51,10 +41,3 @@ func awaitUnready(t *testing.T, client *rig.Client, store string) {
 }
 
 const theGate, theLog = "the gate (Redis)", "the log"
-
-func awaitLogs(t *testing.T, instance *rig.Instance, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		testkit.Eventually(t, "the instance to say: "+part, func() bool { return strings.Contains(instance.Logs(), part) })
-	}
-}

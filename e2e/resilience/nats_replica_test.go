@@ -188,7 +188,7 @@ func TestADamagedReplicaFalsifiesNoRead(t *testing.T) {
 				r.awaitWholeReads("sale", whole)
 			}
 			if test.counted {
-				wantText(t, r.MustRun(1, "doctor").Stdout, "damaged, with fewer messages than another: "+damaged)
+				rig.Mentions(t, r.MustRun(1, "doctor").Stdout, "damaged, with fewer messages than another: "+damaged)
 			}
 
 			r.elect(damaged)

@@ -84,9 +84,9 @@ func TestDoctorNamesEachMissingRightAndStoresNothing(t *testing.T) {
 
 	for user, right := range denied {
 		if user == "enough" {
-			wantText(t, as(d, urlOf(user)).MustRun(0, "doctor").Stdout, "the user may do all that a sale needs")
+			rig.Mentions(t, as(d, urlOf(user)).MustRun(0, "doctor").Stdout, "the user may do all that a sale needs")
 		} else {
-			wantText(t, as(d, urlOf(user)).MustRun(1, "doctor").Stdout, "may not publish to ", right)
+			rig.Mentions(t, as(d, urlOf(user)).MustRun(1, "doctor").Stdout, "may not publish to ", right)
 		}
 	}
 	if last := lastSequence(t, d); last != uint64(1+s.sold()) {
@@ -98,7 +98,7 @@ func TestAUserWhoMayNotWriteBarriersIsWarnedAndSellsAfterAnOutage(t *testing.T) 
 	t.Parallel()
 	d, urlOf := natsWithUsers(t, map[string]string{"shop": "voucherd.>"})
 	instance := as(d, urlOf("shop")).Serve()
-	wantText(t, instance.Logs(), "may not publish to voucherd.>")
+	rig.Mentions(t, instance.Logs(), "may not publish to voucherd.>")
 	s := newSale(t, instance.Client, "sale", ampleStock)
 	stop := s.crowd(s.insist)
 	s.awaitMore(20)
@@ -134,8 +134,8 @@ func TestLimitsOnConsumersStopNeitherProjectorNorReload(t *testing.T) {
 func TestALimitOnBatchesIsNamed(t *testing.T) {
 	t.Parallel()
 	d := limitedNATS(t, "batch { max_msgs: 100 }")
-	wantText(t, d.Serve().Logs(), "limit on a batch", "max_msgs: 1000")
-	wantText(t, d.MustRun(1, "doctor").Stdout, "limit on a batch", "max_msgs: 1000")
+	rig.Mentions(t, d.Serve().Logs(), "limit on a batch", "max_msgs: 1000")
+	rig.Mentions(t, d.MustRun(1, "doctor").Stdout, "limit on a batch", "max_msgs: 1000")
 	if last := lastSequence(t, d); last != 0 {
 		t.Errorf("the tries have stored %d messages", last)
 	}
@@ -149,7 +149,7 @@ func sellPastARefusedVoucher(t *testing.T, instance *rig.Instance, refused, othe
 	wantUnavailable(t, "an order that the log refuses", func() rig.Reply { return refused.order(waitingBuyer) })
 	other.awaitMore(20)
 	stop()
-	awaitLogs(t, instance, cause)
+	instance.AwaitLogs(t, cause)
 	if logs := instance.Logs(); strings.Contains(logs, "commands get 503") {
 		t.Errorf("the log as a whole was taken for down:\n%s", logs)
 	}
@@ -167,8 +167,8 @@ func TestAVoucherAtItsSubjectsLimitStopsNoOther(t *testing.T) {
 	_, err := d.JetStream().CreateStream(t.Context(), config)
 	rig.Check(t, err)
 	instance := d.Serve()
-	wantText(t, instance.Logs(), "max_msgs_per_subject stops each voucher at 5 orders")
-	wantText(t, d.MustRun(1, "doctor").Stdout, "max_msgs_per_subject stops each voucher at 5 orders")
+	rig.Mentions(t, instance.Logs(), "max_msgs_per_subject stops each voucher at 5 orders")
+	rig.Mentions(t, d.MustRun(1, "doctor").Stdout, "max_msgs_per_subject stops each voucher at 5 orders")
 
 	full := newSale(t, instance.Client, "full", ampleStock)
 	full.sell(limit)
@@ -290,7 +290,7 @@ func TestNATSBefore215StartsWithAWarningAndFailsDoctor(t *testing.T) {
 	}
 	d.LogURL = disguise(t, d.Log.Addr(), "2.14.9")
 	instance := d.Serve()
-	wantText(t, instance.Logs(), "NATS 2.14.9 is too old", "Upgrade to 2.15")
+	rig.Mentions(t, instance.Logs(), "NATS 2.14.9 is too old", "Upgrade to 2.15")
 	newSale(t, instance.Client, "sale", ampleStock).sell(1)
-	wantText(t, d.MustRun(1, "doctor").Stdout, "NATS 2.14.9 is too old", "Upgrade to 2.15")
+	rig.Mentions(t, d.MustRun(1, "doctor").Stdout, "NATS 2.14.9 is too old", "Upgrade to 2.15")
 }

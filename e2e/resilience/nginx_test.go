@@ -158,7 +158,7 @@ func TestNginxKeepsRequestIDsAndNeverCachesTheTime(t *testing.T) {
 	}
 
 	wantKept("/v1/orders", "trace-1").Want(t, "unauthenticated")
-	awaitLogs(t, instance, `"request_id":"trace-1"`)
+	instance.AwaitLogs(t, `"request_id":"trace-1"`)
 	wantKept("/v1/vouchers/none", "trace-2").Want(t, "voucher_not_found")
 	testkit.Eventually(t, "an answer from the cache", func() bool { return wantKept("/v1/vouchers/sale", rand.Text()).Header.Get("X-Cache") == "HIT" })
 

@@ -105,7 +105,7 @@ func TestServeWaitsForStoresThatStartLater(t *testing.T) {
 		rig.Check(t, d.Log.Kill())
 		instance := d.Prepare()
 		instance.Start()
-		awaitLogs(t, instance, "cannot use the gate", "cannot use the log")
+		instance.AwaitLogs(t, "cannot use the gate", "cannot use the log")
 		rig.Check(t, d.Gate.Start(t.Context()))
 		rig.Check(t, d.Log.Start(t.Context()))
 		instance.AwaitReady()

@@ -173,6 +173,6 @@ func TestPostgresURLsThatPsqlTakesWorkOrNameTheirParameter(t *testing.T) {
 		if result.Exit != 2 || strings.Contains(result.String(), password) {
 			t.Errorf("%s: exit %d\n%s", refused, result.Exit, result)
 		}
-		wantText(t, result.String(), "--postgres", reason)
+		rig.Mentions(t, result.String(), "--postgres", reason)
 	}
 }

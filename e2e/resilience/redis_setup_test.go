@@ -23,7 +23,7 @@ func TestDoctorNamesTheCommandsThatAnACLLacks(t *testing.T) {
 	d.RedisURL = "redis://shop:secret@" + d.Gate.Addr()
 
 	report := d.MustRun(1, "doctor").Stdout
-	wantText(t, report, "may not run SET, GET", "cannot be told from the gate's server")
+	rig.Mentions(t, report, "may not run SET, GET", "cannot be told from the gate's server")
 	fix := regexp.MustCompile(`ACL SETUSER NAME (.*)`).FindStringSubmatch(report)
 	if fix == nil {
 		t.Fatal(report)
@@ -33,7 +33,7 @@ func TestDoctorNamesTheCommandsThatAnACLLacks(t *testing.T) {
 
 	t.Log("the fix is enough for a sale")
 	instance := d.Serve("--reconcile-every", "100ms")
-	wantText(t, instance.Logs(), "cannot check that --log-redis and --redis name different servers")
+	rig.Mentions(t, instance.Logs(), "cannot check that --log-redis and --redis name different servers")
 	s := newSale(t, instance.Client, "sale", 10)
 	s.sell(2)
 	rig.Check(t, gate.Del(t.Context(), rig.GateKey("sale", "gate")).Err())

@@ -129,12 +129,12 @@ func TestTLSAndCredentials(t *testing.T) {
 		if result.Exit != 2 {
 			t.Errorf("a wrong %s: exit %d, want 2", wrong.flag, result.Exit)
 		}
-		wantText(t, result.String(), strings.TrimSuffix(wrong.flag, "-ca"), wrong.reason)
+		rig.Mentions(t, result.String(), strings.TrimSuffix(wrong.flag, "-ca"), wrong.reason)
 		noSecret(result.String())
 
 		instance := d.Prepare(flags...)
 		instance.Start()
-		awaitLogs(t, instance, wrong.reason)
+		instance.AwaitLogs(t, wrong.reason)
 		instance.Kill()
 		noSecret(instance.Logs())
 	}

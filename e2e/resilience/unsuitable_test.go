@@ -23,7 +23,7 @@ func wantRefusal(t *testing.T, instance *rig.Instance, reasons ...string) {
 	if exit := instance.Wait(); exit == 0 || strings.Contains(instance.Logs(), "waiting up to") {
 		t.Errorf("it ended with status %d after:\n%s", exit, instance.Logs())
 	}
-	wantText(t, instance.Logs(), reasons...)
+	rig.Mentions(t, instance.Logs(), reasons...)
 }
 
 // oldNATS greets as version 2.9 does, and answers pings.
@@ -93,5 +93,5 @@ func TestUnsuitableLogRedis(t *testing.T) {
 		t.Errorf("a server that syncs is warned about:\n%s", logs)
 	}
 	set("appendfsync", "everysec")
-	wantText(t, d.Serve().Logs(), warning, "appendfsync always")
+	rig.Mentions(t, d.Serve().Logs(), warning, "appendfsync always")
 }

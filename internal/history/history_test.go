@@ -15,16 +15,10 @@ import (
 	"voucherd/internal/history"
 	"voucherd/internal/redisconn"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // event is version 1, 2, 3 … of a sale of ten units, with the command id 100 + version.
 func event(version int) string {
@@ -48,14 +42,14 @@ func unreadable(format, version int) string {
 func logOf(t *testing.T, messages ...string) eventstore.Log {
 	url := testkit.LogRedis(t).URL()
 	log, err := redisstream.Open(t.Context(), redisstream.Options{URL: url, Create: true, PassUnreadable: true})
-	must(t, err)
+	rig.Check(t, err)
 	t.Cleanup(func() { log.Close() })
 	client, err := redisconn.Open(url)
-	must(t, err)
+	rig.Check(t, err)
 	defer client.Close()
 	for i, message := range messages {
 		entry := &redis.XAddArgs{Stream: "{voucherd}:events", ID: fmt.Sprint(i+1, "-0"), Values: []string{"event", message}}
-		must(t, client.XAdd(t.Context(), entry).Err())
+		rig.Check(t, client.XAdd(t.Context(), entry).Err())
 	}
 	return log
 }
@@ -90,12 +84,12 @@ func TestWhichMessagesBelongToAHistory(t *testing.T) {
 					return nil
 				},
 			})
-			must(t, err)
+			rig.Check(t, err)
 			if kept != row.kept || skipped != row.skipped || (folds["v"].Break == nil) != (row.fault == "") {
 				t.Errorf("kept %s, skipped %s, and broke at %v", kept, skipped, folds["v"].Break)
 			}
 			alone, err := history.FoldVerified(t.Context(), log, "v", history.Verification{})
-			must(t, err)
+			rig.Check(t, err)
 			if fault := alone.Fault(); !strings.Contains(fault, row.fault) || (fault == "") != (row.fault == "") {
 				t.Errorf("the fault is %q, want %q", fault, row.fault)
 			}
@@ -139,14 +133,14 @@ func TestAMarkIsLostOnlyIfAReadAfterABarrierMissesItToo(t *testing.T) {
 			t.Parallel()
 			log := &deposedLeader{Log: logOf(t, event(1), event(2), event(3))}
 			fold, err := history.FoldVerified(t.Context(), log, "v", history.Verification{Witnessed: []domain.Mark{{}, row.witnessed}})
-			must(t, err)
+			rig.Check(t, err)
 			if (fold.Fault() != "") != row.lost || log.barriers != row.barriers || fold.State.Version != int64(2+row.barriers) {
 				t.Errorf("one voucher: version %d after %d barriers, and the fault %q", fold.State.Version, log.barriers, fold.Fault())
 			}
 
 			log.barriers = 0
 			_, lost, err := history.Locate(t.Context(), log, map[string]domain.Mark{"v": row.witnessed})
-			must(t, err)
+			rig.Check(t, err)
 			if (len(lost) > 0) != row.lost || log.barriers != row.barriers {
 				t.Errorf("the whole log: %v is lost after %d barriers", lost, log.barriers)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestContendersExcludeEachOther(t *testing.T) {
@@ -18,14 +19,14 @@ func TestContendersExcludeEachOther(t *testing.T) {
 func TestALapsedHolderCannotReleaseItsSuccessor(t *testing.T) {
 	onEveryKindOfServer(t, func(t *testing.T, url string) {
 		a := acquire(t, newLocker(t, endless, url))
-		must(t, connect(t, url).PExpire(t.Context(), key, time.Millisecond).Err())
+		rig.Check(t, connect(t, url).PExpire(t.Context(), key, time.Millisecond).Err())
 		b := acquire(t, newLocker(t, endless, url))
 
 		wantError(t, a.Release(t.Context()), lock.ErrLost)
 
 		wantHeld(t, newLocker(t, endless, url))
-		must(t, b.Context().Err())
-		must(t, b.Release(t.Context()))
+		rig.Check(t, b.Context().Err())
+		rig.Check(t, b.Release(t.Context()))
 	})
 }
 
@@ -34,18 +35,18 @@ func TestReentryHoldsUntilTheLastRelease(t *testing.T) {
 		locker := newLocker(t, endless, url)
 		outer := acquire(t, locker)
 		middle, err := locker.Acquire(outer.Context(), name)
-		must(t, err)
+		rig.Check(t, err)
 		inner, err := locker.TryAcquire(middle.Context(), name)
-		must(t, err)
+		rig.Check(t, err)
 
-		must(t, middle.Release(t.Context()))
-		must(t, middle.Release(t.Context()))
+		rig.Check(t, middle.Release(t.Context()))
+		rig.Check(t, middle.Release(t.Context()))
 		wantError(t, middle.Context().Err(), context.Canceled)
-		must(t, outer.Release(t.Context()))
-		must(t, inner.Context().Err())
+		rig.Check(t, outer.Release(t.Context()))
+		rig.Check(t, inner.Context().Err())
 		wantHeld(t, locker)
 
-		must(t, inner.Release(t.Context()))
+		rig.Check(t, inner.Release(t.Context()))
 		awaitKey(t, connect(t, url), false)
 	})
 }
@@ -54,11 +55,11 @@ func TestReentryNeedsTheSameNameAndALockStillHeld(t *testing.T) {
 	locker := newLocker(t, endless, testkit.Redis(t).URL())
 	first := acquire(t, locker)
 	other, err := locker.Acquire(t.Context(), "other")
-	must(t, err)
+	rig.Check(t, err)
 	_, err = locker.TryAcquire(other.Context(), name)
 	wantError(t, err, lock.ErrHeld)
 
-	must(t, first.Release(t.Context()))
+	rig.Check(t, first.Release(t.Context()))
 	acquire(t, locker)
 	_, err = locker.TryAcquire(context.WithoutCancel(first.Context()), name)
 	wantError(t, err, lock.ErrHeld)
@@ -70,8 +71,8 @@ func TestALockOutlivesTheContextThatWaitedForIt(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	held, err := locker.Acquire(ctx, name)
 	cancel()
-	must(t, err)
-	must(t, held.Context().Err())
+	rig.Check(t, err)
+	rig.Check(t, held.Context().Err())
 	wantHeld(t, locker)
 
 	_ = held.Release(ctx) // It need not wait for the answer, but must send.
@@ -81,11 +82,11 @@ func TestALockOutlivesTheContextThatWaitedForIt(t *testing.T) {
 func TestAnUncontendedLockCostsTwoScriptCalls(t *testing.T) {
 	url := testkit.Redis(t).URL()
 	locker, server := newLocker(t, endless, url), connect(t, url)
-	must(t, locker.Do(t.Context(), name, succeed))
-	must(t, server.ConfigResetStat(t.Context()).Err())
+	rig.Check(t, locker.Do(t.Context(), name, succeed))
+	rig.Check(t, server.ConfigResetStat(t.Context()).Err())
 
-	must(t, locker.Do(t.Context(), name, succeed))
-	must(t, locker.Close())
+	rig.Check(t, locker.Do(t.Context(), name, succeed))
+	rig.Check(t, locker.Close())
 
 	for command, want := range map[string]int{"evalsha": 2, "eval": 0, "subscribe": 0} {
 		if got := calls(t, server, command); got != want {
@@ -102,7 +103,7 @@ func TestCloseEndsHoldersWaitersAndGoroutines(t *testing.T) {
 	waiter := startWaiter(t, locker)
 	awaitSubscribers(t, server, 1)
 
-	must(t, locker.Close())
+	rig.Check(t, locker.Close())
 
 	wantError(t, <-waiter, lock.ErrClosed)
 	wantLost(t, held)
@@ -115,8 +116,8 @@ func TestAnIdleLockerRunsNoGoroutine(t *testing.T) {
 	before := goroutinesSoFar()
 	held := acquire(t, locker)
 	waiter := startWaiter(t, locker)
-	must(t, held.Release(t.Context()))
-	must(t, <-waiter)
+	rig.Check(t, held.Release(t.Context()))
+	rig.Check(t, <-waiter)
 	goleak.VerifyNone(t, before...)
 }
 
@@ -128,11 +129,11 @@ func TestACluster(t *testing.T) {
 	holder, waiting := newLocker(t, endless, url), newLocker(t, endless, url).NeverRecheck()
 	for _, name := range []string{"a", "b", "c", "d", "e", "f", "{odd}", "}{"} {
 		held, err := holder.Acquire(t.Context(), name)
-		must(t, err)
+		rig.Check(t, err)
 		ctx, result := patient(t), make(chan error, 1)
 		go func() { result <- waiting.Do(ctx, name, succeed) }()
 		testkit.Eventually(t, "the waiter to be refused", func() bool { return waiting.Waiting() == 1 })
-		must(t, held.Release(t.Context()))
-		must(t, <-result)
+		rig.Check(t, held.Release(t.Context()))
+		rig.Check(t, <-result)
 	}
 }

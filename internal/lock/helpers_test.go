@@ -18,6 +18,7 @@ import (
 	"voucherd/internal/lock"
 	"voucherd/internal/redisconn"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 const (
@@ -49,7 +50,7 @@ func goroutinesSoFar() []goleak.Option {
 func connect(t *testing.T, url string) redis.UniversalClient {
 	t.Helper()
 	client, err := redisconn.Open(url)
-	must(t, err)
+	rig.Check(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -62,7 +63,7 @@ func newLocker(t *testing.T, options lock.Options, urls ...string) *lock.Locker 
 		clients = append(clients, connect(t, url))
 	}
 	locker := lock.New(clients, options)
-	t.Cleanup(func() { must(t, locker.Close()) })
+	t.Cleanup(func() { rig.Check(t, locker.Close()) })
 	return locker
 }
 
@@ -90,10 +91,10 @@ func startCluster(t *testing.T) string {
 		bus := testkit.FreePort(t)
 		server := testkit.Redis(t, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus))
 		node := connect(t, server.URL())
-		must(t, node.ClusterAddSlotsRange(t.Context(), i*slots/masters, (i+1)*slots/masters-1).Err())
+		rig.Check(t, node.ClusterAddSlotsRange(t.Context(), i*slots/masters, (i+1)*slots/masters-1).Err())
 		host, port, _ := strings.Cut(server.Addr(), ":")
 		for _, earlier := range nodes {
-			must(t, earlier.Do(t.Context(), "CLUSTER", "MEET", host, port, bus).Err())
+			rig.Check(t, earlier.Do(t.Context(), "CLUSTER", "MEET", host, port, bus).Err())
 		}
 		nodes, addrs = append(nodes, node), append(addrs, server.Addr())
 	}
@@ -103,13 +104,6 @@ func startCluster(t *testing.T) string {
 		})
 	}
 	return "redis+cluster://" + strings.Join(addrs, ",")
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, got, want error) {
@@ -129,7 +123,7 @@ func patient(t *testing.T) context.Context {
 func acquire(t *testing.T, locker *lock.Locker) *lock.Held {
 	t.Helper()
 	held, err := locker.Acquire(patient(t), name)
-	must(t, err)
+	rig.Check(t, err)
 	return held
 }
 
@@ -177,7 +171,7 @@ func awaitKey(t *testing.T, server redis.UniversalClient, present bool) {
 func calls(t *testing.T, server redis.UniversalClient, command string) int {
 	t.Helper()
 	stats, err := redisconn.Info(t.Context(), server, "commandstats")
-	must(t, err)
+	rig.Check(t, err)
 	first, _, _ := strings.Cut(stats["cmdstat_"+command], ",")
 	count, _ := strconv.Atoi(strings.TrimPrefix(first, "calls="))
 	return count

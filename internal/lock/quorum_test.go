@@ -9,6 +9,7 @@ import (
 	"voucherd/internal/devstack"
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 var endlessOnAll = lock.Options{Lease: time.Hour, All: true}
@@ -28,7 +29,7 @@ func TestContendersOnThreeServersExcludeEachOther(t *testing.T) {
 	} {
 		t.Run("majority with one "+fault, func(t *testing.T) {
 			servers, urls := threeServers(t)
-			must(t, disturb(servers[0]))
+			rig.Check(t, disturb(servers[0]))
 			wantExclusion(t, endless, urls...)
 		})
 	}
@@ -40,18 +41,18 @@ func TestAMajoritySurvivesOneDeathAndAllDoesNot(t *testing.T) {
 	majority, all := newLocker(t, usual, urls...), newLocker(t, lock.Options{All: true}, urls...)
 	byMajority := acquire(t, majority)
 	byAll, err := all.Acquire(t.Context(), "other")
-	must(t, err)
+	rig.Check(t, err)
 
-	must(t, servers[0].Kill())
+	rig.Check(t, servers[0].Kill())
 	wantLost(t, byAll)
 	wantError(t, all.Do(patient(t), "third", succeed), lock.ErrUnreachable)
 	survivor := connect(t, urls[1])
 	renewals := calls(t, survivor, "pexpire")
 	testkit.Eventually(t, "more renewals", func() bool { return calls(t, survivor, "pexpire") >= renewals+2 })
-	must(t, byMajority.Context().Err())
+	rig.Check(t, byMajority.Context().Err())
 	wantHeld(t, majority)
 
-	must(t, servers[1].Kill())
+	rig.Check(t, servers[1].Kill())
 	wantLost(t, byMajority)
 	_, err = majority.Try(patient(t), name, succeed)
 	wantError(t, err, lock.ErrUnreachable)
@@ -59,7 +60,7 @@ func TestAMajoritySurvivesOneDeathAndAllDoesNot(t *testing.T) {
 
 func TestAFailedAttemptGivesBackItsMinority(t *testing.T) {
 	_, urls := threeServers(t)
-	must(t, connect(t, urls[0]).Set(t.Context(), key, "rival", time.Hour).Err())
+	rig.Check(t, connect(t, urls[0]).Set(t.Context(), key, "rival", time.Hour).Err())
 	locker := newLocker(t, endlessOnAll, urls...)
 	wantHeld(t, locker)
 	awaitKey(t, connect(t, urls[1]), false)
@@ -75,10 +76,10 @@ func TestALockSpreadsToAServerThatForgotIt(t *testing.T) {
 	}
 	for _, url := range urls {
 		server := connect(t, url)
-		must(t, server.FlushAll(t.Context()).Err())
+		rig.Check(t, server.FlushAll(t.Context()).Err())
 		awaitKey(t, server, true)
 	}
-	must(t, held.Release(t.Context()))
+	rig.Check(t, held.Release(t.Context()))
 }
 
 func TestALockThatAMajorityForgotIsLost(t *testing.T) {
@@ -86,7 +87,7 @@ func TestALockThatAMajorityForgotIsLost(t *testing.T) {
 	_, urls := threeServers(t)
 	held := acquire(t, newLocker(t, usual, urls...))
 	for _, url := range urls[:2] {
-		must(t, connect(t, url).Set(t.Context(), key, "successor", time.Hour).Err())
+		rig.Check(t, connect(t, url).Set(t.Context(), key, "successor", time.Hour).Err())
 	}
 	wantLost(t, held)
 }
@@ -103,7 +104,7 @@ func TestAReleaseDoesNotOvertakeASlowAcquire(t *testing.T) {
 	})
 	err := newLocker(t, endless, "redis://"+proxy.Addr(), urls[1], urls[2]).Do(t.Context(), name, succeed)
 	close(released)
-	must(t, err)
+	rig.Check(t, err)
 	slow := connect(t, urls[0])
 	testkit.Eventually(t, "the late grant to be given back", func() bool { return calls(t, slow, "del") == 1 })
 }

@@ -11,6 +11,7 @@ import (
 
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 // behindProxy has run acquire and release once, so that the next EVALSHA of either takes effect.
@@ -19,8 +20,8 @@ func behindProxy(t *testing.T, options lock.Options) (*lock.Locker, *testkit.Pro
 	server := testkit.Redis(t)
 	proxy := testkit.NewProxy(t, server.Addr())
 	locker, direct := newLocker(t, options, "redis://"+proxy.Addr()), connect(t, server.URL())
-	must(t, locker.Do(t.Context(), name, succeed))
-	must(t, direct.ConfigResetStat(t.Context()).Err())
+	rig.Check(t, locker.Do(t.Context(), name, succeed))
+	rig.Check(t, direct.ConfigResetStat(t.Context()).Err())
 	return locker, proxy, direct
 }
 
@@ -30,11 +31,11 @@ func TestAnAcquireWhoseReplyIsLostCountsOnce(t *testing.T) {
 	locker, proxy, server := behindProxy(t, endless)
 	proxy.LoseNextReply(isScriptCall)
 	held, err := locker.TryAcquire(t.Context(), name)
-	must(t, err)
+	rig.Check(t, err)
 	if got := calls(t, server, "evalsha"); got != 2 {
 		t.Fatalf("the acquire was sent %d times, want 2", got)
 	}
-	must(t, held.Release(t.Context()))
+	rig.Check(t, held.Release(t.Context()))
 	awaitKey(t, server, false)
 }
 
@@ -49,7 +50,7 @@ func TestAReleaseSentAgainLeavesTheNextHolderAlone(t *testing.T) {
 	})
 	proxy.LoseNextReply(isScriptCall)
 
-	must(t, held.Release(t.Context()))
+	rig.Check(t, held.Release(t.Context()))
 
 	if owner := server.Get(t.Context(), key).Val(); owner != "successor" {
 		t.Fatalf("the lock belongs to %q", owner)
@@ -68,8 +69,8 @@ func TestTheWatchdogOutlastsAFailedRenewal(t *testing.T) {
 		}
 	})
 	testkit.Eventually(t, "three renewals", func() bool { return calls(t, server, "pexpire") >= 3 })
-	must(t, held.Context().Err())
-	must(t, held.Release(t.Context()))
+	rig.Check(t, held.Context().Err())
+	rig.Check(t, held.Release(t.Context()))
 }
 
 func TestAnAbandonedAcquireIsUndone(t *testing.T) {

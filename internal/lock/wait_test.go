@@ -7,6 +7,7 @@ import (
 
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestAMessageWakesAWaiter(t *testing.T) {
@@ -16,8 +17,8 @@ func TestAMessageWakesAWaiter(t *testing.T) {
 	waiter := startWaiter(t, newLocker(t, endless, url).NeverRecheck())
 	testkit.Eventually(t, "the look that follows subscribing", func() bool { return calls(t, server, "pttl") == 3 })
 
-	must(t, held.Release(t.Context()))
-	must(t, <-waiter)
+	rig.Check(t, held.Release(t.Context()))
+	rig.Check(t, <-waiter)
 }
 
 func TestWaitersShareOneSubscriptionAndAllGetTheirTurn(t *testing.T) {
@@ -30,9 +31,9 @@ func TestWaitersShareOneSubscriptionAndAllGetTheirTurn(t *testing.T) {
 		}
 		awaitSubscribers(t, server, 1)
 
-		must(t, held.Release(t.Context()))
+		rig.Check(t, held.Release(t.Context()))
 		for _, waiter := range waiters {
-			must(t, <-waiter)
+			rig.Check(t, <-waiter)
 		}
 		awaitSubscribers(t, server, 0)
 	})
@@ -45,9 +46,9 @@ func TestAReleaseIsNotMissedWhileTheSubscriptionIsDown(t *testing.T) {
 	waiter := startWaiter(t, newLocker(t, endless, url).NeverRecheck())
 	awaitSubscribers(t, server, 1)
 
-	must(t, server.ClientKillByFilter(t.Context(), "TYPE", "pubsub").Err())
-	must(t, held.Release(t.Context()))
-	must(t, <-waiter)
+	rig.Check(t, server.ClientKillByFilter(t.Context(), "TYPE", "pubsub").Err())
+	rig.Check(t, held.Release(t.Context()))
+	rig.Check(t, <-waiter)
 }
 
 func TestAWaiterWakesWhenADeadHoldersLeaseEnds(t *testing.T) {
@@ -55,8 +56,8 @@ func TestAWaiterWakesWhenADeadHoldersLeaseEnds(t *testing.T) {
 		dying := newLocker(t, usual, url)
 		acquire(t, dying)
 		waiter := startWaiter(t, newLocker(t, endless, url).NeverRecheck())
-		must(t, dying.Close())
-		must(t, <-waiter)
+		rig.Check(t, dying.Close())
+		rig.Check(t, <-waiter)
 	})
 }
 
@@ -67,16 +68,16 @@ func TestAWaiterNoticesAFlush(t *testing.T) {
 	waiter := startWaiter(t, newLocker(t, endless, url))
 	testkit.Eventually(t, "the look that follows subscribing", func() bool { return calls(t, server, "pttl") >= 3 })
 
-	must(t, server.FlushAll(t.Context()).Err())
-	must(t, <-waiter)
+	rig.Check(t, server.FlushAll(t.Context()).Err())
+	rig.Check(t, <-waiter)
 }
 
 func TestAUserWithoutChannelsStillLocks(t *testing.T) {
 	url := testkit.Redis(t, "user default on nopass ~* resetchannels +@all").URL()
 	held := acquire(t, newLocker(t, endless, url))
 	waiter := startWaiter(t, newLocker(t, endless, url))
-	must(t, held.Release(t.Context()))
-	must(t, <-waiter)
+	rig.Check(t, held.Release(t.Context()))
+	rig.Check(t, <-waiter)
 }
 
 func TestWaitingEndsAtTheDeadline(t *testing.T) {
@@ -86,7 +87,7 @@ func TestWaitingEndsAtTheDeadline(t *testing.T) {
 		defer cancel()
 		_, err := newLocker(t, endless, url).Acquire(ctx, name)
 		wantError(t, err, context.DeadlineExceeded)
-		must(t, held.Release(t.Context()))
+		rig.Check(t, held.Release(t.Context()))
 	})
 }
 
@@ -94,6 +95,6 @@ func TestWaitingEndsWhenTheServerDies(t *testing.T) {
 	server := testkit.Redis(t)
 	acquire(t, newLocker(t, endless, server.URL()))
 	waiter := startWaiter(t, newLocker(t, endless, server.URL()))
-	must(t, server.Kill())
+	rig.Check(t, server.Kill())
 	wantError(t, <-waiter, lock.ErrUnreachable)
 }

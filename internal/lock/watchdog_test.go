@@ -6,6 +6,7 @@ import (
 
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestTheWatchdogKeepsALockPastItsLease(t *testing.T) {
@@ -14,14 +15,14 @@ func TestTheWatchdogKeepsALockPastItsLease(t *testing.T) {
 		server := connect(t, url)
 		held := acquire(t, newLocker(t, usual, url))
 		lease := server.PTTL(t.Context(), key).Val()
-		must(t, server.Set(t.Context(), "unrenewed", "", lease+lease/2).Err())
+		rig.Check(t, server.Set(t.Context(), "unrenewed", "", lease+lease/2).Err())
 		testkit.Eventually(t, "a lease and a half to pass", func() bool {
 			return server.Exists(t.Context(), "unrenewed").Val() == 0
 		})
 
-		must(t, held.Context().Err())
+		rig.Check(t, held.Context().Err())
 		wantHeld(t, newLocker(t, usual, url))
-		must(t, held.Release(t.Context()))
+		rig.Check(t, held.Release(t.Context()))
 	})
 }
 
@@ -31,9 +32,9 @@ func TestAFlushLosesTheLockForEveryEntry(t *testing.T) {
 		locker := newLocker(t, usual, url)
 		outer := acquire(t, locker)
 		inner, err := locker.Acquire(outer.Context(), name)
-		must(t, err)
+		rig.Check(t, err)
 
-		must(t, connect(t, url).FlushAll(t.Context()).Err())
+		rig.Check(t, connect(t, url).FlushAll(t.Context()).Err())
 
 		wantLost(t, inner)
 		testkit.Eventually(t, "the outer context to end", func() bool { return outer.Context().Err() != nil })
@@ -48,7 +49,7 @@ func TestTheWatchdogLeavesASuccessorsLeaseAlone(t *testing.T) {
 	url := testkit.Redis(t).URL()
 	server := connect(t, url)
 	held := acquire(t, newLocker(t, usual, url))
-	must(t, server.Set(t.Context(), key, "successor", time.Hour).Err())
+	rig.Check(t, server.Set(t.Context(), key, "successor", time.Hour).Err())
 	wantLost(t, held)
 	if left := server.PTTL(t.Context(), key).Val(); left < time.Minute {
 		t.Fatalf("the successor's hour was cut to %s", left)
@@ -61,10 +62,10 @@ func TestAFrozenServerLosesTheLock(t *testing.T) {
 	locker := newLocker(t, usual, server.URL())
 	held := acquire(t, locker)
 
-	must(t, server.Freeze())
+	rig.Check(t, server.Freeze())
 	wantLost(t, held)
 	wantError(t, locker.Do(patient(t), name, succeed), lock.ErrUnreachable)
 
-	must(t, server.Thaw())
-	must(t, locker.Do(patient(t), name, succeed))
+	rig.Check(t, server.Thaw())
+	rig.Check(t, locker.Do(patient(t), name, succeed))
 }

@@ -7,6 +7,7 @@ import (
 
 	"voucherd/internal/lock"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestDoAndTryReturnWorksErrorAndRelease(t *testing.T) {
@@ -23,7 +24,7 @@ func TestDoAndTryReturnWorksErrorAndRelease(t *testing.T) {
 
 func TestTrySkipsAHeldLockUnlessItReenters(t *testing.T) {
 	locker := newLocker(t, endless, testkit.Redis(t).URL())
-	must(t, locker.Do(t.Context(), name, func(inside context.Context) error {
+	rig.Check(t, locker.Do(t.Context(), name, func(inside context.Context) error {
 		if ran, err := locker.Try(t.Context(), name, succeed); ran || err != nil {
 			t.Errorf("from outside: ran %t with %v", ran, err)
 		}
@@ -36,7 +37,7 @@ func TestTrySkipsAHeldLockUnlessItReenters(t *testing.T) {
 
 func TestALossFoundAtReleaseDoesNotFailTheWork(t *testing.T) {
 	url := testkit.Redis(t).URL()
-	must(t, newLocker(t, endless, url).Do(t.Context(), name, func(ctx context.Context) error {
+	rig.Check(t, newLocker(t, endless, url).Do(t.Context(), name, func(ctx context.Context) error {
 		return connect(t, url).FlushAll(ctx).Err()
 	}))
 }
@@ -45,7 +46,7 @@ func TestWorksContextEndsWithTheLock(t *testing.T) {
 	t.Parallel()
 	url := testkit.Redis(t).URL()
 	err := newLocker(t, usual, url).Do(patient(t), name, func(ctx context.Context) error {
-		must(t, connect(t, url).FlushAll(ctx).Err())
+		rig.Check(t, connect(t, url).FlushAll(ctx).Err())
 		<-ctx.Done()
 		return context.Cause(ctx)
 	})
@@ -72,5 +73,5 @@ func TestAPanicInWorkFreesTheLock(t *testing.T) {
 		}
 		awaitKey(t, connect(t, url), false)
 	}()
-	must(t, newLocker(t, endless, url).Do(t.Context(), name, func(context.Context) error { panic("work") }))
+	rig.Check(t, newLocker(t, endless, url).Do(t.Context(), name, func(context.Context) error { panic("work") }))
 }

@@ -166,6 +166,16 @@ func checkOutput(t testing.TB, stderr string) {
 	}
 }
 
+// Mentions ends the test unless the text has every part.
+func Mentions(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
 // Check ends the test on an error.
 func Check(t testing.TB, err error) {
 	t.Helper()

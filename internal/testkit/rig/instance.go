@@ -6,7 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
+	"testing"
 
 	"voucherd/internal/testkit"
 )
@@ -123,4 +125,12 @@ func (i *Instance) Stop() int {
 func (i *Instance) Logs() string {
 	logs, _ := os.ReadFile(i.logPath) // There are none before the first start.
 	return string(logs)
+}
+
+// AwaitLogs waits until the instance has printed every part.
+func (i *Instance) AwaitLogs(t testing.TB, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		testkit.Eventually(t, "the instance to log "+part, func() bool { return strings.Contains(i.Logs(), part) })
+	}
 }

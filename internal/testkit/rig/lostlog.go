@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"path/filepath"
+
 	"voucherd/eventstore"
 	"voucherd/eventstore/jetstream"
 	"voucherd/eventstore/redisstream"
@@ -41,4 +43,21 @@ func (d *Deployment) MakeEmptyLog() {
 	}
 	Check(d.T, err)
 	Check(d.T, log.Close())
+}
+
+// WantNoLog ends the test if the log's server holds a log.
+func (d *Deployment) WantNoLog() {
+	d.T.Helper()
+	if log, err := d.OpenLog(); err == nil {
+		_ = log.Close()
+		d.T.Fatal("there is a log")
+	}
+}
+
+// ExportLog returns the path of a new export.
+func (d *Deployment) ExportLog(flags ...string) string {
+	d.T.Helper()
+	path := filepath.Join(d.T.TempDir(), "export.jsonl")
+	d.MustRun(0, append([]string{"log", "export", path}, flags...)...)
+	return path
 }

@@ -14,20 +14,14 @@ import (
 	"github.com/lib/pq"
 
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, address string) *sql.DB {
 	connector, err := NewConnector(address)
-	must(t, err)
+	rig.Check(t, err)
 	db := sql.OpenDB(connector)
 	t.Cleanup(func() {
 		_ = db.Close()
@@ -38,7 +32,7 @@ func open(t *testing.T, address string) *sql.DB {
 
 func openProxied(t *testing.T) (*sql.DB, *testkit.Proxy) {
 	address, err := url.Parse(testkit.Database(t))
-	must(t, err)
+	rig.Check(t, err)
 	proxy := testkit.NewProxy(t, address.Host)
 	address.Host = proxy.Addr()
 	return open(t, address.String()), proxy
@@ -48,7 +42,7 @@ func TestParametersAreReadAsWithTheDriversDefaults(t *testing.T) {
 	t.Parallel()
 	address := testkit.Database(t)
 	plain, err := sql.Open("postgres", address)
-	must(t, err)
+	rig.Check(t, err)
 	defer plain.Close()
 	ours := open(t, address)
 	moment := time.Date(2026, 12, 25, 10, 0, 0, 123456000, time.FixedZone("", 8*3600))
@@ -67,8 +61,8 @@ func TestParametersAreReadAsWithTheDriversDefaults(t *testing.T) {
 	} {
 		for _, value := range values {
 			var got, want string
-			must(t, ours.QueryRow("SELECT quote_nullable($1::"+sqlType+")", value).Scan(&got))
-			must(t, plain.QueryRow("SELECT quote_nullable($1::"+sqlType+")", value).Scan(&want))
+			rig.Check(t, ours.QueryRow("SELECT quote_nullable($1::"+sqlType+")", value).Scan(&got))
+			rig.Check(t, plain.QueryRow("SELECT quote_nullable($1::"+sqlType+")", value).Scan(&want))
 			if got != want {
 				t.Errorf("%#v as %s is read as %s, and by default as %s", value, sqlType, got, want)
 			}
@@ -120,7 +114,7 @@ func TestEveryKindOfCallEndsOnASilentConnection(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			db, proxy := openProxied(t)
-			must(t, db.Ping())
+			rig.Check(t, db.Ping())
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			err := call(ctx, db, func() {
@@ -131,7 +125,7 @@ func TestEveryKindOfCallEndsOnASilentConnection(t *testing.T) {
 				t.Fatalf("got %v", err)
 			}
 			testkit.Eventually(t, "the connection to be closed", func() bool { return db.Stats().OpenConnections == 0 })
-			must(t, db.Ping())
+			rig.Check(t, db.Ping())
 		})
 	}
 }
@@ -143,11 +137,11 @@ func TestOneSilentConnectionRetiresTheOthers(t *testing.T) {
 	var idle []*sql.Conn
 	for range 8 {
 		connection, err := db.Conn(t.Context())
-		must(t, err)
+		rig.Check(t, err)
 		idle = append(idle, connection)
 	}
 	for _, connection := range idle {
-		must(t, connection.Close())
+		rig.Check(t, connection.Close())
 	}
 	proxy.Silence()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -155,7 +149,7 @@ func TestOneSilentConnectionRetiresTheOthers(t *testing.T) {
 	if err := db.PingContext(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v", err)
 	}
-	must(t, db.Ping())
+	rig.Check(t, db.Ping())
 }
 
 func TestOnlyLongWorkMayOutlastTheCallTimeout(t *testing.T) {
@@ -169,10 +163,10 @@ func TestOnlyLongWorkMayOutlastTheCallTimeout(t *testing.T) {
 	if _, err := db.Exec("SELECT pg_sleep(3600)"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an ordinary statement gave %v", err)
 	}
-	must(t, <-long)
+	rig.Check(t, <-long)
 	testkit.Eventually(t, "the server to stop the statement", func() bool {
 		var running bool
-		must(t, db.QueryRow(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep')`).Scan(&running))
+		rig.Check(t, db.QueryRow(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep')`).Scan(&running))
 		return !running
 	})
 }
@@ -187,7 +181,7 @@ func TestHostsAreReadAsPsqlReadsThem(t *testing.T) {
 		"host=one,two user=ann password=p@ss,word dbname=db": {"one 5432", "two 5432"},
 	} {
 		connector, err := NewConnector(address)
-		must(t, err)
+		rig.Check(t, err)
 		var got []string
 		for _, host := range connector.hosts {
 			got = append(got, fmt.Sprint(host.Host, " ", host.Port))

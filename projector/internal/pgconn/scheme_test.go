@@ -3,6 +3,8 @@ package pgconn
 import (
 	"strings"
 	"testing"
+
+	"voucherd/internal/testkit/rig"
 )
 
 func TestAURLWithAnotherSchemeIsNamedAndConnectsNowhere(t *testing.T) {
@@ -13,7 +15,7 @@ func TestAURLWithAnotherSchemeIsNamedAndConnectsNowhere(t *testing.T) {
 		"jdbc:postgresql://host/db?password=777777",
 	} {
 		connector, err := NewConnector(address)
-		must(t, err)
+		rig.Check(t, err)
 		_, err = connector.Connect(t.Context())
 		if err == nil || !strings.Contains(err.Error(), "postgres://") || strings.Contains(err.Error(), "777777") {
 			t.Errorf("%s: got %v", address, err)

@@ -3,12 +3,14 @@ package pgconn
 import (
 	"testing"
 	"time"
+
+	"voucherd/internal/testkit/rig"
 )
 
 func TestPreferringAStandbyStillEndsWhenNoHostAnswers(t *testing.T) {
 	t.Parallel()
 	connector, err := NewConnector("host=" + t.TempDir() + " target_session_attrs=prefer-standby")
-	must(t, err)
+	rig.Check(t, err)
 	ended := make(chan error, 1)
 	go func() {
 		_, err := connector.Connect(t.Context())
