@@ -77,7 +77,7 @@ func TestWhichMessagesBelongToAHistory(t *testing.T) {
 			t.Parallel()
 			log := logOf(t, row.messages...)
 			var kept, skipped string
-			folds, err := history.FoldAll(t.Context(), log, func() *domain.Sale { return &domain.Sale{} }, history.Observer{
+			fold, err := history.FoldVoucher(t.Context(), log, "v", &domain.Sale{}, history.Observer{
 				OnSkip: func(position eventstore.Position, _ error) { skipped += fmt.Sprint(position.Major) },
 				OnEvent: func(record *eventstore.Record) error {
 					kept += fmt.Sprint(record.Position.Major)
@@ -85,8 +85,8 @@ func TestWhichMessagesBelongToAHistory(t *testing.T) {
 				},
 			})
 			rig.Check(t, err)
-			if kept != row.kept || skipped != row.skipped || (folds["v"].Break == nil) != (row.fault == "") {
-				t.Errorf("kept %s, skipped %s, and broke at %v", kept, skipped, folds["v"].Break)
+			if kept != row.kept || skipped != row.skipped || (fold.Break == nil) != (row.fault == "") {
+				t.Errorf("kept %s, skipped %s, and broke at %v", kept, skipped, fold.Break)
 			}
 			alone, err := history.FoldVerified(t.Context(), log, "v", history.Verification{})
 			rig.Check(t, err)

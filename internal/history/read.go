@@ -32,36 +32,6 @@ func FoldVoucher[S State](ctx context.Context, log eventstore.Log, voucherID str
 	return fold, fold.finish()
 }
 
-// FoldAll folds every voucher in one pass over the log. The observer sees every event.
-func FoldAll[S State](ctx context.Context, log eventstore.Log, newState func() S, observer Observer) (map[string]*Fold[S], error) {
-	folds := map[string]*Fold[S]{}
-	for record, err := range log.Read(ctx, "", eventstore.Position{}) {
-		if err != nil {
-			return nil, err
-		}
-		observer.count()
-		id := record.VoucherID()
-		if id == "" {
-			if record.Foreign != nil { // Else it is a barrier.
-				observer.skip(&record, record.Foreign)
-			}
-			continue
-		}
-		if folds[id] == nil {
-			folds[id] = &Fold[S]{State: newState(), observer: &observer}
-		}
-		if err := folds[id].add(&record); err != nil {
-			return nil, err
-		}
-	}
-	for _, fold := range folds {
-		if err := fold.finish(); err != nil {
-			return nil, err
-		}
-	}
-	return folds, nil
-}
-
 // Orders gathers what the log has of each order of a voucher, on both sides of any break.
 func Orders(ctx context.Context, log eventstore.Log, voucherID string) (map[domain.ID]*domain.Order, error) {
 	orders := map[domain.ID]*domain.Order{}
