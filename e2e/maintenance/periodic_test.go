@@ -2,13 +2,16 @@ package maintenance
 
 import (
 	"bytes"
+	"encoding/json"
 	"strings"
 	"sync"
 	"testing"
 
 	"voucherd/eventstore"
+	"voucherd/internal/reconciler"
 	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
+	"voucherd/redisscripts"
 )
 
 // behindProxy is the deployment as one sees it who reaches the log through a proxy.
@@ -74,6 +77,22 @@ func TestThePeriodicPassReloadsAStaleGateAndReportsDrift(t *testing.T) {
 		execute(t, d.DB(), `DELETE FROM voucherd.orders`)
 		api.AwaitLogs(t, "it has 0 order rows at version 2")
 	})
+}
+
+func TestThePeriodicPassKeepsItsPlaceWhilePostgresIsDown(t *testing.T) {
+	t.Parallel()
+	d := rig.New(t, rig.JetStream)
+	d.PostgresURL = "postgres://ann@" + testkit.FreeAddress(t) + "/shop"
+	gate := redisscripts.NewGate(d.Redis(d.RedisURL))
+	rig.Check(t, gate.SetLastPass(t.Context(), []byte(`{"cursor":"halfway"}`)))
+
+	d.Serve("--roles", "reconciler", "--reconcile-every", "100ms")
+	var pass reconciler.Pass
+	testkit.Eventually(t, "a pass", func() bool {
+		stored, err := gate.LastPass(t.Context())
+		return err == nil && json.Unmarshal(stored, &pass) == nil && pass.At != 0
+	})
+	equal(t, "the last idle voucher to have had its turn", pass.Cursor, "halfway")
 }
 
 func TestLocksOnThreeServers(t *testing.T) {

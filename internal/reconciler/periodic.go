@@ -126,18 +126,21 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids []string, isUp bool) {
 	ctx, cancel := context.WithTimeout(ctx, postgresTimeout)
 	defer cancel()
-	query := domain.VoucherQuery{Limit: idlePerPass}
 	if last != nil {
-		query.After = last.Cursor
+		pass.Cursor = last.Cursor // It stays if Postgres fails, or each failure would begin the round again.
 	}
 	ids, err := p.Postgres.StalledIDs(ctx)
 	if err != nil {
 		return nil, false
 	}
-	idle, _ := p.Postgres.Vouchers(ctx, query) // They get their turn in a later pass.
+	idle, err := p.Postgres.Vouchers(ctx, domain.VoucherQuery{After: pass.Cursor, Limit: idlePerPass})
+	if err != nil {
+		return ids, true // They get their turn in a later pass.
+	}
 	for i := range idle {
 		ids = append(ids, idle[i].ID)
 	}
+	pass.Cursor = ""
 	if len(idle) == idlePerPass {
 		pass.Cursor = idle[len(idle)-1].ID
 	}
