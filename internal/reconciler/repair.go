@@ -3,6 +3,8 @@ package reconciler
 import (
 	"context"
 	"fmt"
+
+	"voucherd/redisscripts"
 )
 
 // RepairOptions say how far a repair may go.
@@ -49,7 +51,7 @@ func (r *Reconciler) repair(ctx context.Context, voucherID string, options *Repa
 	if err != nil {
 		return before, err
 	}
-	after, err := r.Check(ctx, voucherID, options.Depth)
+	after, err := r.checkRepaired(ctx, voucherID, options.Depth)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +62,22 @@ func (r *Reconciler) repair(ctx context.Context, voucherID string, options *Repa
 	after.Repaired, after.SavedTo, after.LostOrders = before.Findings, before.SavedTo, before.LostOrders
 	after.Restored, after.NotRestored, after.KeysLost = before.Restored, before.NotRestored, before.KeysLost
 	return after, nil
+}
+
+// checkRepaired reloads a gate that is stale again. A projector that had stalled on the voucher may flag it
+// so at any time, in order to check the log, and that is no failure of the repair.
+func (r *Reconciler) checkRepaired(ctx context.Context, voucherID string, depth Depth) (*Report, error) {
+	const maxReloads = 3
+	for reloads := 0; ; reloads++ {
+		report, err := r.Check(ctx, voucherID, depth)
+		isStale := report != nil && report.Gate.State == string(redisscripts.Stale)
+		if err != nil || !isStale || reloads == maxReloads {
+			return report, err
+		}
+		if err := r.Loader.Reload(ctx, voucherID); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (r *Reconciler) mend(ctx context.Context, report *Report, options *RepairOptions) error {
