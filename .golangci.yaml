@@ -57,7 +57,7 @@ linters:
         domain:
           files: ["${config-path}/domain/**", "!$test"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, golang.org/x/text/width]
 
         api:
           files: ["${config-path}/api/**", "!$test"]

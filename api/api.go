@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -31,6 +30,13 @@ type Reports interface {
 	Orders(ctx context.Context, query domain.OrderQuery) ([]domain.Order, error)
 	// Order returns nil for an order that it lacks.
 	Order(ctx context.Context, id domain.ID) (*domain.Order, error)
+}
+
+// Codes finds an order by its code alone.
+type Codes interface {
+	// FindCode returns the order with its own and its voucher's id, or nil if it is sure that no order
+	// has the code. shopID, unless empty, leaves out the other shops.
+	FindCode(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error)
 }
 
 // History reads events from the log, as they are stored.
@@ -63,6 +69,10 @@ type Config struct {
 	Metrics Metrics
 	Logger  zerolog.Logger
 	Auth    Auth
+	// Codes may be nil. A code must then come with its voucher's id.
+	Codes Codes
+	// StaffRevoked lists the names whose staff tokens are refused.
+	StaffRevoked []string
 	// Timezone is where a time without an offset is read. If nil, such a time is refused.
 	Timezone *time.Location
 	// CORSOrigins may call from a browser.
@@ -94,7 +104,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 		router.Use(cors.Handler(cors.Options{
 			AllowedOrigins: config.CORSOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch},
-			AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-Match", "X-Request-ID", "X-User-ID"},
+			AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-Match", "X-Actor", "X-Request-ID", "X-User-ID"},
 			ExposedHeaders: []string{"ETag", "Location", "Retry-After", "X-Request-ID"},
 			MaxAge:         7200,
 		}))
@@ -103,72 +113,4 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	router.NotFound(s.notFound(router))
 	router.MethodNotAllowed(s.methodNotAllowed(router))
 	return router, nil
-}
-
-func (s *server) route(router chi.Router) {
-	get := func(path string, handler http.HandlerFunc) {
-		router.Get(path, handler)
-		router.Head(path, handler)
-	}
-	get("/healthz", s.handle("probe", anyone, s.healthz))
-	get("/readyz", s.handle("probe", anyone, s.readyz))
-	get("/metrics", s.handle("probe", operator, s.metrics))
-	if s.ProbesOnly {
-		return
-	}
-	get("/openapi.yaml", s.handle("static", anyone, serveOpenAPI))
-	s.routeConsole(get)
-	get("/v1/time", s.handle("get_time", anyone, serveTime))
-
-	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
-	router.Post("/v1/vouchers", s.handle("create_voucher", operator, fewAtATime(s.createVoucher)))
-	get("/v1/vouchers", s.handle("list_vouchers", anyone, atMost(publicListSlots, "too many lists of vouchers are being sent on this instance; ask again", s.listVouchers)))
-	get(voucher, s.handle("get_voucher", anyone, s.getVoucher))
-	router.Patch(voucher, s.handle("change_voucher", operator, fewAtATime(s.changeVoucher)))
-	get(voucher+"/events", s.handle("list_events", operator, s.listEvents))
-	get(voucher+"/status", s.handle("get_status", operator, s.voucherStatus))
-	get("/v1/status", s.handle("get_status", operator, s.status))
-
-	router.Post(voucher+"/orders", s.handle("place_order", buyer, s.placeOrder))
-	get(order, s.handle("get_order", buyer, s.getLiveOrder))
-	get(order+"/events", s.handle("list_events", operator, s.listOrderEvents))
-	router.Post(order+"/cancel", s.handle("cancel_order", buyer, s.step(domain.Cancel)))
-	router.Post(order+"/pay", s.handle("pay_order", backend, s.step(domain.Pay)))
-	router.Post(order+"/redeem", s.handle("redeem_order", backend, s.step(domain.Redeem)))
-	router.Post(order+"/refund", s.handle("refund_order", backend, s.step(domain.Refund)))
-	get("/v1/orders", s.handle("list_orders", buyer, s.listOrders))
-	get("/v1/orders/{order}", s.handle("find_order", buyer, s.findOrder))
-}
-
-// notFound routes a path that ends in a slash again without it, and otherwise answers 404.
-func (s *server) notFound(router chi.Router) http.HandlerFunc {
-	refuse := s.handle("other", anyone, func(*call) error {
-		return &problem{code: codeNotFound, detail: "there is no such route; /openapi.yaml lists them"}
-	})
-	return func(w http.ResponseWriter, r *http.Request) {
-		path, hadSlash := strings.CutSuffix(r.URL.Path, "/")
-		if !hadSlash || path == "" || strings.HasSuffix(path, "/") {
-			refuse(w, r)
-			return
-		}
-		route := chi.RouteContext(r.Context())
-		route.Reset()
-		route.RoutePath = path
-		again := r.Clone(r.Context())
-		again.URL.Path = path
-		router.ServeHTTP(w, again)
-	}
-}
-
-func (s *server) methodNotAllowed(router chi.Router) http.HandlerFunc {
-	return s.handle("other", anyone, func(c *call) error {
-		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch} {
-			if router.Match(chi.NewRouteContext(), method, c.r.URL.Path) {
-				allowed = append(allowed, method)
-			}
-		}
-		c.w.Header().Set("Allow", strings.Join(allowed, ", "))
-		return &problem{code: codeMethodNotAllowed, detail: "this route takes " + strings.Join(allowed, ", ")}
-	})
 }

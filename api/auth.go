@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"voucherd/domain"
 )
 
 // Auth holds the keys and token settings that callers are checked against. Only AdminKey is required.
@@ -25,6 +27,9 @@ type Auth struct {
 	SecondAdminKey   string
 	SecondServiceKey string
 	SecondJWTSecret  string
+	// StaffSecret verifies staff tokens. It must differ from every other secret.
+	StaffSecret       string
+	SecondStaffSecret string
 	// JWTLeeway is how far ahead a token's nbf may be. It never applies to exp.
 	JWTLeeway time.Duration
 }
@@ -33,20 +38,27 @@ func thoseSet(secrets ...string) []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
-// role is ordered: each role has all the rights of the lower ones.
-type role int
-
-const (
-	anyone role = iota
-	buyer
-	backend
-	operator
-)
-
 type caller struct {
-	role role
+	role  role
+	actor domain.Actor
 	// userID is set for a buyer, who sees no other buyer's orders.
 	userID string
+	// shopID is set for the staff of one shop, who see no other shop's orders.
+	shopID string
+}
+
+// command begins a command in the caller's name, and within what the caller may see.
+func (who caller) command(action domain.Action) domain.Command {
+	return domain.Command{Action: action, Actor: who.actor, UserID: who.userID, ShopID: who.shopID, AsTill: who.role == till}
+}
+
+func (who caller) sees(order *domain.Order) bool {
+	return (who.userID == "" || who.userID == order.UserID) && (who.shopID == "" || who.shopID == order.ShopID)
+}
+
+// seesPrivate says whether the caller is shown more of a voucher than the public is.
+func (who caller) seesPrivate(terms *domain.Terms) bool {
+	return mayReadPrivate.admits(who) && terms.RefusalForShop(who.shopID) == ""
 }
 
 // keyRing holds one role's keys as digests, so that timing does not even reveal a key's length.
@@ -71,6 +83,7 @@ func (r keyRing) has(digest [sha256.Size]byte) bool {
 type authenticator struct {
 	admin, service keyRing
 	tokens         *tokenVerifier
+	staff          *staffVerifier
 }
 
 func newAuthenticator(ctx context.Context, config *Config) (*authenticator, error) {
@@ -83,37 +96,94 @@ func newAuthenticator(ctx context.Context, config *Config) (*authenticator, erro
 	case slices.ContainsFunc(service, admin.has):
 		return nil, errors.New("the admin key and the service key must differ")
 	}
-	tokens, err := newTokenVerifier(ctx, config)
-	return &authenticator{admin: admin, service: service, tokens: tokens}, err
-}
-
-func (a *authenticator) authorise(r *http.Request, minRole role) (caller, error) {
-	who, err := a.identify(r)
-	switch {
-	case err != nil || who.role >= minRole:
-		return who, err
-	case minRole == operator:
-		return who, &problem{code: codeForbidden, detail: "this needs the admin key"}
-	default:
-		return who, &problem{code: codeForbidden, detail: "this needs the service key or the admin key"}
+	staff, err := newStaffVerifier(config)
+	if err != nil {
+		return nil, err
 	}
+	tokens, err := newTokenVerifier(ctx, config)
+	return &authenticator{admin: admin, service: service, tokens: tokens, staff: staff}, err
 }
 
-func (a *authenticator) identify(r *http.Request) (caller, error) {
+func (a *authenticator) authorise(r *http.Request, needed *permission) (who caller, err error) {
+	if needed.admits(caller{role: anyone}) {
+		return a.identifyInsider(bearerOf(r))
+	}
+	who, err = a.identify(bearerOf(r))
+	switch {
+	case err != nil:
+		return who, err
+	case !needed.admits(who):
+		return who, needed.refusal()
+	}
+	who.actor, err = who.namedActor(r.Header["X-Actor"])
+	return who, err
+}
+
+// bearerOf returns the request's key or token, or the empty text.
+func bearerOf(r *http.Request) string {
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	credential = strings.TrimSpace(credential)
-	if credential == "" || !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
+func isToken(credential string) bool { return strings.Count(credential, ".") == 2 }
+
+func (a *authenticator) identify(credential string) (caller, error) {
+	if credential == "" {
 		return caller{}, &problem{code: codeUnauthenticated, detail: "the header Authorization must be `Bearer` and a key or token"}
 	}
+	if who, isKey := a.identifyKey(credential); isKey {
+		return who, nil
+	}
+	var refusal error = &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
+	if a.tokens != nil && isToken(credential) { // Buyers come first, since they are the many.
+		userID, err := a.tokens.verify(credential)
+		if err == nil {
+			return caller{role: buyer, actor: domain.ByBuyer, userID: userID}, nil
+		}
+		refusal = err
+	}
+	if who, isStaff, err := a.staff.verify(credential); isStaff {
+		return who, err
+	}
+	return caller{}, refusal
+}
+
+// identifyInsider is for a route that anyone may use. There, all but the keys and staff are the
+// public, whatever they send.
+func (a *authenticator) identifyInsider(credential string) (caller, error) {
+	if credential == "" {
+		return caller{}, nil
+	}
+	if who, isKey := a.identifyKey(credential); isKey {
+		return who, nil
+	}
+	who, _, err := a.staff.verify(credential)
+	return who, err
+}
+
+func (a *authenticator) identifyKey(credential string) (who caller, isKey bool) {
 	digest := sha256.Sum256([]byte(credential))
 	switch {
 	case a.admin.has(digest):
-		return caller{role: operator}, nil
+		return caller{role: operator, actor: domain.ByOperator}, true
 	case a.service.has(digest):
-		return caller{role: backend}, nil
-	case a.tokens == nil || strings.Count(credential, ".") != 2:
-		return caller{}, &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
+		return caller{role: backend, actor: domain.ByBackend}, true
 	}
-	userID, err := a.tokens.verify(credential)
-	return caller{role: buyer, userID: userID}, err
+	return caller{}, false
+}
+
+// namedActor adds the name from the header X-Actor.
+func (who caller) namedActor(names []string) (domain.Actor, error) {
+	switch {
+	case len(names) > 1:
+		return "", invalid("X-Actor is given twice")
+	case len(names) == 0 || names[0] == "":
+		return who.actor, nil
+	case who.role != backend && who.role != operator:
+		return "", &problem{code: codeForbidden, detail: "a token names its own actor: X-Actor needs the service key or the admin key"}
+	}
+	return who.actor + ":" + domain.Actor(names[0]), domain.CheckUserID("X-Actor", names[0])
 }

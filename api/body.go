@@ -86,6 +86,16 @@ func checkNames(data []byte, known []string) error {
 	return nil
 }
 
+// countMembers also counts those that repeat a key.
+func countMembers(object []byte) (count int) {
+	for tokens := fastjson.NewTokenizer(object); tokens.Next(); {
+		if tokens.IsKey && tokens.Depth == 1 && tokens.Delim == 0 {
+			count++
+		}
+	}
+	return count
+}
+
 func unknownName(what, name string, known []string) error {
 	if len(known) == 0 {
 		return invalid("unknown %s %.64q: this route takes none", what, name)

@@ -179,7 +179,12 @@ func FuzzBodies(f *testing.F) {
 		}
 
 		step := &call{w: httptest.NewRecorder(), r: httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))}
-		reference, err := step.readReference()
-		check(domain.Event{Type: domain.OrderPaid, VoucherID: "v", OrderID: 1, UserID: "u", Reference: reference}, err)
+		paid := domain.Event{Type: domain.OrderPaid, VoucherID: "v", OrderID: 1, UserID: "u"}
+		fields, err := step.readObject("reference")
+		if err == nil {
+			paid.Reference = valueOr(field(fields, "reference", reference), "")
+			err = fields.err
+		}
+		check(paid, err)
 	})
 }

@@ -32,14 +32,14 @@ type call struct {
 }
 
 // handle wraps a handler with what every route needs: a request id, authorisation, metrics and logging.
-func (s *server) handle(operation string, minRole role, handler func(*call) error) http.HandlerFunc {
+func (s *server) handle(operation string, needed *permission, handler func(*call) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
 		c := &call{w: w, r: r, id: s.ids.forRequest(r)}
 		w.Header()["X-Request-Id"] = []string{c.id}
 		outcome := "ok"
 		var p *problem
-		if err := s.run(c, minRole, handler); err != nil {
+		if err := s.run(c, needed, handler); err != nil {
 			p = problemOf(err)
 			p.write(c)
 			outcome = p.code
@@ -50,7 +50,7 @@ func (s *server) handle(operation string, minRole role, handler func(*call) erro
 	}
 }
 
-func (s *server) run(c *call, minRole role, handler func(*call) error) (err error) {
+func (s *server) run(c *call, needed *permission, handler func(*call) error) (err error) {
 	defer func() {
 		switch cause := recover(); cause {
 		case nil:
@@ -60,8 +60,8 @@ func (s *server) run(c *call, minRole role, handler func(*call) error) (err erro
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	if minRole > anyone {
-		if c.caller, err = s.callers.authorise(c.r, minRole); err != nil {
+	if needed != mayIgnoreCaller {
+		if c.caller, err = s.callers.authorise(c.r, needed); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (s *server) logAnswer(c *call, operation string, p *problem, took time.Dura
 	switch {
 	case c.cutShort != nil:
 		level = zerolog.WarnLevel
-	case p == nil && (operation == "create_voucher" || operation == "change_voucher"): // These stay at the info level.
+	case p == nil && (operation == "create_voucher" || operation == "change_voucher" || operation == "void_voucher"): // These stay at the info level.
 	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
 		logger, level = &s.Logger, zerolog.DebugLevel
 	case p.code == codeInternal:
@@ -90,7 +90,7 @@ func (s *server) logAnswer(c *call, operation string, p *problem, took time.Dura
 	}
 }
 
-var jsonType, noStore = []string{"application/json"}, []string{"no-store"}
+var jsonType, noStore, private = []string{"application/json"}, []string{"no-store"}, []string{"private, no-store"}
 
 // send writes a JSON body, which is not to be cached unless the handler has said otherwise.
 func (c *call) send(status int, body []byte) {
@@ -104,10 +104,17 @@ func (c *call) send(status int, body []byte) {
 // forbidCaching sets no-store, unless the handler has set Cache-Control. A POST needs none: no cache
 // keeps its answer.
 func (c *call) forbidCaching(header http.Header) {
-	if c.r.Method != http.MethodPost && header["Cache-Control"] == nil {
+	switch {
+	case c.r.Method == http.MethodPost, header["Cache-Control"] != nil:
+	case c.caller.role == anyone:
 		header["Cache-Control"] = noStore
+	default:
+		c.keepPrivate()
 	}
 }
+
+// keepPrivate marks a reply that shows more than the public may see.
+func (c *call) keepPrivate() { c.w.Header()["Cache-Control"] = private }
 
 func sendJSON[T any](c *call, status int, value T) error {
 	body, err := json.Marshal(value)

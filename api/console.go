@@ -31,13 +31,13 @@ var consoleTypes = map[string]string{
 }
 
 func (s *server) routeConsole(get func(path string, handler http.HandlerFunc)) {
-	redirect := s.handle("static", anyone, func(c *call) error {
+	redirect := s.handle("static", mayIgnoreCaller, func(c *call) error {
 		http.Redirect(c.w, c.r, consolePath, http.StatusFound)
 		return nil
 	})
 	get("/", redirect)
 	get("/console", redirect)
-	get(consolePath+"*", s.handle("static", anyone, serveConsole))
+	get(consolePath+"*", s.handle("static", mayIgnoreCaller, serveConsole))
 }
 
 func serveConsole(c *call) error {

@@ -22,6 +22,7 @@ const csvPieceTimeout = time.Minute
 var csvHeader = []string{
 	"id", "voucher_id", "user_id", "status", "created_at", "pay_by", "paid_at",
 	"cancelled_at", "expired_at", "redeemed_at", "refunded_at", "payment_reference", "closing_reference",
+	"shop_id", "amount", "currency", "updated_at", "use_by", "lapsed_at", "redeemed_by",
 }
 
 // wantsCSV says whether the Accept header ranks CSV above JSON. On a tie, the first wins.
@@ -51,7 +52,7 @@ func (s *server) exportOrders(c *call, l *listing, orders source[domain.Order]) 
 	header := c.w.Header()
 	header.Set("Content-Type", "text/csv; charset=utf-8")
 	header.Set("Content-Disposition", `attachment; filename="orders.csv"`)
-	header["Cache-Control"] = noStore
+	c.keepPrivate()
 	_, _ = io.WriteString(c.w, "\uFEFF")  // Without it, Excel reads the file in a legacy encoding.
 	_, _ = c.w.Write(lines.of(csvHeader)) // If these fail, so does the next write.
 	for {
@@ -94,6 +95,8 @@ func csvRow(o *domain.Order) []string {
 		o.ClosedAt(domain.Cancelled).String(), o.ClosedAt(domain.Expired).String(),
 		o.ClosedAt(domain.Redeemed).String(), o.ClosedAt(domain.Refunded).String(),
 		textCell(o.Payment.Reference), textCell(o.Closing.Reference),
+		textCell(o.ShopID), strconv.FormatInt(o.Amount, 10), textCell(o.Currency), o.UpdatedAt().String(), o.UseBy.String(),
+		o.LapsedAt.String(), textCell(string(o.RedeemedBy)),
 	}
 }
 

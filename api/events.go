@@ -27,6 +27,9 @@ func (s *server) listEvents(c *call) error {
 		}
 		listing.cursor = cmp.Or(listing.cursor, text)
 	}
+	if err := s.refuseOtherShop(c, voucherID); err != nil {
+		return err
+	}
 	events := source[json.RawMessage]{
 		store: eventLog, turns: s.turns.events, maxRows: eventRows, keyOf: versionOf,
 		read: func(ctx context.Context, after string, limit int) ([]json.RawMessage, error) {
@@ -38,7 +41,43 @@ func (s *server) listEvents(c *call) error {
 			return events, err
 		},
 	}
-	return sendPage(c, listing, events, func(event *json.RawMessage) ([]byte, error) { return json.Marshal(event) })
+	return sendPage(c, listing, events, c.encodeEvent)
+}
+
+func (s *server) refuseOtherShop(c *call, voucherID string) error {
+	if c.caller.shopID == "" {
+		return nil
+	}
+	view, err := s.view(voucherID)
+	if err != nil {
+		return err
+	}
+	if outcome := view.Voucher.RefusalForShop(c.caller.shopID); outcome != "" {
+		return refusal(voucherID, &domain.Answer{Outcome: outcome}, nil)
+	}
+	return nil
+}
+
+// encodeEvent gives the event as it is stored, but for a code that the caller may not see.
+func (c *call) encodeEvent(event *json.RawMessage) ([]byte, error) {
+	if maySeeCodes.admits(c.caller) {
+		return json.Marshal(event)
+	}
+	return withoutCode(*event)
+}
+
+func withoutCode(object json.RawMessage) (encoded json.RawMessage, err error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(object, &members); err != nil {
+		return nil, err
+	}
+	delete(members, "code")
+	if restatement, has := members["restatement"]; has {
+		if members["restatement"], err = withoutCode(restatement); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(members)
 }
 
 // versionOf reads the version of a stored event. Counting would not do, since a repair skips some.
@@ -47,13 +86,18 @@ func versionOf(event *json.RawMessage) string {
 }
 
 func (s *server) listOrderEvents(c *call) error {
-	order, err := s.executeOnOrder(c, domain.ReadOrder, "")
+	order, err := s.executeOnOrder(c, c.caller.command(domain.ReadOrder))
 	if err != nil {
 		return err
 	}
 	events, err := readFromStore(c, eventLog, func(ctx context.Context) ([]json.RawMessage, error) { return s.History.EventsOf(ctx, order) })
 	if err != nil {
 		return err
+	}
+	for i := range events {
+		if events[i], err = c.encodeEvent(&events[i]); err != nil {
+			return err
+		}
 	}
 	return sendJSON(c, http.StatusOK, struct {
 		Items []json.RawMessage `json:"items"`

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"math/big"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -73,6 +72,11 @@ func trimmedID(name string, raw json.RawMessage) (string, error) {
 	return strings.TrimSpace(id), err
 }
 
+func reference(name string, raw json.RawMessage) (string, error) {
+	value, err := textOrDigits(name, raw)
+	return value, cmp.Or(err, domain.CheckToken(name, value))
+}
+
 // keyword reads a text in lower case and without outer spaces.
 func keyword(name string, raw json.RawMessage) (string, error) {
 	value, err := text(name, raw)
@@ -118,50 +122,47 @@ func trimLeadingZeros(number string) string {
 	return number
 }
 
-// A space between two digits stays, so that "1 5m" is refused.
-var spaceAtUnit = regexp.MustCompile(` *([a-z]) *`)
-
 func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 	value, err := keyword(name, raw)
 	if err == nil && value == "" {
 		return 0, nil
 	}
-	value = spaceAtUnit.ReplaceAllString(value, "$1")
-	var days int
-	if count, rest, found := strings.Cut(value, "d"); found && digitsOnly.MatchString(count) && len(count) < 5 {
-		days, _ = strconv.Atoi(count)
-		value = cmp.Or(rest, "0s")
-	}
-	span, parseErr := time.ParseDuration(value)
-	if errors.Join(err, parseErr) != nil || span < 0 {
+	span, parseErr := timetext.ParseSpan(value)
+	if errors.Join(err, parseErr) != nil {
 		return 0, invalid(`%s must be a span with a unit, such as "90s", "15m" or "2d"`, name)
 	}
-	span += time.Duration(days) * 24 * time.Hour
 	if span < time.Second {
 		return 0, invalid("%s must be 1s or more; leave it out for orders that never expire", name)
 	}
 	return domain.Duration(span.Microseconds()), nil
 }
 
-// momentIn reads a time without an offset in the given zone, or refuses it if that is nil.
-func momentIn(zone *time.Location, parse func(string, *time.Location) (time.Time, error)) parser[domain.Time] {
+// timeParser is one of timetext's.
+type timeParser func(string, *time.Location) (time.Time, error)
+
+func momentIn(zone *time.Location, parse timeParser) parser[domain.Time] {
 	return func(name string, raw json.RawMessage) (domain.Time, error) {
 		value, err := text(name, raw)
 		if err != nil {
 			return 0, invalid(`%s must be a string such as "2026-12-25T10:00:00+08:00"`, name)
 		}
-		if strings.TrimSpace(value) == "" {
-			return 0, nil
-		}
-		moment, err := parse(value, zone)
-		switch {
-		case errors.Is(err, timetext.ErrNoOffset):
-			return 0, invalid("%s %q is refused: %v; add one such as +08:00 or Z, or start voucherd with --timezone", name, value, err)
-		case err != nil:
-			return 0, invalid("%s %.60q is refused: %v", name, value, err)
-		case domain.TimeOf(moment) == 0:
-			return 1, nil // Zero would mean "not set".
-		}
-		return domain.TimeOf(moment), nil
+		return parseMoment(name, value, zone, parse)
 	}
+}
+
+// parseMoment reads a time without an offset in the given zone, or refuses it if that is nil.
+func parseMoment(name, value string, zone *time.Location, parse timeParser) (domain.Time, error) {
+	if strings.TrimSpace(value) == "" {
+		return 0, nil
+	}
+	moment, err := parse(value, zone)
+	switch {
+	case errors.Is(err, timetext.ErrNoOffset):
+		return 0, invalid("%s %q is refused: %v; add one such as +08:00 or Z, or start voucherd with --timezone", name, value, err)
+	case err != nil:
+		return 0, invalid("%s %.60q is refused: %v", name, value, err)
+	case domain.TimeOf(moment) == 0:
+		return 1, nil // Zero would mean "not set".
+	}
+	return domain.TimeOf(moment), nil
 }

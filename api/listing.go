@@ -5,11 +5,14 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"voucherd/domain"
+	"voucherd/internal/timetext"
 )
 
 const defaultPageSize, maxPageSize = 100, 1000
@@ -82,4 +85,32 @@ func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error)
 
 func (k cursorKind) after(key string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(k.prefix + key))
+}
+
+// word reads a filter that is absent or one of the known words, in any case.
+func (l *listing) word(name string, known ...string) (string, error) {
+	word := strings.ToLower(strings.TrimSpace(l.filters[name]))
+	if word != "" && !slices.Contains(known, word) {
+		return "", invalid("%s must be %s", name, strings.Join(known, " or "))
+	}
+	return word, nil
+}
+
+// words reads a filter of any number of known words with commas between them.
+func words[W ~string](l *listing, name string, known []W) (W, error) {
+	given := strings.Fields(strings.ReplaceAll(strings.ToLower(l.filters[name]), ",", " "))
+	for _, word := range given {
+		if !slices.Contains(known, W(word)) {
+			return "", invalid("%s must be one of %v, or several with commas", name, known)
+		}
+	}
+	return W(strings.Join(given, ",")), nil
+}
+
+// lostPlus matches an offset whose + was not escaped, and so has become a space.
+var lostPlus = regexp.MustCompile(`(\d:\d\d(?:[.,]\d+)?) (\d\d(?::?\d\d)?)$`)
+
+// moment reads a filter that is a time.
+func (l *listing) moment(name string, zone *time.Location) (domain.Time, error) {
+	return parseMoment(name, lostPlus.ReplaceAllString(l.filters[name], "$1+$2"), zone, timetext.Parse)
 }

@@ -1,29 +1,52 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"voucherd/domain"
 	"voucherd/internal/jsontext"
 )
 
-// encodeOrder avoids reflection, since it runs for every order sold.
-func encodeOrder(o *domain.Order) []byte {
-	out := jsontext.QuotedInt(append(make([]byte, 0, 256), `{"id":`...), int64(o.ID))
+// appendOrder appends an order without its closing brace. It avoids reflection, since it runs for
+// every order sold.
+func (c *call) appendOrder(out []byte, o *domain.Order) []byte {
+	out = jsontext.QuotedInt(append(out, `{"id":`...), int64(o.ID))
 	out = jsontext.OptionalField(out, "voucher_id", o.VoucherID)
 	out = jsontext.OptionalField(out, "user_id", o.UserID)
 	out = jsontext.OptionalField(out, "status", string(o.Status))
+	out = jsontext.String(append(out, `,"shop_id":`...), o.ShopID)
+	out = strconv.AppendInt(append(out, `,"amount":`...), o.Amount, 10)
+	out = jsontext.String(append(out, `,"currency":`...), o.Currency)
 	out = o.CreatedAt.AppendJSON(append(out, `,"created_at":`...))
+	out = o.UpdatedAt().AppendJSON(append(out, `,"updated_at":`...))
 	out = o.PayBy.AppendJSON(append(out, `,"pay_by":`...))
 	out = jsontext.OptionalField(out, "paid_at", o.Payment.At.String())
 	out = jsontext.OptionalField(out, "payment_reference", o.Payment.Reference)
+	out = jsontext.OptionalField(out, "use_by", o.UseBy.String())
+	if o.Code != "" && maySeeCodes.admits(c.caller) {
+		out = jsontext.OptionalField(out, "code", string(o.Code))
+	}
+	if o.Status != domain.Lapsed {
+		out = jsontext.OptionalField(out, "lapsed_at", o.LapsedAt.String())
+	}
 	if o.Closing.At != 0 {
 		out = jsontext.OptionalField(out, string(o.Status)+"_at", o.Closing.At.String())
 		out = jsontext.OptionalField(out, "closing_reference", o.Closing.Reference)
 	}
-	return append(out, '}')
+	return jsontext.OptionalField(out, "redeemed_by", string(o.RedeemedBy))
+}
+
+func (c *call) encodeOrder(o *domain.Order) []byte {
+	return append(c.appendOrder(make([]byte, 0, 352), o), '}')
+}
+
+func (c *call) sendOrder(status int, order *domain.Order) {
+	if order.Code != "" || c.caller.role.isStaff() {
+		c.keepPrivate()
+	}
+	c.send(status, c.encodeOrder(order))
 }
 
 func (s *server) placeOrder(c *call) error {
@@ -31,7 +54,7 @@ func (s *server) placeOrder(c *call) error {
 	if err != nil {
 		return err
 	}
-	command := domain.Command{Action: domain.Place}
+	command := c.caller.command(domain.Place)
 	if command.UserID, err = c.orderingUser(); err != nil {
 		return err
 	}
@@ -49,7 +72,7 @@ func (s *server) placeOrder(c *call) error {
 		return err
 	}
 	c.w.Header()["Location"] = []string{"/v1/vouchers/" + voucherID + "/orders/" + answer.Order.ID.String()}
-	c.send(http.StatusCreated, encodeOrder(&answer.Order))
+	c.sendOrder(http.StatusCreated, &answer.Order)
 	return nil
 }
 
@@ -85,51 +108,4 @@ func (c *call) idempotencyKey() (string, error) {
 		}
 	}
 	return key, domain.CheckToken("Idempotency-Key", key)
-}
-
-// executeOnOrder runs a command on the order in the path.
-func (s *server) executeOnOrder(c *call, action domain.Action, reference string) (*domain.Order, error) {
-	voucherID, err := c.voucherID()
-	if err != nil {
-		return nil, err
-	}
-	orderID, err := c.orderID()
-	if err != nil {
-		return nil, err
-	}
-	answer, err := s.Sales.Execute(voucherID, domain.Command{Action: action, OrderID: orderID, UserID: c.caller.userID, Note: reference})
-	return &answer.Order, refusal(voucherID, &answer, err)
-}
-
-func (c *call) sendOrder(order *domain.Order, err error) error {
-	if err == nil {
-		c.send(http.StatusOK, encodeOrder(order))
-	}
-	return err
-}
-
-func (s *server) getLiveOrder(c *call) error {
-	return c.sendOrder(s.executeOnOrder(c, domain.ReadOrder, ""))
-}
-
-func (s *server) step(action domain.Action) func(*call) error {
-	return func(c *call) error {
-		reference, err := c.readReference()
-		if err != nil {
-			return err
-		}
-		if err := c.checkStepQuery(action, reference); err != nil {
-			return err
-		}
-		return c.sendOrder(s.executeOnOrder(c, action, reference))
-	}
-}
-
-func (c *call) readReference() (string, error) {
-	body, err := c.readObject("reference")
-	if err != nil {
-		return "", err
-	}
-	reference := valueOr(field(body, "reference", textOrDigits), "")
-	return reference, cmp.Or(body.err, domain.CheckToken("reference", reference))
 }

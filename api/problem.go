@@ -11,11 +11,12 @@ import (
 	"voucherd/internal/jsontext"
 )
 
-// The error codes that do not come from a [domain.Outcome].
+// The error codes that the API gives without asking a rule.
 const (
 	codeInvalid          = "invalid_request"
 	codeUnauthenticated  = "unauthenticated"
-	codeForbidden        = "forbidden"
+	codeForbidden        = string(domain.Forbidden)
+	codeCodeNotFound     = "code_not_found"
 	codeNotFound         = "not_found"
 	codeMethodNotAllowed = "method_not_allowed"
 	codeTooLarge         = "too_large"
@@ -26,27 +27,33 @@ const (
 
 // statusOf is the table of every error that the API gives.
 var statusOf = map[string]int{
-	codeInvalid:                    http.StatusBadRequest,
-	codeUnauthenticated:            http.StatusUnauthorized,
-	codeForbidden:                  http.StatusForbidden,
-	codeNotFound:                   http.StatusNotFound,
-	string(domain.VoucherNotFound): http.StatusNotFound,
-	string(domain.OrderNotFound):   http.StatusNotFound,
-	codeMethodNotAllowed:           http.StatusMethodNotAllowed,
-	string(domain.AlreadyOrdered):  http.StatusConflict,
-	string(domain.Paused):          http.StatusConflict,
-	string(domain.NotStarted):      http.StatusConflict,
-	string(domain.Ended):           http.StatusConflict,
-	string(domain.SoldOut):         http.StatusConflict,
-	string(domain.WrongStatus):     http.StatusConflict,
-	string(domain.VoucherExists):   http.StatusConflict,
-	string(domain.StockBelowSold):  http.StatusConflict,
-	string(domain.VersionMismatch): http.StatusPreconditionFailed,
-	codeTooLarge:                   http.StatusRequestEntityTooLarge,
-	string(domain.RateLimited):     http.StatusTooManyRequests,
-	codeInternal:                   http.StatusInternalServerError,
-	codeUnavailable:                http.StatusServiceUnavailable,
-	codeHalted:                     http.StatusServiceUnavailable,
+	codeInvalid:                     http.StatusBadRequest,
+	codeUnauthenticated:             http.StatusUnauthorized,
+	codeForbidden:                   http.StatusForbidden,
+	codeNotFound:                    http.StatusNotFound,
+	string(domain.VoucherNotFound):  http.StatusNotFound,
+	string(domain.OrderNotFound):    http.StatusNotFound,
+	codeCodeNotFound:                http.StatusNotFound,
+	codeMethodNotAllowed:            http.StatusMethodNotAllowed,
+	string(domain.AlreadyOrdered):   http.StatusConflict,
+	string(domain.Paused):           http.StatusConflict,
+	string(domain.NotStarted):       http.StatusConflict,
+	string(domain.Ended):            http.StatusConflict,
+	string(domain.SoldOut):          http.StatusConflict,
+	string(domain.WrongStatus):      http.StatusConflict,
+	string(domain.VoucherExists):    http.StatusConflict,
+	string(domain.StockBelowSold):   http.StatusConflict,
+	string(domain.HasOrders):        http.StatusConflict,
+	string(domain.NotValidYet):      http.StatusConflict,
+	string(domain.OtherPayment):     http.StatusConflict,
+	string(domain.RedemptionUndone): http.StatusConflict,
+	string(domain.TooManyUndos):     http.StatusConflict,
+	string(domain.VersionMismatch):  http.StatusPreconditionFailed,
+	codeTooLarge:                    http.StatusRequestEntityTooLarge,
+	string(domain.RateLimited):      http.StatusTooManyRequests,
+	codeInternal:                    http.StatusInternalServerError,
+	codeUnavailable:                 http.StatusServiceUnavailable,
+	codeHalted:                      http.StatusServiceUnavailable,
 }
 
 // problem is an RFC 9457 error reply.
@@ -102,12 +109,23 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.NotStarted:
 		p.detail, p.retryAfter = "the sale has not started: see the voucher's begins_at", answer.RetryAfter
 	case domain.Ended:
-		p.detail = "the sale has ended: see the voucher's ends_at"
+		p.detail = "the sale has ended: see the voucher's ends_at and use_by"
 	case domain.SoldOut:
 		p.detail = "the voucher is sold out"
 	case domain.WrongStatus:
-		p.detail = "the order is " + string(answer.Order.Status) + ", which does not allow this step"
-		p.orderID, p.orderStatus = answer.Order.ID, answer.Order.Status
+		p.aboutOrder(&answer.Order, "the order is "+string(answer.Order.Status)+", which does not allow this step")
+	case domain.NotValidYet:
+		p.aboutOrder(&answer.Order, "the order cannot be redeemed yet: see the voucher's use_from")
+	case domain.OtherPayment:
+		p.aboutOrder(&answer.Order, "the order was paid under another payment_reference, so it has not been refunded for this one")
+	case domain.RedemptionUndone:
+		p.aboutOrder(&answer.Order, "the redemption with this reference has been undone; a new one needs a new reference")
+	case domain.TooManyUndos:
+		p.aboutOrder(&answer.Order, "this order's redemptions have been undone too often")
+	case domain.Forbidden:
+		p.detail = "voucher " + voucherID + " is another shop's"
+	case domain.HasOrders:
+		p.detail = "pay_value, actual_value, currency and pay_within cannot be changed once the voucher has had an order"
 	case domain.VoucherExists:
 		p.detail = "a voucher with the id " + voucherID + " was created with other terms"
 	case domain.StockBelowSold:
@@ -120,6 +138,10 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 		return fmt.Errorf("the gate gave the unknown outcome %q", answer.Outcome)
 	}
 	return p
+}
+
+func (p *problem) aboutOrder(order *domain.Order, detail string) {
+	p.detail, p.orderID, p.orderStatus = detail, order.ID, order.Status
 }
 
 var problemType = []string{"application/problem+json"}

@@ -2,11 +2,12 @@ package api
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"voucherd/domain"
 	"voucherd/internal/timetext"
@@ -21,15 +22,22 @@ func termTable(t *domain.Terms, p *domain.Patch, zone *time.Location) []term {
 		termOf[string]{name: "title", parse: text, into: &t.Title, patch: &p.Title},
 		termOf[string]{name: "subtitle", parse: text, into: &t.Subtitle, patch: &p.Subtitle, nullable: true},
 		termOf[string]{name: "rules", parse: text, into: &t.Rules, patch: &p.Rules, nullable: true},
-		termOf[int64]{name: "pay_value", parse: whole[int64], into: &t.PayValue},
-		termOf[int64]{name: "actual_value", parse: whole[int64], into: &t.ActualValue},
-		termOf[string]{name: "currency", parse: currencyCode, into: &t.Currency},
+		termOf[int64]{name: "pay_value", parse: whole[int64], into: &t.PayValue, patch: &p.PayValue},
+		termOf[int64]{name: "actual_value", parse: whole[int64], into: &t.ActualValue, patch: &p.ActualValue},
+		termOf[string]{name: "currency", parse: currencyCode, into: &t.Currency, patch: &p.Currency, nullable: true},
 		termOf[domain.Count]{name: "stock", parse: whole[domain.Count], into: &t.Stock, byDefault: domain.Unlimited, patch: &p.Stock},
 		termOf[domain.Count]{name: "per_user_limit", parse: whole[domain.Count], into: &t.PerUserLimit, byDefault: domain.Unlimited},
 		termOf[domain.Time]{name: "begins_at", parse: momentIn(zone, timetext.Parse), into: &t.BeginsAt, patch: &p.BeginsAt, nullable: true},
 		termOf[domain.Time]{name: "ends_at", parse: momentIn(zone, timetext.ParseEnd), into: &t.EndsAt, patch: &p.EndsAt, nullable: true},
-		termOf[domain.Duration]{name: "pay_within", parse: duration, into: &t.PayWithin},
+		termOf[domain.Duration]{name: "pay_within", parse: duration, into: &t.PayWithin, patch: &p.PayWithin, nullable: true},
 		termOf[bool]{name: "paused", parse: boolean, into: &t.Paused, patch: &p.Paused},
+		termOf[domain.Metadata]{name: "metadata", parse: metadata, into: &t.Metadata, patch: &p.Metadata, nullable: true},
+		termOf[domain.Visibility]{name: "visibility", parse: choice(publicVoucher), into: &t.Visibility, patch: &p.Visibility},
+		termOf[domain.CodeSource]{name: "codes", parse: choice(noCodes), into: &t.Codes},
+		termOf[domain.Payment]{name: "payment", parse: choice(paymentRequired), into: &t.Payment},
+		termOf[domain.Time]{name: "use_from", parse: momentIn(zone, timetext.Parse), into: &t.UseFrom},
+		termOf[domain.Time]{name: "use_by", parse: momentIn(zone, timetext.ParseThrough), into: &t.UseBy, patch: &p.UseBy, nullable: true},
+		termOf[domain.Duration]{name: "valid_for", parse: duration, into: &t.ValidFor},
 	}
 }
 
@@ -90,7 +98,7 @@ func termNames(wanted func(changeable, nullable bool) bool) (names []string) {
 	return names
 }
 
-// parseVoucher reads the body of a creation. A null field is an absent one.
+// parseVoucher reads the body of a creation. A null field is an absent one. The id is empty if it is absent.
 func parseVoucher(o *object, zone *time.Location) (string, *domain.Terms, error) {
 	terms := new(domain.Terms)
 	for _, t := range termTable(terms, new(domain.Patch), zone) {
@@ -100,8 +108,8 @@ func parseVoucher(o *object, zone *time.Location) (string, *domain.Terms, error)
 	if terms.Kind == domain.Flash && terms.PerUserLimit == domain.Unlimited {
 		terms.PerUserLimit = 1
 	}
-	id := valueOr(field(o, "id", trimmedID), strings.ToLower(rand.Text()[:16]))
-	return id, terms, cmp.Or(o.err, domain.CheckVoucherID("id", id), terms.Check())
+	id := valueOr(field(o, "id", voucherID), "")
+	return id, terms, cmp.Or(o.err, terms.Check())
 }
 
 // parsePatch reads the body of a change.
@@ -133,4 +141,37 @@ func voucherKind(name string, raw json.RawMessage) (domain.Kind, error) {
 func currencyCode(name string, raw json.RawMessage) (string, error) {
 	code, err := keyword(name, raw)
 	return strings.ToUpper(code), err
+}
+
+func voucherID(name string, raw json.RawMessage) (string, error) {
+	id, err := trimmedID(name, raw)
+	return id, cmp.Or(err, domain.CheckVoucherID(name, id))
+}
+
+// choice reads a keyword, and gives the empty one for the default. The terms' check knows the others.
+func choice[W ~string](byDefault W) parser[W] {
+	return func(name string, raw json.RawMessage) (W, error) {
+		word, err := keyword(name, raw)
+		if W(word) == byDefault {
+			return "", err
+		}
+		return W(word), err
+	}
+}
+
+func metadata(name string, raw json.RawMessage) (value domain.Metadata, err error) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(raw, &members) != nil || !utf8.Valid(raw) {
+		return "", invalid("%s must be an object of strings, in UTF-8", name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if members[key][0] != '"' {
+			return "", invalid("%s must be an object of strings, and %.64q is no string", name, key)
+		}
+	}
+	if countMembers(raw) > len(members) {
+		return "", invalid("%s has a key twice", name)
+	}
+	err = json.Unmarshal(raw, &value)
+	return value, err
 }

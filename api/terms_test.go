@@ -23,11 +23,22 @@ func termFields(terms *domain.Terms) map[string]reflect.Value {
 	return fields
 }
 
+// inputTerms leaves out the term that only a void sets.
+func inputTerms() map[string]reflect.Value {
+	terms := termFields(new(domain.Terms))
+	delete(terms, "voided_by")
+	return terms
+}
+
 // sampleOf returns a value of the term's type that is no default, as JSON.
 func sampleOf(t *testing.T, field reflect.Value) string {
 	switch field.Interface().(type) {
 	case domain.Kind:
 		return `"ordinary"`
+	case domain.Metadata:
+		return `{"sku":"7"}`
+	case domain.Visibility, domain.CodeSource, domain.Payment:
+		return `"abc"`
 	case domain.Time:
 		return `"2026-12-25T02:00:00Z"`
 	case domain.Duration:
@@ -46,7 +57,7 @@ func sampleOf(t *testing.T, field reflect.Value) string {
 
 // The terms as a whole may be invalid here: only the reading of each is tested.
 func TestEveryTermIsReadIntoItsOwnField(t *testing.T) {
-	for name, field := range termFields(new(domain.Terms)) {
+	for name, field := range inputTerms() {
 		sample := sampleOf(t, field)
 		body, err := parseObject([]byte(`{"`+name+`":`+sample+`}`), creationFields...)
 		if err != nil {
@@ -67,7 +78,7 @@ func TestEveryTermIsReadIntoItsOwnField(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		changed, _ := patch.Apply(domain.Terms{})
+		changed, _ := patch.Apply(domain.Terms{UseBy: 1})
 		wantSample("a change", &changed)
 	}
 }
@@ -77,7 +88,7 @@ func TestDocumentListsExactlyTheTerms(t *testing.T) {
 	terms := slices.Collect(maps.Keys(termFields(new(domain.Terms))))
 	for schema, want := range map[string][]string{
 		"Terms":         terms,
-		"NewVoucher":    slices.Concat(terms, []string{"id"}),
+		"NewVoucher":    append(slices.Collect(maps.Keys(inputTerms())), "id"),
 		"VoucherChange": slices.Concat(changeableFields, []string{"reason"}),
 	} {
 		slices.Sort(want)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,7 +23,7 @@ type workerMetrics interface {
 	FailedPasses(worker string) prometheus.Counter
 }
 
-// tokenVerifier checks the shop's JWTs.
+// tokenVerifier checks buyers' tokens.
 type tokenVerifier struct {
 	parser     *jwt.Parser
 	leeway     time.Duration
@@ -63,7 +64,8 @@ func newTokenVerifier(ctx context.Context, config *Config) (*tokenVerifier, erro
 	return v, nil
 }
 
-type buyerClaims struct {
+// commonClaims are those of buyers and staff.
+type commonClaims struct {
 	jwt.RegisteredClaims
 	// Sub hides the embedded Subject, since many shops write a numeric user id as a number.
 	Sub    json.RawMessage `json:"sub"`
@@ -71,33 +73,41 @@ type buyerClaims struct {
 }
 
 // GetNotBefore applies the leeway. The parser's own option would also keep expired tokens alive.
-func (c *buyerClaims) GetNotBefore() (*jwt.NumericDate, error) {
+func (c *commonClaims) GetNotBefore() (*jwt.NumericDate, error) {
 	if c.NotBefore == nil {
 		return nil, nil
 	}
 	return &jwt.NumericDate{Time: c.NotBefore.Add(-c.leeway)}, nil
 }
 
+func (c *commonClaims) subject() (string, error) {
+	if c.Sub == nil {
+		return "", errors.New("sub is missing")
+	}
+	subject, err := textOrDigits("sub", c.Sub)
+	return subject, cmp.Or(err, domain.CheckUserID("sub", subject))
+}
+
 func (v *tokenVerifier) verify(token string) (userID string, err error) {
-	claims := buyerClaims{leeway: v.leeway}
+	claims := commonClaims{leeway: v.leeway}
 	_, err = v.parser.ParseWithClaims(token, &claims, v.keysFor)
 	switch {
 	case errors.Is(err, keyset.ErrUnavailable):
 		return "", &problem{code: codeUnavailable, detail: "the shop's signing keys cannot be fetched at the moment", cause: err}
 	case errors.Is(err, keyset.ErrUnknownKey):
 		err = keyset.ErrUnknownKey
-	case err == nil && claims.Sub == nil:
-		err = errors.New("sub is missing")
 	case err == nil:
-		if userID, err = textOrDigits("sub", claims.Sub); err == nil {
-			err = domain.CheckUserID("sub", userID)
-		}
+		userID, err = claims.subject()
 	}
 	if err != nil {
-		reason := strings.TrimPrefix(err.Error(), jwt.ErrTokenInvalidClaims.Error()+": ")
-		return "", &problem{code: codeUnauthenticated, detail: fmt.Sprintf("the token in Authorization is refused: %.200s", reason)}
+		return "", refusedToken(err)
 	}
 	return userID, nil
+}
+
+func refusedToken(cause error) error {
+	reason := strings.TrimPrefix(cause.Error(), jwt.ErrTokenInvalidClaims.Error()+": ")
+	return &problem{code: codeUnauthenticated, detail: fmt.Sprintf("the token in Authorization is refused: %.200s", reason)}
 }
 
 // keysFor is a [jwt.Keyfunc]. The parser has checked the token's method before.

@@ -1,67 +1,23 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	"voucherd/domain"
+	"voucherd/internal/pause"
 )
 
-type voucherReply struct {
-	ID string `json:"id"`
-	domain.Terms
-	Remaining  domain.Count   `json:"remaining"`
-	Version    int64          `json:"version"`
-	Status     string         `json:"status"`
-	Breakdown  stockBreakdown `json:"stock_breakdown"`
-	ServerTime domain.Time    `json:"server_time"`
-}
+// A void waits so long for its cancellations, and looks so often.
+const voidPatience, voidPoll = 3 * time.Second, 50 * time.Millisecond
 
-type stockBreakdown struct {
-	Available domain.Count `json:"available"`
-	Unpaid    int64        `json:"unpaid"`
-	Paid      int64        `json:"paid"`
-	Redeemed  int64        `json:"redeemed"`
-}
-
-func replyOfVoucher(v *domain.Voucher, now domain.Time) voucherReply {
-	return voucherReply{
-		ID: v.ID, Terms: v.Terms, Remaining: v.Remaining, Version: v.Version, Status: v.Status(now), ServerTime: now,
-		Breakdown: stockBreakdown{Available: v.Remaining, Unpaid: v.Unpaid, Paid: v.Paid, Redeemed: v.Redeemed},
-	}
-}
-
-func (c *call) sendVoucher(status int, answer *domain.Answer) error {
-	c.w.Header().Set("ETag", etagOf(answer.Voucher))
-	return sendJSON(c, status, replyOfVoucher(answer.Voucher, answer.Now))
-}
-
-// cacheBriefly lets a proxy cache the answer for a second, for the many clients that poll.
-func (c *call) cacheBriefly() { c.w.Header().Set("Cache-Control", "public, max-age=1") }
-
-func (s *server) createVoucher(c *call) error {
-	if err := c.checkQuery(inBody(creationFields...)); err != nil {
-		return err
-	}
-	body, err := c.readObject(creationFields...)
-	if err != nil {
-		return err
-	}
-	id, terms, err := parseVoucher(body, s.Timezone)
-	if err != nil {
-		return err
-	}
-	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.Create, Terms: terms})
-	if err := refusal(id, &answer, err); err != nil {
-		return err
-	}
-	c.w.Header().Set("Location", "/v1/vouchers/"+id)
-	if answer.Outcome == domain.Unchanged {
-		return c.sendVoucher(http.StatusOK, &answer)
-	}
-	return c.sendVoucher(http.StatusCreated, &answer)
+// view reads a voucher, whoever may see it.
+func (s *server) view(id string) (*domain.Answer, error) {
+	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
+	return &answer, refusal(id, &answer, err)
 }
 
 func (s *server) getVoucher(c *call) error {
@@ -69,12 +25,15 @@ func (s *server) getVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
-	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
-	if err := refusal(id, &answer, err); err != nil {
+	answer, err := s.view(id)
+	if err != nil {
 		return err
 	}
+	if terms := &answer.Voucher.Terms; terms.Visibility == domain.Hidden && !c.caller.seesPrivate(terms) {
+		return refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+	}
 	c.cacheBriefly()
-	return c.sendVoucher(http.StatusOK, &answer)
+	return c.sendVoucher(http.StatusOK, answer)
 }
 
 func (s *server) changeVoucher(c *call) error {
@@ -93,26 +52,87 @@ func (s *server) changeVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
-	patch.IfTermsVersion = parseIfMatch(c.r.Header["If-Match"])
-	answer, err := s.Sales.Change(id, patch)
-	if err := refusal(id, &answer, err); err != nil {
+	answer, err := s.change(c, id, patch)
+	if err != nil {
 		return err
 	}
-	return c.sendVoucher(http.StatusOK, &answer)
+	return c.sendVoucher(http.StatusOK, answer)
 }
 
+func (s *server) change(c *call, id string, patch *domain.Patch) (*domain.Answer, error) {
+	patch.Actor, patch.ShopID = c.caller.actor, c.caller.shopID
+	patch.IfTermsVersion = parseIfMatch(c.r.Header["If-Match"])
+	answer, err := s.Sales.Change(id, patch)
+	return &answer, refusal(id, &answer, err)
+}
+
+// voidVoucher only records the void. The scheduler cancels the orders, and so finishes the work if
+// this instance dies. 202 says that it has not finished yet.
+func (s *server) voidVoucher(c *call) error {
+	id, err := c.voucherID()
+	if err != nil {
+		return err
+	}
+	body, err := c.readObject("reason")
+	if err != nil {
+		return err
+	}
+	patch := &domain.Patch{Void: true, Reason: valueOr(field(body, "reason", text), "")}
+	if err := cmp.Or(body.err, c.checkQuery(inBody("reason"), ifMatchInQuery)); err != nil {
+		return err
+	}
+	answer, err := s.change(c, id, patch)
+	if err != nil {
+		return err
+	}
+	answer = s.awaitCancellations(c.r.Context(), answer)
+	if answer.Voucher.Unpaid > 0 {
+		return c.sendVoucher(http.StatusAccepted, answer)
+	}
+	return c.sendVoucher(http.StatusOK, answer)
+}
+
+// awaitCancellations returns the latest that it has seen of a voided voucher.
+func (s *server) awaitCancellations(ctx context.Context, latest *domain.Answer) *domain.Answer {
+	ctx, cancel := context.WithTimeout(ctx, voidPatience)
+	defer cancel()
+	for latest.Voucher.Unpaid > 0 && pause.For(ctx, voidPoll) {
+		if view, err := s.view(latest.Voucher.ID); err == nil {
+			latest = view
+		}
+	}
+	return latest
+}
+
+var voucherStatuses = []string{"scheduled", "open", "paused", "sold_out", "ended", "hidden"}
+
 func (s *server) listVouchers(c *call) error {
-	listing, err := c.readListing(voucherCursor, "shop_id")
+	listing, err := c.readListing(voucherCursor, "shop_id", "status", "q", "sort")
+	if err != nil {
+		return err
+	}
+	query, err := c.voucherQuery(listing)
 	if err != nil {
 		return err
 	}
 	vouchers := source[domain.Voucher]{
-		store: readModel, turns: s.turns.vouchers, maxRows: voucherRows, public: true,
+		store: readModel, turns: s.turns.vouchers, maxRows: voucherRows, public: !mayReadPrivate.admits(c.caller),
 		read: func(ctx context.Context, after string, limit int) ([]domain.Voucher, error) {
-			return s.Reports.Vouchers(ctx, domain.VoucherQuery{ShopID: listing.filters["shop_id"], After: after, Limit: limit})
+			query.After, query.Limit = after, limit
+			return s.Reports.Vouchers(ctx, query)
 		},
 		keyOf: func(voucher *domain.Voucher) string { return voucher.ID },
 	}
-	now := domain.TimeOf(time.Now())
-	return sendPage(c, listing, vouchers, func(voucher *domain.Voucher) ([]byte, error) { return json.Marshal(replyOfVoucher(voucher, now)) })
+	return sendPage(c, listing, vouchers, func(voucher *domain.Voucher) ([]byte, error) { return c.encodeVoucher(voucher, query.Now) })
+}
+
+func (c *call) voucherQuery(l *listing) (domain.VoucherQuery, error) {
+	query := domain.VoucherQuery{ShopID: l.filters["shop_id"], Text: strings.TrimSpace(l.filters["q"]), Now: domain.TimeOf(time.Now()), OnlyListed: true}
+	if mayReadPrivate.admits(c.caller) {
+		query.OnlyListed, query.OwnShopID = c.caller.shopID != "", c.caller.shopID
+	}
+	sort, sortErr := l.word("sort", "id", "newest")
+	statuses, statusErr := words(l, "status", voucherStatuses)
+	query.NewestFirst, query.Status = sort == "newest", statuses
+	return query, cmp.Or(sortErr, statusErr)
 }

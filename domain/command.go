@@ -11,12 +11,25 @@ type Command struct {
 	// ID recognises a second run. For Place it becomes the order's id.
 	ID ID
 
-	// OrderID names the order to read or move.
-	OrderID ID
+	// Actor goes into the command's events.
+	Actor Actor
+	// ShopID, unless empty, confines the command to that shop's vouchers.
+	ShopID string
+
+	// OrderID names the order to read or move. ShownCode names it too, and if both are set, both must fit.
+	OrderID   ID
+	ShownCode Code
 	// UserID is the buyer for Place. For other actions it hides other buyers' orders, unless empty.
 	UserID string
 	// Note is the idempotency key of Place, the reason of Change, or the reference of a step.
 	Note string
+	// NewCode is the code that the order gets, if this command pays it and its voucher has codes.
+	NewCode Code
+	// PaymentReference, unless empty, is the payment that a Refund is meant for.
+	PaymentReference string
+	// Reason says why an Unredeem is made. AsTill confines it to the actor's own, recent redemption.
+	Reason string
+	AsTill bool
 
 	// Terms are the whole terms for Create and Change.
 	Terms *Terms
@@ -46,6 +59,13 @@ const (
 	VoucherExists   Outcome = "voucher_exists"
 	StockBelowSold  Outcome = "stock_below_sold"
 	VersionMismatch Outcome = "version_mismatch"
+
+	Forbidden        Outcome = "forbidden"
+	HasOrders        Outcome = "has_orders"
+	NotValidYet      Outcome = "not_valid_yet"
+	OtherPayment     Outcome = "other_payment"
+	RedemptionUndone Outcome = "redemption_undone"
+	TooManyUndos     Outcome = "too_many_undos"
 )
 
 // Refused says whether the outcome is a refusal.

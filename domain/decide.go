@@ -13,6 +13,8 @@ type Decision struct {
 type Bounds struct {
 	Earliest, Latest    Time
 	LeastSold, MostSold int64
+	// BeforeFirstOrder says that any order ends them, even one that has given its unit back.
+	BeforeFirstOrder bool
 }
 
 // circumstances are the clock and the units sold. A rule only asks questions about them, and each
@@ -62,6 +64,9 @@ func (s *Sale) Propose(voucherID string, c *Command, now Time) (Decision, error)
 			answer.Order = *s.ByID[event.OrderID]
 		}
 	}
+	if answer.Order.Version > 0 {
+		s.Complete(&answer.Order)
+	}
 	answer.Now = given.now
 	return Decision{Answer: answer, Events: events, Bounds: given.bounds}, nil
 }
@@ -97,16 +102,18 @@ func (s *Sale) Permits(e *Event) error {
 		return nil
 	}
 	c := Command{
-		Action: e.Type.row().action, ID: e.CommandID, OrderID: e.OrderID, UserID: e.UserID,
-		Note: e.IdempotencyKey + e.Reference + e.Reason, Terms: e.Terms, TermsVersion: s.TermsVersion,
+		Action: e.Type.row().action, ID: e.CommandID, Actor: e.Actor, OrderID: e.OrderID, UserID: e.UserID,
+		Note: e.IdempotencyKey + e.Reference, NewCode: e.Code, Terms: e.Terms, TermsVersion: s.TermsVersion,
 	}
 	given := newCircumstances(e.At, s.Sold())
 	answer, events := s.rule(&c, &given)
 	switch {
 	case len(events) == 0 || events[0].Type != e.Type:
 		return broken(e, "the rules answer its command with %s", answer.Outcome)
-	case events[0].PayBy != e.PayBy:
-		return broken(e, "its pay_by is not the one that the terms give")
+	case events[0].PayBy != e.PayBy || events[0].UseBy != e.UseBy:
+		return broken(e, "its pay_by or use_by is not the one that the terms give")
+	case e.Price != (Price{}) && e.Price != events[0].Price:
+		return broken(e, "its shop_id, amount or currency is not the voucher's")
 	}
 	return nil
 }

@@ -6,6 +6,6 @@
 // [Sale.Propose] decides every command. Only the rule for placing an order has a second copy, in
 // the gate's Lua, and a property test holds the two to the same answers.
 //
-// Each feature has one file with its commands, events and rules: offer.go, place.go and steps.go.
-// eventtypes.go lists all events.
+// Each feature has one file with its commands, events and rules, such as offer.go, place.go, steps.go,
+// redemption.go and validity.go. eventtypes.go lists all events.
 package domain

@@ -16,18 +16,27 @@ type Event struct {
 	Remaining Count
 	At        Time
 	CommandID ID
+	// Actor and Price are empty in the events of the first release.
+	Actor Actor
 
-	// Terms is set for VoucherCreated, VoucherChanged and VoucherRepaired, Reason at most for the last two.
+	// Terms is set for VoucherCreated, VoucherChanged and VoucherRepaired. Reason is set at most for the
+	// last two, and for OrderUnredeemed.
 	Terms  *Terms
 	Reason string
 
-	// OrderID and UserID are set for all other types.
+	// OrderID, UserID and Price are set for all other types.
 	OrderID ID
 	UserID  string
+	Price   Price
 	// PayBy and IdempotencyKey belong to VoucherOrdered, Reference to the later steps.
 	PayBy          Time
 	IdempotencyKey string
 	Reference      string
+	// Code belongs to OrderPaid, and UseBy to OrderLapsed.
+	Code  Code
+	UseBy Time
+	// Was is Lapsed in the OrderRefunded of a lapsed order, and else empty.
+	Was Status
 
 	// Repair belongs to VoucherRepaired. Restatement belongs to OrderRestated, which also has the
 	// order's PayBy and IdempotencyKey.
@@ -48,7 +57,7 @@ func (e *Event) Check() error {
 	case e.CommandID == 0:
 		return errors.New("command_id is missing")
 	}
-	if err := cmp.Or(CheckVoucherID("voucher_id", e.VoucherID), e.checkRepairBodies()); err != nil {
+	if err := cmp.Or(CheckVoucherID("voucher_id", e.VoucherID), checkCharacters("actor", string(e.Actor), oneLine), e.checkRepairBodies()); err != nil {
 		return err
 	}
 	if e.Type.row().setsTerms {
@@ -72,13 +81,16 @@ func (e *Event) checkOrderBody() error {
 		return errors.New("order_id is missing")
 	case e.UserID == "":
 		return errors.New("user_id is missing")
-	case !e.PayBy.inRange():
-		return errors.New("pay_by must be a time in the years 1970 to 9999")
+	case !e.PayBy.inRange() || !e.UseBy.inRange():
+		return errors.New("pay_by and use_by must be times in the years 1970 to 9999")
+	case e.Was != "" && (e.Was != Lapsed || e.Type != OrderRefunded):
+		return fmt.Errorf("was belongs to the %s of a lapsed order", OrderRefunded)
 	}
 	return cmp.Or(
 		checkCharacters("user_id", e.UserID, oneLine),
 		checkCharacters("idempotency_key", e.IdempotencyKey, oneLine),
 		checkCharacters("reference", e.Reference, oneLine),
+		checkCharacters("code", string(e.Code), oneLine),
 	)
 }
 

@@ -26,6 +26,8 @@ var eventTypes = []eventType{
 	{name: OrderExpired, subject: "expired", format: 1, action: Expire, from: Unpaid, to: Expired},
 	{name: OrderRedeemed, subject: "redeemed", format: 1, action: Redeem, from: Paid, to: Redeemed},
 	{name: OrderRefunded, subject: "refunded", format: 1, action: Refund, from: Paid, to: Refunded},
+	{name: OrderLapsed, subject: "lapsed", format: 2, action: Lapse, from: Paid, to: Lapsed},
+	{name: OrderUnredeemed, subject: "unredeemed", format: 2, action: Unredeem, from: Redeemed, to: Paid},
 	{name: VoucherCreated, subject: "created", format: 1, action: Create, setsTerms: true},
 	{name: VoucherChanged, subject: "changed", format: 1, action: Change, setsTerms: true},
 	{name: VoucherRepaired, subject: "repaired", format: 2, setsTerms: true},
@@ -54,6 +56,9 @@ func (t EventType) row() *eventType {
 }
 
 func (a Action) eventType() *eventType {
+	if a == Void {
+		return OrderCancelled.row()
+	}
 	for i := range eventTypes {
 		if eventTypes[i].action == a && a != "" {
 			return &eventTypes[i]

@@ -17,7 +17,7 @@ func (e *Event) Format() int64 {
 	if e.Terms != nil {
 		format = max(format, formatOfFields(reflect.ValueOf(*e.Terms)))
 	}
-	if format == 1 && e.checkFormat1Values() != nil {
+	if format == 1 && (e.Was != "" || e.checkFormat1Values() != nil) {
 		return 2
 	}
 	return format

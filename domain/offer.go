@@ -16,7 +16,7 @@ const (
 func (s *Sale) create(c *Command) (Answer, []Event) {
 	switch {
 	case s.Version == 0:
-		return Answer{Outcome: Done}, []Event{{Type: VoucherCreated, Terms: c.Terms}}
+		return Answer{Outcome: Done}, []Event{{Type: VoucherCreated, Actor: c.Actor, Terms: c.Terms}}
 	case s.CreatedBy == c.ID:
 		return Answer{Outcome: Done, DependsOn: 1}, nil
 	case s.Original.Known() == c.Terms.Known():
@@ -28,7 +28,10 @@ func (s *Sale) create(c *Command) (Answer, []Event) {
 
 func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 	version, repeated := s.Changes[c.ID]
+	changesPrice := c.Terms.changesPrice(&s.Terms)
 	switch {
+	case s.RefusalForShop(c.ShopID) != "":
+		return Answer{Outcome: s.RefusalForShop(c.ShopID), DependsOn: s.TermsVersion}, nil
 	case repeated:
 		return Answer{Outcome: Done, DependsOn: version}, nil
 	case c.TermsVersion != s.TermsVersion:
@@ -37,9 +40,11 @@ func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: Unchanged, DependsOn: s.TermsVersion}, nil
 	case c.Terms.Stock != Unlimited && given.soldAtLeast(int64(c.Terms.Stock)+1):
 		return Answer{Outcome: StockBelowSold, DependsOn: s.TakenVersion}, nil
-	default:
-		return Answer{Outcome: Done}, []Event{{Type: VoucherChanged, Terms: c.Terms, Reason: c.Note}}
+	case changesPrice && s.Orders > 0:
+		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, nil
 	}
+	given.bounds.BeforeFirstOrder = changesPrice
+	return Answer{Outcome: Done}, []Event{{Type: VoucherChanged, Actor: c.Actor, Terms: c.Terms, Reason: c.Note}}
 }
 
 // applyTerms keeps what recognises a repeat of the event's command.
@@ -53,5 +58,5 @@ func (s *Sale) applyTerms(e *Event) {
 	}
 	s.Original, s.CreatedBy = *e.Terms, e.CommandID
 	s.ByID, s.Buyers = map[ID]*Order{}, map[string]Buyer{}
-	s.Keys, s.Changes = map[BuyerKey]ID{}, map[ID]int64{}
+	s.Keys, s.ByCode, s.Changes = map[BuyerKey]ID{}, map[Code]ID{}, map[ID]int64{}
 }

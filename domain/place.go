@@ -6,6 +6,12 @@ const Place Action = "place"
 // VoucherOrdered is the event of a new order.
 const VoucherOrdered EventType = "VoucherOrdered"
 
+// Payment says how a voucher is paid for. It is empty for one whose orders wait for a payment.
+type Payment string
+
+// NoPayment makes a voucher free: each order is paid by the command that places it.
+const NoPayment Payment = "none"
+
 // Buyer counts the units that one user holds. A buyer reaches the limit only by ordering, so at
 // the limit Latest is sure to hold a unit.
 type Buyer struct {
@@ -34,7 +40,12 @@ func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
 	if s.Stock != Unlimited && given.soldAtLeast(int64(s.Stock)) {
 		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
 	}
-	event := Event{Type: VoucherOrdered, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
+	event := Event{Type: VoucherOrdered, Actor: c.Actor, OrderID: c.ID, UserID: c.UserID, Price: s.Price(), IdempotencyKey: c.Note}
+	if s.Payment == NoPayment { // place.lua leaves this case to Go.
+		placed := Order{ID: c.ID, UserID: c.UserID, Status: Unpaid}
+		payment := s.stepEvents(OrderPaid, &placed, &Command{Actor: BySystem, NewCode: c.NewCode})
+		return Answer{Outcome: Done}, append([]Event{event}, payment...)
+	}
 	if s.PayWithin != 0 {
 		event.PayBy = given.now + Time(s.PayWithin)
 	}
@@ -44,7 +55,10 @@ func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
 // PublicRefusal is the refusal that every new order gets whatever the time, or empty. It is how
 // a feature closes a sale without a word in the gate's Lua.
 func (t *Terms) PublicRefusal() Outcome {
-	if t.Paused {
+	switch {
+	case t.Visibility == Hidden:
+		return VoucherNotFound
+	case t.Paused:
 		return Paused
 	}
 	return ""
@@ -57,7 +71,7 @@ func (t *Terms) closedReason(given *circumstances) Outcome {
 		return t.PublicRefusal()
 	case !given.reached(t.BeginsAt):
 		return NotStarted
-	case t.EndsAt != 0 && given.reached(t.EndsAt):
+	case t.SaleEnd() != 0 && given.reached(t.SaleEnd()):
 		return Ended
 	}
 	return ""

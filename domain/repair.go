@@ -36,6 +36,25 @@ type Restatement struct {
 	PaymentReference string `json:"payment_reference,omitempty"`
 	ClosedAt         Time   `json:"closed_at,omitempty"`
 	ClosingReference string `json:"closing_reference,omitempty"`
+	Code             Code   `json:"code,omitempty"`
+	RedeemedBy       Actor  `json:"redeemed_by,omitempty"`
+	Undos            Undos  `json:"undos,omitempty"`
+	// LapsedAt and UseBy are set if the order has lapsed.
+	LapsedAt Time `json:"lapsed_at,omitempty"`
+	UseBy    Time `json:"use_by,omitempty"`
+}
+
+// Restate returns the restatement of an order whose status in the history is was.
+func (o *Order) Restate(was Status) *Restatement {
+	r := &Restatement{
+		Was: was, Status: o.Status, CreatedAt: o.CreatedAt,
+		PaidAt: o.Payment.At, PaymentReference: o.Payment.Reference, ClosedAt: o.Closing.At, ClosingReference: o.Closing.Reference,
+		Code: o.Code, RedeemedBy: o.RedeemedBy, Undos: o.Undos,
+	}
+	if o.LapsedAt != 0 {
+		r.LapsedAt, r.UseBy = o.LapsedAt, o.UseBy
+	}
+	return r
 }
 
 // PassesOver says whether the event is a repair that has voided the given version.
@@ -57,12 +76,13 @@ func (e *Event) RepairEnd() Mark {
 	return Mark{Version: e.Version + e.Repair.FollowedBy, CommandID: e.CommandID}
 }
 
-// Transition is [EventType.Transition] that also knows the statuses of an OrderRestated.
+// Transition is [EventType.Transition] that also knows the statuses which an event names itself.
 func (e *Event) Transition() (from, to Status) {
 	if e.Restatement != nil {
 		return e.Restatement.Was, e.Restatement.Status
 	}
-	return e.Type.Transition()
+	from, to = e.Type.Transition()
+	return cmp.Or(e.Was, from), to
 }
 
 // mayOpenHistory says whether the event may be a voucher's first.
@@ -98,14 +118,21 @@ func (r *Restatement) check() error {
 	switch {
 	case !slices.Contains(known, r.Status), r.Was != "" && !slices.Contains(known, r.Was):
 		return errors.New("status or was is unknown")
-	case r.CreatedAt == 0 || !r.CreatedAt.inRange() || !r.PaidAt.inRange() || !r.ClosedAt.inRange():
+	case r.CreatedAt == 0 || !r.CreatedAt.inRange() || !r.PaidAt.inRange() || !r.ClosedAt.inRange() || !r.LapsedAt.inRange() || !r.UseBy.inRange():
 		return errors.New("the order's times must be in the years 1970 to 9999")
 	case (r.ClosedAt == 0) != (r.Status == Unpaid || r.Status == Paid):
 		return errors.New("closed_at does not fit the status")
 	}
+	for _, undo := range r.Undos.List() {
+		if err := checkCharacters("undos", undo.Reference+string(undo.RedeemedBy), oneLine); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
 		checkCharacters("payment_reference", r.PaymentReference, oneLine),
 		checkCharacters("closing_reference", r.ClosingReference, oneLine),
+		checkCharacters("code", string(r.Code), oneLine),
+		checkCharacters("redeemed_by", string(r.RedeemedBy), oneLine),
 	)
 }
 
@@ -115,6 +142,7 @@ func restatedOrder(e *Event) Order {
 		ID: e.OrderID, VoucherID: e.VoucherID, UserID: e.UserID, CreatedAt: r.CreatedAt, PayBy: e.PayBy,
 		Payment: Step{At: r.PaidAt, Reference: r.PaymentReference},
 		Closing: Step{At: r.ClosedAt, Reference: r.ClosingReference},
+		Code:    r.Code, RedeemedBy: r.RedeemedBy, Undos: r.Undos, LapsedAt: r.LapsedAt, UseBy: r.UseBy,
 	}
 }
 
@@ -133,4 +161,5 @@ func (s *Sale) applyRestated(e *Event) {
 		s.releaseUnit(e.UserID)
 	}
 	s.rememberKey(e)
+	s.rememberCode(order)
 }

@@ -15,6 +15,8 @@ type Sale struct {
 	Buyers map[string]Buyer
 	// Keys maps each idempotency key to its order.
 	Keys map[BuyerKey]ID
+	// ByCode maps each code to its order.
+	ByCode map[Code]ID
 	// Changes maps the command of each VoucherChanged to its version.
 	Changes map[ID]int64
 }

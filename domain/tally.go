@@ -13,12 +13,13 @@ type Tally struct {
 	Unpaid       int64 `json:"unpaid"`
 	Paid         int64 `json:"paid"`
 	Redeemed     int64 `json:"redeemed"`
+	Lapsed       int64 `json:"lapsed,omitempty"`
 	// Orders counts all orders, also those that gave their unit back.
 	Orders int64 `json:"orders"`
 }
 
 // Sold is the number of units that orders hold.
-func (t *Tally) Sold() int64 { return t.Unpaid + t.Paid + t.Redeemed }
+func (t *Tally) Sold() int64 { return t.Unpaid + t.Paid + t.Redeemed + t.Lapsed }
 
 // Apply adds the next event. If the event does not follow, Apply returns an ErrBroken and changes
 // nothing.
@@ -62,7 +63,7 @@ func (t *Tally) count(e *Event) error {
 		t.Orders++
 	}
 	switch {
-	case t.Unpaid < 0 || t.Paid < 0 || t.Redeemed < 0:
+	case t.Unpaid < 0 || t.Paid < 0 || t.Redeemed < 0 || t.Lapsed < 0:
 		return broken(e, "there is no %s order", from)
 	case !limited:
 		t.Remaining = Unlimited
@@ -85,6 +86,8 @@ func (t *Tally) add(status Status, delta int64) {
 		t.Paid += delta
 	case Redeemed:
 		t.Redeemed += delta
+	case Lapsed:
+		t.Lapsed += delta
 	}
 }
 
@@ -112,11 +115,13 @@ func (v *Voucher) Apply(e *Event) error {
 	return nil
 }
 
-// Status is scheduled, open, paused, sold_out or ended, in the order in which an order is refused.
+// Status is hidden, paused, scheduled, ended, sold_out or open: the first that applies.
 func (v *Voucher) Status(now Time) string {
 	given := newCircumstances(now, v.Sold())
 	reason := v.closedReason(&given)
 	switch {
+	case reason == VoucherNotFound:
+		return string(Hidden)
 	case reason == NotStarted:
 		return "scheduled"
 	case reason != "":
@@ -128,11 +133,20 @@ func (v *Voucher) Status(now Time) string {
 	}
 }
 
-// VoucherQuery selects vouchers in the order of their ids.
+// VoucherQuery selects vouchers, in the order of their ids. Empty fields select everything.
 type VoucherQuery struct {
-	// ShopID, unless empty, selects one shop's vouchers.
 	ShopID string
-	// After continues a listing above this id.
+	// IDs and Status may be several, separated by commas. Status is that at the time Now.
+	IDs, Status string
+	Now         Time
+	// Text is looked for in the id and the title, in any case.
+	Text string
+	// OnlyListed leaves out the vouchers that are not public, except those of OwnShopID.
+	OnlyListed bool
+	OwnShopID  string
+	// NewestFirst orders them by the time of their creation instead.
+	NewestFirst bool
+	// After continues a listing behind this id.
 	After string
 	Limit int
 }

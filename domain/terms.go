@@ -47,6 +47,16 @@ type Terms struct {
 	PayWithin    Duration `json:"pay_within"`
 	Paused       bool     `json:"paused"`
 
+	Metadata   Metadata   `json:"metadata,omitzero" format:"2"`
+	Visibility Visibility `json:"visibility,omitzero" format:"2"`
+	Codes      CodeSource `json:"codes,omitzero" format:"2"`
+	Payment    Payment    `json:"payment,omitzero" format:"2"`
+	UseFrom    Time       `json:"use_from,omitzero" format:"2"`
+	UseBy      Time       `json:"use_by,omitzero" format:"2"`
+	ValidFor   Duration   `json:"valid_for,omitzero" format:"2"`
+	// VoidedBy is who has voided the sale. Until it is resumed, its unpaid orders can only be cancelled.
+	VoidedBy Actor `json:"voided_by,omitzero"`
+
 	// UnknownJSON is an object of the terms that a later release has stored, or empty. A change of
 	// other terms carries it along.
 	UnknownJSON string `json:"-"`
@@ -60,13 +70,13 @@ func (t Terms) Known() Terms {
 
 // Check judges input. It returns an ErrInvalid that names the first field at fault.
 func (t *Terms) Check() error {
-	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits())
+	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits(), t.checkValidityLimits(), t.Metadata.checkLimits())
 }
 
 // checkStored has only the rules without which terms cannot be sold by or stored. They hold for
 // every event ever written, so they must never become stricter.
 func (t *Terms) checkStored() error {
-	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes())
+	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes(), t.checkChoices())
 }
 
 func (t *Terms) checkTextLimits() error {
@@ -77,7 +87,7 @@ func (t *Terms) checkTextLimits() error {
 		return Errorf(ErrInvalid, `currency must be a three-letter code such as "CNY"`)
 	}
 	return cmp.Or(
-		checkLength("shop_id", t.ShopID, 128),
+		checkLength("shop_id", t.ShopID, maxShopIDLength),
 		checkLength("title", t.Title, 500),
 		checkLength("subtitle", t.Subtitle, 2000),
 		checkLength("rules", t.Rules, 20000),
@@ -91,7 +101,20 @@ func (t *Terms) checkCharacters() error {
 		checkCharacters("subtitle", t.Subtitle, manyLines),
 		checkCharacters("rules", t.Rules, manyLines),
 		checkCharacters("currency", t.Currency, oneLine),
+		checkCharacters("voided_by", string(t.VoidedBy), oneLine),
 	)
+}
+
+func (t *Terms) checkChoices() error {
+	switch {
+	case t.Visibility != "" && t.Visibility != Unlisted && t.Visibility != Hidden:
+		return Errorf(ErrInvalid, `visibility must be "public", %q or %q`, Unlisted, Hidden)
+	case t.Codes != "" && t.Codes != GeneratedCodes:
+		return Errorf(ErrInvalid, `codes must be %q or "none"`, GeneratedCodes)
+	case t.Payment != "" && t.Payment != NoPayment:
+		return Errorf(ErrInvalid, `payment must be "required" or %q`, NoPayment)
+	}
+	return nil
 }
 
 func (t *Terms) checkAmounts() error {
@@ -120,6 +143,12 @@ func (t *Terms) checkTimes() error {
 		return Errorf(ErrInvalid, "begins_at must lie in the years 1970 to 9999")
 	case !t.EndsAt.inRange():
 		return Errorf(ErrInvalid, "ends_at must lie in the years 1970 to 9999")
+	case !t.UseFrom.inRange():
+		return Errorf(ErrInvalid, "use_from must lie in the years 1970 to 9999")
+	case !t.UseBy.inRange():
+		return Errorf(ErrInvalid, "use_by must lie in the years 1970 to 9999")
+	case !Time(t.ValidFor).inRange():
+		return errValidFor
 	case !Time(t.PayWithin).inRange():
 		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
 	}
@@ -134,42 +163,4 @@ func (t *Terms) checkTimeLimits() error {
 		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
 	}
 	return nil
-}
-
-// Patch changes the terms of a running sale. A nil field stays as it is, and a zero time opens
-// that end of the window.
-type Patch struct {
-	Title, Subtitle, Rules *string
-	Stock                  *Count
-	BeginsAt, EndsAt       *Time
-	Paused                 *bool
-	// Reason goes into the event.
-	Reason string
-	// IfTermsVersion, unless nil, lists the values of [Tally.TermsVersion] that the patch is for.
-	IfTermsVersion []int64
-}
-
-// Apply returns the changed terms, or an ErrInvalid.
-func (p *Patch) Apply(terms Terms) (Terms, error) {
-	assign(&terms.Title, p.Title)
-	assign(&terms.Subtitle, p.Subtitle)
-	assign(&terms.Rules, p.Rules)
-	assign(&terms.Stock, p.Stock)
-	assign(&terms.BeginsAt, p.BeginsAt)
-	assign(&terms.EndsAt, p.EndsAt)
-	assign(&terms.Paused, p.Paused)
-	if err := terms.Check(); err != nil {
-		return terms, err
-	}
-	changed := Event{Type: VoucherChanged, Terms: &terms}
-	if terms.UnknownJSON != "" && changed.Format() > 1 {
-		return terms, Errorf(ErrInvalid, "this change cannot be stored beside the voucher's unknown terms: upgrade voucherd")
-	}
-	return terms, cmp.Or(checkLength("reason", p.Reason, maxReasonLength), checkCharacters("reason", p.Reason, oneLine))
-}
-
-func assign[T any](field, value *T) {
-	if value != nil {
-		*field = *value
-	}
 }

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"unicode"
 	"unicode/utf8"
 )
@@ -9,6 +10,7 @@ const (
 	maxVoucherIDBytes = 64
 	maxUserIDBytes    = 128
 	maxTokenBytes     = 255
+	maxShopIDLength   = 128
 	maxReasonLength   = 500
 )
 
@@ -33,12 +35,22 @@ func CheckUserID(field, id string) error {
 	return checkCharacters(field, id, oneLine)
 }
 
+// CheckShopID admits a shop's id, which may be empty.
+func CheckShopID(id string) error {
+	return cmp.Or(checkLength("shop_id", id, maxShopIDLength), checkCharacters("shop_id", id, oneLine))
+}
+
 // CheckToken admits an idempotency key or a reference, which may be empty.
 func CheckToken(field, token string) error {
 	if len(token) > maxTokenBytes {
 		return Errorf(ErrInvalid, "%s must be at most %d bytes long", field, maxTokenBytes)
 	}
 	return checkCharacters(field, token, oneLine)
+}
+
+// CheckReason admits the reason of a change or an undo, which may be empty.
+func CheckReason(reason string) error {
+	return cmp.Or(checkLength("reason", reason, maxReasonLength), checkCharacters("reason", reason, oneLine))
 }
 
 func checkLength(field, text string, maxLength int) error {

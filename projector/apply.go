@@ -32,18 +32,25 @@ type voucherChange struct {
 	stallIsOver bool
 
 	applied, termsChanged bool
+	// createdAt is set if the batch has the voucher's first event.
+	createdAt domain.Time
+	// ordersRepriced says that a repair has replaced terms which the rows of orders have copied.
+	ordersRepriced bool
 	// placed are new rows, and moved are changes to rows of earlier batches.
 	placed []*orderChange
 	moved  []*orderChange
 	byID   map[domain.ID]*orderChange
+	// rowsToUndo has the stored rows of the orders that the batch unredeems.
+	rowsToUndo map[domain.ID]domain.Order
 }
 
 type orderChange struct {
 	domain.Order
 	// fromStatus is the status that the row must have before the change.
 	fromStatus domain.Status
-	// restated says that Order is the whole row, and not only what has changed.
-	restated bool
+	// isWhole says that Order is the whole row, and not only what has changed.
+	isWhole bool
+	terms   *domain.Terms
 }
 
 // errRowsAhead means that a repair has passed over events which the rows have.
@@ -75,8 +82,11 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 		return nil, nil
 	}
 	ids := slices.Sorted(maps.Keys(present))
-	byVoucher, err := loadVouchers(ctx, tx, schema, ids)
+	byVoucher, err := loadVouchers(ctx, tx, relationsOf(schema), ids)
 	if err != nil {
+		return nil, err
+	}
+	if err := loadRowsToUndo(ctx, tx, schema, records, byVoucher); err != nil {
 		return nil, err
 	}
 	for i := range records {
@@ -101,8 +111,8 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 }
 
 // loadVouchers returns an entry for each id, whether or not it has a row.
-func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string) (map[string]*voucherChange, error) {
-	vouchers, err := selectVouchers(ctx, tx, "SELECT "+voucherSelectList+" FROM "+schema+".vouchers WHERE id = ANY($1)", pq.StringArray(ids))
+func loadVouchers(ctx context.Context, tx *sqlx.Tx, from relations, ids []string) (map[string]*voucherChange, error) {
+	vouchers, err := selectVouchers(ctx, tx, "SELECT "+voucherSelectList+" FROM "+from.vouchers+" WHERE id = ANY($1)", pq.StringArray(ids))
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +120,7 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 		VoucherID string `db:"voucher_id"`
 		Reason    string `db:"reason"`
 	}
-	err = tx.SelectContext(ctx, &stalls, "SELECT voucher_id, reason FROM "+schema+".stalled WHERE voucher_id = ANY($1)", pq.StringArray(ids))
+	err = tx.SelectContext(ctx, &stalls, "SELECT voucher_id, reason FROM "+from.stalled+" WHERE voucher_id = ANY($1)", pq.StringArray(ids))
 	changes := make(map[string]*voucherChange, len(ids))
 	for _, id := range ids {
 		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}}
@@ -122,6 +132,31 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, schema string, ids []string)
 		changes[stall.VoucherID].storedStall = stall.Reason
 	}
 	return changes, err
+}
+
+// loadRowsToUndo is needed because an undo copies the redemption, which its event does not repeat.
+func loadRowsToUndo(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record, byVoucher map[string]*voucherChange) error {
+	var undos []*domain.Event
+	for i := range records {
+		if records[i].IsEvent() && records[i].Event.Type == domain.OrderUnredeemed {
+			undos = append(undos, &records[i].Event)
+			byVoucher[records[i].VoucherID()].rowsToUndo = map[domain.ID]domain.Order{}
+		}
+	}
+	if len(undos) == 0 {
+		return nil
+	}
+	if err := execAll(ctx, tx, joinByIndex); err != nil {
+		return err
+	}
+	rows, err := selectAll(ctx, tx, (*orderRow).order,
+		"SELECT "+orderSelectList+" FROM "+schema+".orders JOIN unnest($1::text[], $2::bigint[]) AS m(voucher_id, id) USING (voucher_id, id)",
+		arrayOf(undos, func(e *domain.Event) string { return e.VoucherID }),
+		arrayOf(undos, func(e *domain.Event) int64 { return int64(e.OrderID) }))
+	for _, row := range rows {
+		byVoucher[row.VoucherID].rowsToUndo[row.ID] = row
+	}
+	return err
 }
 
 func (c *voucherChange) add(record *eventstore.Record) {
@@ -138,6 +173,7 @@ func (c *voucherChange) add(record *eventstore.Record) {
 	}
 	from, _ := event.Transition()
 	order := c.byID[event.OrderID]
+	isFirst, price, validFor := c.voucher.Version == 0, c.voucher.Price(), c.voucher.ValidFor
 	var err error
 	switch {
 	case !record.IsEvent():
@@ -154,21 +190,37 @@ func (c *voucherChange) add(record *eventstore.Record) {
 		return
 	}
 	c.applied = true
+	if isFirst {
+		c.createdAt = event.At
+	}
 	if event.Terms != nil {
 		c.termsChanged = true
+		c.ordersRepriced = c.ordersRepriced || c.voucher.Orders > 0 && (price != c.voucher.Price() || validFor != c.voucher.ValidFor)
 		return
 	}
 	if order == nil {
-		order = &orderChange{Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, fromStatus: from}
-		c.byID[event.OrderID] = order
-		if from == "" {
-			c.placed = append(c.placed, order)
-		} else {
-			c.moved = append(c.moved, order)
-		}
+		order = c.beginOrderChange(event)
 	}
 	order.Apply(event)
-	order.restated = order.restated || event.Restatement != nil
+	order.isWhole = order.isWhole || event.Restatement != nil
+}
+
+// beginOrderChange is for an order's first event in the batch.
+func (c *voucherChange) beginOrderChange(event *domain.Event) *orderChange {
+	from, _ := event.Transition()
+	order := &orderChange{
+		Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, fromStatus: from, terms: &c.voucher.Terms,
+	}
+	if row, loaded := c.rowsToUndo[event.OrderID]; loaded && row.UserID == event.UserID {
+		order.Order, order.isWhole = row, true
+	}
+	c.byID[event.OrderID] = order
+	if from == "" {
+		c.placed = append(c.placed, order)
+	} else {
+		c.moved = append(c.moved, order)
+	}
+	return order
 }
 
 // writeOrStall writes all changes together, and if Postgres refuses them, halves them until it has

@@ -23,8 +23,9 @@ func TestRowsDependOnTheLogAlone(t *testing.T) {
 	stop()
 	for id, sale := range sales {
 		snapshot, err := live.Snapshot(t.Context(), id, func(got domain.Order) {
-			want := *sale.ByID[got.ID]
-			want.Payment.CommandID, want.Closing.CommandID = 0, 0
+			want := sale.ByID[got.ID].WithoutCommands()
+			sale.Complete(&want)
+			sale.Complete(&got)
 			if got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}

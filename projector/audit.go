@@ -26,7 +26,7 @@ type Snapshot struct {
 }
 
 // Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
-// same moment; one that cannot be read, or has the time of a step that it has not taken, comes with
+// same moment; one that cannot be read, or has a time that its steps do not explain, comes with
 // version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot, err := emptyIfUnmigrated(ctx, s, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, visit) })
@@ -48,7 +48,11 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		if err := execAll(ctx, tx, "LOCK TABLE voucherd.vouchers, voucherd.stalled, voucherd.orders IN ACCESS SHARE MODE"); err != nil {
 			return err
 		}
-		state, err := loadVouchers(ctx, tx, liveSchema, []string{voucherID})
+		from, err := liveRelations(ctx, tx)
+		if err != nil {
+			return err
+		}
+		state, err := loadVouchers(ctx, tx, from, []string{voucherID})
 		if err != nil {
 			return err
 		}
@@ -70,7 +74,7 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		if err != nil || visit == nil {
 			return err
 		}
-		return visitOrders(pgconn.LongWork(ctx), tx, voucherID, visit)
+		return visitOrders(pgconn.LongWork(ctx), tx, from, voucherID, &snapshot.Voucher.Terms, visit)
 	})
 	return snapshot, err
 }
@@ -88,8 +92,8 @@ func projectorCheckpoint(ctx context.Context, tx *sqlx.Tx) (subscription.Checkpo
 	return getCheckpoint(ctx, tx, selectCheckpoint, projectorName)
 }
 
-func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(domain.Order)) error {
-	rows, err := tx.QueryxContext(ctx, "SELECT "+orderSelectList+", "+hasStrayTime+" AS stray_time FROM voucherd.orders WHERE voucher_id = $1", voucherID)
+func visitOrders(ctx context.Context, tx *sqlx.Tx, from relations, voucherID string, terms *domain.Terms, visit func(domain.Order)) error {
+	rows, err := tx.QueryxContext(ctx, "SELECT "+orderSelectList+", updated_at, "+hasStrayTime+" AS stray_time FROM "+from.orders+" WHERE voucher_id = $1", voucherID)
 	if err != nil {
 		return err
 	}
@@ -97,16 +101,20 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, voucherID string, visit func(
 	for rows.Next() {
 		var row struct {
 			orderRow
-			StrayTime bool `db:"stray_time"`
+			UpdatedAt timestamp `db:"updated_at"`
+			StrayTime bool      `db:"stray_time"`
 		}
 		err := rows.StructScan(&row)
 		if err != nil && row.ID == 0 { // The id is scanned first, so any other value can be the row's fault.
 			return err
 		}
-		if err != nil || row.StrayTime {
-			row.Version = 0
+		order := row.order()
+		timesFit := !row.StrayTime && domain.Time(row.UpdatedAt) == order.UpdatedAt() && order.UseBy == terms.ValidUntil(&order)
+		if err != nil || !timesFit {
+			order.Version = 0
 		}
-		visit(row.order())
+		order.UseBy = terms.UseByOf(&order)
+		visit(order)
 	}
 	return rows.Err()
 }

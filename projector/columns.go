@@ -40,6 +40,11 @@ func durationColumn(name string, field *domain.Duration) column {
 	}
 }
 
+// jsonColumn is NULL for the empty text.
+func jsonColumn[T ~string](name string, field *T) column {
+	return column{name: name, field: field, read: "coalesce(%s::text, '')", write: "nullif(%s::text, '')::json"}
+}
+
 // columns is a table's columns, tied to the fields of one struct.
 type columns []column
 

@@ -144,11 +144,14 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 	random := rand.New(rand.NewPCG(1, 2))
 	texts := []string{"", "ann", `\N`, `a"b,{c}`, "NULL", "o'neil 券"}
 	terms := map[string]domain.Terms{
-		"a": {Kind: domain.Flash, Title: "Two\nlines", Stock: 500, PerUserLimit: 50, PayWithin: 5_000_001},
-		"b": {Kind: domain.Flash, Title: "B", Stock: 100, PerUserLimit: domain.Unlimited, BeginsAt: 1, EndsAt: 250_000_000_000_000_001},
+		"a": {Kind: domain.Flash, Title: "Two\nlines", Stock: 500, PerUserLimit: 50, PayWithin: 5_000_001, Codes: domain.GeneratedCodes, ShopID: `\N`},
+		"b": {Kind: domain.Flash, Title: "B", Stock: 100, PerUserLimit: domain.Unlimited, BeginsAt: 1, EndsAt: 250_000_000_000_000_001, ValidFor: 1_000_001},
 		"c": {Kind: domain.Ordinary, Title: "C", Stock: domain.Unlimited, PerUserLimit: domain.Unlimited, PayValue: 1<<53 - 1},
 	}
-	actions := []domain.Action{domain.Place, domain.Place, domain.Pay, domain.Pay, domain.Cancel, domain.Expire, domain.Redeem, domain.Refund, domain.Change}
+	actions := []domain.Action{
+		domain.Place, domain.Place, domain.Pay, domain.Pay, domain.Cancel, domain.Expire, domain.Redeem, domain.Redeem, domain.Unredeem,
+		domain.Lapse, domain.Refund, domain.Change,
+	}
 	sales, orders := map[string]*domain.Sale{"a": {}, "b": {}, "c": {}}, map[string][]domain.ID{"a": {1}, "b": {1}, "c": {1}}
 	var records []eventstore.Record
 	types := map[domain.EventType]bool{}
@@ -168,6 +171,10 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 			orders[voucherID] = append(recent[max(0, len(recent)-5):], id)
 		default:
 			command.OrderID = recent[random.IntN(len(recent))]
+			command.Actor, command.NewCode = "till:o'neil", domain.Code("CODE-"+id.String())
+			if order := sale.ByID[command.OrderID]; order != nil && command.Action == domain.Unredeem {
+				command.Note = order.Closing.Reference
+			}
 		}
 		_, event, err := sale.Decide(voucherID, &command, now)
 		must(t, err)

@@ -2,6 +2,7 @@ package projector
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -40,6 +41,10 @@ type Projector struct {
 
 // Run migrates and projects until the context ends, and waits out any failure.
 func (p *Projector) Run(ctx context.Context) {
+	var filling sync.WaitGroup
+	defer filling.Wait()
+	filling.Go(func() { p.Store.fillCreationTimes(ctx, p.Log) })
+
 	var lastWasSlow bool
 	follow := subscription.Subscription{
 		Name: projectorName, Log: p.Log, Store: subscriptions{p.Store}, Logger: p.Logger, OnFailure: p.OnFailure,

@@ -29,49 +29,20 @@ type conditions struct {
 	args    []any
 }
 
+func (c *conditions) add(clause string, args ...any) {
+	c.clauses, c.args = append(c.clauses, clause), append(c.args, args...)
+}
+
 func where[T comparable](c *conditions, clause string, value T) {
 	if unset := *new(T); value != unset {
-		c.clauses = append(c.clauses, clause)
-		c.args = append(c.args, value)
+		c.add(clause, value)
 	}
 }
 
+// query has a question mark for each of its arguments.
 func (c *conditions) query(selectFrom, order string, limit int) (string, []any) {
 	text := selectFrom + " WHERE " + strings.Join(append(c.clauses, "true"), " AND ") + " ORDER BY " + order + " LIMIT ?"
-	return sqlx.Rebind(sqlx.DOLLAR, text), append(c.args, limit)
-}
-
-// Vouchers returns one page of vouchers.
-func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.Voucher, error) {
-	var c conditions
-	where(&c, "shop_id = ?", q.ShopID)
-	where(&c, "id > ?", q.After)
-	query, args := c.query("SELECT "+voucherSelectList+" FROM voucherd.vouchers", "id", q.Limit)
-	return selectVouchers(ctx, s.reads, query, args...)
-}
-
-// Orders returns one page of orders.
-func (s *Store) Orders(ctx context.Context, q domain.OrderQuery) ([]domain.Order, error) {
-	query, args := orderSearch(q)
-	return selectAll(ctx, s.reads, (*orderRow).order, query, args...)
-}
-
-func orderSearch(q domain.OrderQuery) (query string, args []any) {
-	var c conditions
-	where(&c, "voucher_id = ?", q.VoucherID)
-	where(&c, "user_id = ?", q.UserID)
-	where(&c, "status = ?", string(q.Status))
-	where(&c, "id < ?", int64(q.Before))
-	return c.query("SELECT "+orderSelectList+" FROM voucherd.orders", "id DESC", q.Limit)
-}
-
-// Order returns nil for an order that the read model lacks.
-func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) {
-	orders, err := selectAll(ctx, s.reads, (*orderRow).order, "SELECT "+orderSelectList+" FROM voucherd.orders WHERE id = $1", int64(id))
-	if len(orders) == 0 {
-		return nil, err
-	}
-	return &orders[0], nil
+	return text, append(c.args, limit)
 }
 
 type markRow struct {

@@ -28,7 +28,7 @@ var projectedTables = []string{"vouchers", "orders", "stalled"}
 // projectedColumns lists, as table.column, the columns that a replay fills.
 func projectedColumns() (names pq.StringArray) {
 	for table, columns := range map[string][]string{
-		"vouchers": voucherColumns(new(domain.Voucher)).names(),
+		"vouchers": append(voucherColumns(new(domain.Voucher)).names(), "created_at"),
 		"orders":   orderColumns,
 		"stalled":  {"voucher_id", "reason"},
 	} {

@@ -8,7 +8,7 @@ import (
 	"voucherd/domain"
 )
 
-// voucherColumns is the table vouchers. A new term needs a line here, and a migration.
+// voucherColumns is the table vouchers, but for created_at. A new term needs a line here, and a migration.
 func voucherColumns(v *domain.Voucher) columns {
 	return columns{
 		plainColumn("id", &v.ID),
@@ -27,6 +27,14 @@ func voucherColumns(v *domain.Voucher) columns {
 		timeColumn("ends_at", &v.EndsAt),
 		durationColumn("pay_within", &v.PayWithin),
 		plainColumn("paused", &v.Paused),
+		jsonColumn("metadata", &v.Metadata),
+		plainColumn("visibility", &v.Visibility),
+		plainColumn("codes", &v.Codes),
+		plainColumn("payment", &v.Payment),
+		timeColumn("use_from", &v.UseFrom),
+		timeColumn("use_by", &v.UseBy),
+		durationColumn("valid_for", &v.ValidFor),
+		plainColumn("voided_by", &v.VoidedBy),
 		plainColumn("terms_version", &v.TermsVersion),
 
 		// An order changes these, so writeTallies names them too.
@@ -34,6 +42,7 @@ func voucherColumns(v *domain.Voucher) columns {
 		plainColumn("unpaid", &v.Unpaid),
 		plainColumn("paid", &v.Paid),
 		plainColumn("redeemed", &v.Redeemed),
+		plainColumn("lapsed", &v.Lapsed),
 		plainColumn("orders", &v.Orders),
 		plainColumn("version", &v.Version),
 		plainColumn("command_id", &v.CommandID),
@@ -77,16 +86,17 @@ func writeTallies(ctx context.Context, tx *sqlx.Tx, schema string, vouchers []*d
 	}
 	type voucher = *domain.Voucher
 	_, err := tx.ExecContext(ctx, "UPDATE "+schema+`.vouchers AS v SET
-			remaining = t.remaining, unpaid = t.unpaid, paid = t.paid, redeemed = t.redeemed, orders = t.orders,
+			remaining = t.remaining, unpaid = t.unpaid, paid = t.paid, redeemed = t.redeemed, lapsed = t.lapsed, orders = t.orders,
 			version = t.version, command_id = t.command_id, updated_at = t.updated_at
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
-			$8::bigint[], $9::timestamptz[]) AS t(id, remaining, unpaid, paid, redeemed, orders, version, command_id, updated_at)
+			$8::bigint[], $9::bigint[], $10::timestamptz[]) AS t(id, remaining, unpaid, paid, redeemed, lapsed, orders, version, command_id, updated_at)
 		WHERE v.id = t.id`,
 		arrayOf(vouchers, func(v voucher) string { return v.ID }),
 		arrayOf(vouchers, func(v voucher) count { return count(v.Remaining) }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Unpaid }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Paid }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Redeemed }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Lapsed }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Orders }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Version }),
 		arrayOf(vouchers, func(v voucher) int64 { return int64(v.CommandID) }),

@@ -67,6 +67,8 @@ func fillTerms(t *testing.T, v *domain.Voucher, round int) {
 		switch {
 		case value.CanInt():
 			value.SetInt(number)
+		case name == "Metadata":
+			value.SetString(`{"n":"` + domain.ID(number).String() + `"}`)
 		case value.Kind() == reflect.String:
 			value.SetString(name + domain.ID(number).String())
 		case value.Kind() == reflect.Bool:

@@ -10,13 +10,13 @@ import (
 
 // write stores a batch's changes, in a number of statements that does not grow with its orders.
 func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherChange) error {
-	var placed, moved, restated []*orderChange
+	var placed, moved, rewritten []*orderChange
 	var counted []*domain.Voucher
 	for _, change := range changes {
 		placed = append(placed, change.placed...)
 		for _, order := range change.moved {
-			if order.restated {
-				restated = append(restated, order)
+			if order.isWhole {
+				rewritten = append(rewritten, order)
 			} else {
 				moved = append(moved, order)
 			}
@@ -27,7 +27,7 @@ func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherCh
 			}
 		}
 		if change.termsChanged {
-			if err := writeVoucher(ctx, tx, schema, &change.voucher); err != nil {
+			if err := writeTerms(ctx, tx, schema, change); err != nil {
 				return err
 			}
 		} else if change.applied {
@@ -37,11 +37,26 @@ func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherCh
 	if err := writeTallies(ctx, tx, schema, counted); err != nil {
 		return err
 	}
-	if err := deleteOrders(ctx, tx, schema, restated); err != nil {
+	if err := deleteOrders(ctx, tx, schema, rewritten); err != nil {
 		return err
 	}
-	if err := copyOrders(ctx, tx, schema, append(placed, restated...)); err != nil {
+	if err := copyOrders(ctx, tx, schema, append(placed, rewritten...)); err != nil {
 		return err
 	}
 	return moveOrders(ctx, tx, schema, moved)
+}
+
+func writeTerms(ctx context.Context, tx *sqlx.Tx, schema string, change *voucherChange) error {
+	if err := writeVoucher(ctx, tx, schema, &change.voucher); err != nil {
+		return err
+	}
+	if change.createdAt != 0 {
+		if err := writeCreationTime(ctx, tx, schema, change.voucher.ID, change.createdAt); err != nil {
+			return err
+		}
+	}
+	if change.ordersRepriced {
+		return repriceOrders(ctx, tx, schema, change.voucher.ID)
+	}
+	return nil
 }

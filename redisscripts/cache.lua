@@ -84,14 +84,14 @@ local function add_to_counter(name, amount)
 end
 
 -- Gives an event the next version, which it returns. The counters must have moved before. `draft`
--- is the event as Go has written it: format, type, command id and body.
-local function emit(draft, pay_by)
+-- is the event as Go has written it: format, type, command id and body, of which `body_end` is the rest.
+local function emit(draft, body_end, pay_by)
   local remaining = remaining_units(gate)
   if remaining ~= gate.remaining then
     gate.remaining, remaining_text = remaining, digits(remaining)
   end
   gate.version = gate.version + 1
   version_text = digits(gate.version)
-  events[#events + 1] = version_text .. '\t' .. remaining_text .. '\t' .. now_text .. '\t' .. pay_by .. '\t' .. draft
+  events[#events + 1] = version_text .. '\t' .. remaining_text .. '\t' .. now_text .. '\t' .. pay_by .. '\t' .. draft .. body_end
   return version_text
 end

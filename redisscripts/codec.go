@@ -125,7 +125,16 @@ func (c *codec) terms(value *domain.Terms) {
 	*value, c.damaged = *terms, c.damaged || err != nil
 }
 
-// order is also written by place.lua, up to PayBy. Layout 1 has the same fields.
+// orderTerms are those that [domain.Terms.Complete] reads.
+func (c *codec) orderTerms(t *domain.Terms) {
+	c.text(&t.ShopID)
+	c.number(&t.PayValue)
+	c.text(&t.Currency)
+	c.number((*int64)(&t.UseBy))
+	c.number((*int64)(&t.ValidFor))
+}
+
+// order is also written by place.lua, up to PayBy. Layout 1 has the same fields, up to Closing.
 func (c *codec) order(o *domain.Order) {
 	c.version(&o.Version)
 	c.text((*string)(&o.Status))
@@ -134,6 +143,37 @@ func (c *codec) order(o *domain.Order) {
 	c.time(&o.PayBy)
 	c.step(&o.Payment)
 	c.step(&o.Closing)
+	c.text((*string)(&o.Code))
+	c.text((*string)(&o.RedeemedBy))
+	c.time(&o.LapsedAt)
+	c.number((*int64)(&o.UseBy))
+	c.undos(&o.Undos)
+}
+
+// undos takes the rest of a line.
+func (c *codec) undos(value *domain.Undos) {
+	list := value.List()
+	if c.writing {
+		for i := range list {
+			c.undo(&list[i])
+		}
+		return
+	}
+	for c.rest != "" {
+		var undo domain.Undo
+		c.undo(&undo)
+		list = append(list, undo)
+	}
+	*value = domain.UndosOf(list)
+}
+
+func (c *codec) undo(u *domain.Undo) {
+	c.time(&u.At)
+	c.id(&u.CommandID)
+	c.number((*int64)(&u.RedeemedAt)) // It is never the time of the event that is being written.
+	c.id(&u.RedemptionID)
+	c.text((*string)(&u.RedeemedBy))
+	c.text(&u.Reference)
 }
 
 func (c *codec) step(s *domain.Step) {

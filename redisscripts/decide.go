@@ -36,14 +36,22 @@ type Call struct {
 type Command struct {
 	*domain.Command
 	Again bool
+	// WasReferred says that it has had the outcome [Referred].
+	WasReferred bool
 }
 
-func (c Command) isOrder() bool  { return c.Action == domain.Place }
+// isOrder says that place.lua decides the command.
+func (c Command) isOrder() bool  { return c.Action == domain.Place && !c.WasReferred }
 func (c Command) mayWrite() bool { return c.Action != domain.ReadOrder }
 
 // Conflict is the outcome of a command whose records moved while it was being decided. It has had
 // no effect, and must be sent again. Only [Gate.Attempt] gives it.
 const Conflict domain.Outcome = "conflict"
+
+// Referred is the outcome of an order that has passed the pre-check, and that Go has to decide, as
+// for a free voucher. It has had no effect, and must be sent again with WasReferred. Only
+// [Gate.Attempt] gives it.
+const Referred domain.Outcome = "referred"
 
 // Attempt runs a batch in one atomic step: first the commands that are no orders, then the orders.
 // All answers hold at the round's version. After an error the commands may or may not have been
@@ -89,7 +97,7 @@ func (r *Round) collectAnswers(call *Call, others *proposer) (err error) {
 	r.Answers = make([]domain.Answer, len(call.Commands))
 	for i, command := range call.Commands {
 		if command.isOrder() {
-			r.Answers[i], err = parseOrderAnswer(lines[nextOrder], call.VoucherID, r.Now)
+			r.Answers[i], err = r.parseOrderAnswer(lines[nextOrder], call.VoucherID)
 			nextOrder++
 		} else {
 			r.Answers[i], err = others.answer(nextOther, lines[nextOther], r.Now)
@@ -107,13 +115,13 @@ const maxConflicts = 100
 
 // Decide is for programs that want no part in retries; voucherd itself calls [Gate.Attempt].
 //
-// It runs a batch in the order of its commands, and gives no Conflict. A mixed batch takes several
+// It runs a batch in the order of its commands, and gives neither Conflict nor Referred. A mixed batch takes several
 // attempts, and the round is that of the last, with the last receipt. After an error, or a round
 // without answers, some of its commands may have been decided.
 func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 	var answers []domain.Answer
 	last := &Round{}
-	for rest, conflicts := call.Commands, 0; ; {
+	for rest, conflicts := slices.Clone(call.Commands), 0; ; {
 		part := *call
 		part.Commands = firstPart(rest)
 		if len(part.Commands) < len(rest) {
@@ -129,9 +137,11 @@ func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 		round.Receipt, last = cmp.Or(round.Receipt, last.Receipt), round
 
 		// Those after a conflict run again with it, which any command can.
-		decided := slices.IndexFunc(round.Answers, func(a domain.Answer) bool { return a.Outcome == Conflict })
+		decided := slices.IndexFunc(round.Answers, func(a domain.Answer) bool { return a.Outcome == Conflict || a.Outcome == Referred })
 		if decided < 0 {
 			decided = len(round.Answers)
+		} else if round.Answers[decided].Outcome == Referred {
+			rest[decided].WasReferred = true
 		}
 		answers, rest = append(answers, round.Answers[:decided]...), rest[decided:]
 		if len(rest) == 0 {

@@ -9,7 +9,8 @@
 --         9 the number of arguments for propose.lua; then those; then five for each order: id,
 --         'again' if it has been charged, user, idempotency key, draft
 -- Result  {'missing'}, {'stale'}, {'summary'} or {'halted', reason}; the error of clock.lua; or
---         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers, chunk...}
+--         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers,
+--          the field `order_terms`, chunk...}
 --         Values are a line for each field and record read. Answers are a line for each proposal
 --         and then each order, and absent when the outbox is full. Chunks are the start of the
 --         outbox, and present when the caller holds the lease.
@@ -201,6 +202,7 @@ end
 local terms = ARGV[6] == '1' and redis.call('HGET', GATE, 'terms') or ''
 local result = {
   'live', gate.mark, version_text, now_text, terms, gate.receipts, receipt, values, table.concat(answers, '\n'),
+  gate.order_terms,
 }
 hand_over_outbox(result, own_chunk, time)
 if gate.version > 0 and (lease > 0 or own_chunk) then

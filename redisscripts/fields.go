@@ -7,14 +7,15 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/eventjson"
 )
 
 // counterNames are the gate's fields that events move by an amount, whatever their value.
-var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed"}
+var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed", "lapsed"}
 
 // countersOf returns them in the same order.
 func countersOf(t *domain.Tally) [len(counterNames)]*int64 {
-	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed}
+	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed, &t.Lapsed}
 }
 
 // counterMove adds to a counter.
@@ -43,7 +44,14 @@ func counterMoves(before, after *domain.Tally) []counterMove {
 func termsFields(terms *domain.Terms, version string) map[string]string {
 	text := eventstore.EncodeTerms(terms)
 	digest := sha256.Sum256(text)
+	orderTerms := codec{writing: true}
+	orderTerms.orderTerms(terms)
+	var referral domain.Outcome
+	if terms.Payment == domain.NoPayment {
+		referral = Referred
+	}
 	return map[string]string{
+		"order_terms":   orderTerms.line(),
 		"latest_terms":  string(text),
 		"terms_version": version,
 		// The version alone would not do: a Redis that went back in time gives it to other terms.
@@ -53,9 +61,11 @@ func termsFields(terms *domain.Terms, version string) map[string]string {
 		"stock":      decimal(terms.Stock),
 		"limit":      decimal(terms.PerUserLimit),
 		"begins_at":  decimal(terms.BeginsAt),
-		"ends_at":    decimal(terms.EndsAt),
+		"ends_at":    decimal(terms.SaleEnd()),
 		"pay_within": decimal(terms.PayWithin),
 		"refusal":    string(terms.PublicRefusal()),
+		"referral":   string(referral),
+		"body_end":   string(eventjson.AppendBodyEnd(nil, terms.Price())),
 	}
 }
 

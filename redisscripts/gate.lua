@@ -23,7 +23,9 @@ local NUMBERS = {
   'version', 'mark_version', 'terms_version', 'taken_version', 'at', 'stock', 'remaining', 'sold', 'limit',
   'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until',
 }
-local TEXTS = { 'state', 'reason', 'mark', 'terms_id', 'refusal', 'lease_owner', 'receipts', 'keep' }
+local TEXTS = {
+  'state', 'reason', 'mark', 'terms_id', 'refusal', 'referral', 'body_end', 'order_terms', 'lease_owner', 'receipts', 'keep',
+}
 
 -- The field `keep` says what a gate must not lose. Each event sets it to KEEP_ALL. With either other
 -- value the records may go, which leaves a summary. KEEP_NOTHING is for a gate whose mark was only

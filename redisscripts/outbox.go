@@ -31,10 +31,17 @@ func (c *Chunk) receipt() string {
 // remaining, time and pay_by) and then the draft (format, type, command id and body).
 func draftOf(e domain.Event) string {
 	e.PayBy = 0
-	out := strconv.AppendInt(make([]byte, 0, 160), e.Format(), 10)
+	return string(eventjson.AppendBody(startDraft(&e), &e))
+}
+
+// openDraftOf is draftOf without the body's end, which place.lua adds.
+func openDraftOf(e domain.Event) string { return string(eventjson.AppendBodyStart(startDraft(&e), &e)) }
+
+func startDraft(e *domain.Event) []byte {
+	out := strconv.AppendInt(make([]byte, 0, 208), e.Format(), 10)
 	out = append(append(out, '\t'), e.Type...)
 	out = strconv.AppendInt(append(out, '\t'), int64(e.CommandID), 10)
-	return string(eventjson.AppendBody(append(out, '\t'), &e))
+	return append(out, '\t')
 }
 
 func parseChunks(voucherID string, texts []string) ([]Chunk, error) {

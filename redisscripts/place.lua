@@ -1,5 +1,6 @@
 -- The rule for placing an order, the one rule that runs in Redis. domain/place.go states the same,
--- and a property test compares the two.
+-- and a property test compares the two. Where an order takes more than is written here, Go sets
+-- `referral`: an order that would be accepted gets that as its answer, and Go decides it.
 
 local orders, buyers, order_keys = tables.orders, tables.buyers, tables.keys
 local placed = 0
@@ -39,7 +40,7 @@ local function accept(order_id, user, key, draft, held)
     record_end = '\t' .. now_text .. (pay_by == '' and '' or '\t' .. pay_by)
   end
   gate.sold, placed = gate.sold + 1, placed + 1
-  local version = emit(draft, pay_by)
+  local version = emit(draft, gate.body_end, pay_by)
   gate.taken_version = gate.version
   local record = version .. '\tunpaid\t' .. user .. record_end
   put(orders, order_id, record)
@@ -83,6 +84,8 @@ local function place(order_id, user, key, draft, charge)
     return refuse_everybody('ended', gate.terms_version)
   elseif gate.remaining == 0 then
     return refuse_everybody('sold_out', math.max(gate.terms_version, gate.taken_version))
+  elseif gate.referral ~= '' then
+    return gate.referral .. '\t0'
   end
   return accept(order_id, user, key, draft, held)
 end

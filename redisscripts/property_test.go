@@ -45,6 +45,8 @@ var mustSee = []string{
 	"pay wrong_status", "cancel wrong_status", "expire wrong_status", "redeem wrong_status", "refund wrong_status",
 	"pay OrderPaid", "cancel OrderCancelled", "expire OrderExpired", "redeem OrderRedeemed", "refund OrderRefunded",
 	"pay OrderExpired", "reload", "repeat", "conflict",
+	"place OrderPaid", "change has_orders", "void OrderCancelled", "lapse OrderLapsed", "redeem OrderLapsed", "redeem not_valid_yet",
+	"unredeem OrderUnredeemed", "unredeem unchanged", "redeem redemption_undone", "by code", "referral",
 }
 
 func TestLuaAgreesWithDomain(t *testing.T) {
@@ -131,6 +133,8 @@ func (r *race) attempt(t *rapid.T, commands []domain.Command) {
 			}
 			if answers[i].Outcome == Conflict && !orders && r.model.Version > versionRead {
 				r.seen["conflict"]++
+			} else if answers[i].Outcome == Referred && r.model.Payment == domain.NoPayment {
+				r.seen["referral"]++
 			} else if want := r.decideInModel(t, &commands[i]); answers[i] != want {
 				t.Fatalf("for number %d of %+v\nthe gate answers %+v\nand domain       %+v", i, commands, answers[i], want)
 			}
@@ -139,21 +143,25 @@ func (r *race) attempt(t *rapid.T, commands []domain.Command) {
 }
 
 func (r *race) decideInModel(t *rapid.T, command *domain.Command) domain.Answer {
-	answer, event, err := r.model.Decide(r.id, command, r.now)
+	decision, err := r.model.Propose(r.id, command, r.now)
 	if err != nil {
 		t.Fatal(err)
 	}
+	answer := decision.Answer
 	if answer.Outcome == domain.NotStarted {
 		answer.RetryAfter = waitOf(int64(r.model.BeginsAt - answer.Now))
 	}
 	r.sent = append(r.sent, *command)
 	r.seen[string(command.Action)+" "+string(answer.Outcome)]++
-	if event != nil {
-		r.unconfirmed = append(r.unconfirmed, *event)
+	for _, event := range decision.Events {
+		r.unconfirmed = append(r.unconfirmed, event)
 		r.seen[string(command.Action)+" "+string(event.Type)]++
+		if event.Type == domain.VoucherOrdered {
+			r.orders = append(r.orders, event.OrderID)
+		}
 	}
-	if event != nil && event.Type == domain.VoucherOrdered {
-		r.orders = append(r.orders, event.OrderID)
+	if command.ShownCode != "" && !answer.Outcome.Refused() {
+		r.seen["by code"]++
 	}
 	return answer
 }
@@ -206,12 +214,13 @@ var (
 	moments = rapid.SampledFrom([]domain.Time{0, 0, 0, pinnedStart + second, pinnedStart + 3*second, pinnedStart + 6*second, 253402300799_000000})
 	actions = rapid.SampledFrom([]domain.Action{
 		domain.Place, domain.Pay, domain.Place, domain.Redeem, domain.Refund, domain.Cancel, domain.Expire, domain.Place, domain.Pay,
-		domain.Change, domain.ReadOrder, domain.Create, "repeat",
+		domain.Change, domain.ReadOrder, domain.Create, "repeat", domain.Unredeem, domain.Redeem, domain.Lapse, domain.Void,
 	})
 )
 
 func (r *race) draw(t *rapid.T) domain.Command {
-	c := domain.Command{Action: actions.Draw(t, "action"), ID: newID(), Note: notes.Draw(t, "note")}
+	c := domain.Command{Action: actions.Draw(t, "action"), ID: newID(), Note: notes.Draw(t, "note"), Actor: "till:东门"}
+	c.NewCode = domain.Code("CODE-" + c.ID.String())
 	if r.model.Version == 0 && rapid.Bool().Draw(t, "create first") {
 		c.Action = domain.Create
 	}
@@ -240,6 +249,12 @@ func (r *race) draw(t *rapid.T) domain.Command {
 		if rapid.IntRange(0, 7).Draw(t, "as a buyer") == 7 {
 			c.UserID = users.Draw(t, "owner")
 		}
+		if c.Action == domain.Redeem && rapid.Bool().Draw(t, "by code") {
+			c.OrderID, c.ShownCode = 0, "UNKNOWN"
+			if order := r.model.ByID[rapid.SampledFrom(append(slices.Clone(recent), 0)).Draw(t, "its order")]; order != nil {
+				c.ShownCode = cmp.Or(order.Code, c.ShownCode)
+			}
+		}
 	}
 	return c
 }
@@ -254,6 +269,13 @@ func drawTerms(t *rapid.T) *domain.Terms {
 		terms.Kind, terms.Stock = domain.Ordinary, domain.Unlimited
 	}
 	drawWindow(t, terms)
+	if rapid.Bool().Draw(t, "for a till") {
+		terms.ShopID, terms.PayValue, terms.Currency, terms.Codes = `"东门" %s`, 1<<53-1, "CNY", domain.GeneratedCodes
+		terms.Payment = rapid.SampledFrom([]domain.Payment{domain.NoPayment, ""}).Draw(t, "payment")
+		terms.UseFrom = rapid.SampledFrom([]domain.Time{0, 0, pinnedStart + second}).Draw(t, "use from")
+		terms.UseBy = rapid.SampledFrom([]domain.Time{0, pinnedStart + 4*second}).Draw(t, "use by")
+		terms.ValidFor = domain.Duration(rapid.SampledFrom([]domain.Time{0, 2 * second}).Draw(t, "valid for"))
+	}
 	return terms
 }
 
@@ -266,8 +288,8 @@ func drawWindow(t *rapid.T, terms *domain.Terms) {
 
 func (r *race) drawChange(t *rapid.T) *domain.Terms {
 	terms := r.model.Terms
-	terms.Paused = false
-	switch rapid.IntRange(0, 3).Draw(t, "change") {
+	terms.Paused, terms.VoidedBy, terms.Visibility = false, "", ""
+	switch rapid.IntRange(0, 7).Draw(t, "change") {
 	case 0:
 		if terms.Kind == domain.Flash {
 			terms.Stock = max(0, domain.Count(r.model.Sold())+rapid.SampledFrom([]domain.Count{2, 0, -1}).Draw(t, "stock"))
@@ -276,6 +298,14 @@ func (r *race) drawChange(t *rapid.T) *domain.Terms {
 		drawWindow(t, &terms)
 	case 2:
 		terms.Paused = true
+	case 3:
+		terms.Paused, terms.VoidedBy = true, domain.ByOperator
+	case 4:
+		terms.PayValue = 100
+	case 5:
+		terms.Visibility = domain.Hidden
+	case 6:
+		terms.UseBy = min(2*terms.UseBy, terms.UseBy+second)
 	}
 	return &terms
 }

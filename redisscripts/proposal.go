@@ -13,11 +13,12 @@ import (
 //
 // No condition is on the voucher's version, so a payment does not collide with a rush of orders.
 type plan struct {
-	TermsID   string   `json:"terms_id"`
-	LeastSold int64    `json:"least_sold"`
-	MostSold  int64    `json:"most_sold"`
-	Tables    []string `json:"tables,omitempty"`
-	Events    []effect `json:"events,omitempty"`
+	TermsID          string   `json:"terms_id"`
+	LeastSold        int64    `json:"least_sold"`
+	MostSold         int64    `json:"most_sold"`
+	BeforeFirstOrder bool     `json:"before_first_order,omitempty"`
+	Tables           []string `json:"tables,omitempty"`
+	Events           []effect `json:"events,omitempty"`
 }
 
 // effect is what an event does to the gate's fields.
@@ -80,7 +81,7 @@ func (p *proposals) encodePlan() string {
 func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
 	p.plan = plan{
 		TermsID: r.termsID, LeastSold: decision.Bounds.LeastSold, MostSold: decision.Bounds.MostSold,
-		Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
+		BeforeFirstOrder: decision.Bounds.BeforeFirstOrder, Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
 	}
 	for _, id := range needs {
 		p.plan.Tables = append(p.plan.Tables, id.table.name)

@@ -217,7 +217,7 @@ func TestAnOutboxPassesOnFieldsThatThisVersionDoesNotKnow(t *testing.T) {
 		v, order := onSale(g, flash(10)), place("ann", "")
 		v.run(order)
 		decided := v.prepare(step(domain.Pay, order.ID))
-		const later = `"actor":{"shop": "东门", "till":7.0}`
+		const later = `"channel":{"shop": "东门", "till":7.0}`
 		draft := &decided.proposals.args[len(decided.proposals.args)-1]
 		*draft = strings.Replace(*draft, "{", "{"+later+",", 1)
 		decided.write()
@@ -245,6 +245,10 @@ func TestNoFieldOfARecordIsForgotten(t *testing.T) {
 	var buyer domain.Buyer
 	fill(reflect.ValueOf(&order).Elem())
 	fill(reflect.ValueOf(&buyer).Elem())
+	var undo domain.Undo
+	fill(reflect.ValueOf(&undo).Elem())
+	order.Undos = domain.UndosOf([]domain.Undo{undo, undo})
+	order.Price = domain.Price{} // The terms have it.
 	sale := &domain.Sale{ByID: map[domain.ID]*domain.Order{7: &order}, Buyers: map[string]domain.Buyer{"7": buyer}}
 	ids := []recordID{{ordersTable, "7"}, {buyersTable, "7"}}
 	read := reading{voucher: domain.Voucher{ID: "7"}, records: map[recordID]string{}}

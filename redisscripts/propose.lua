@@ -35,6 +35,7 @@ end
 local function conditions_hold(plan, at)
   local holds = plan.terms_id == gate.terms_id
     and gate.sold >= plan.least_sold and gate.sold <= plan.most_sold
+    and (not plan.before_first_order or gate.taken_version == 0)
     and now >= tonumber(ARGV[at + 1]) and now <= tonumber(ARGV[at + 2])
   for i = 1, #plan.tables do
     local key, was = record_at(at, i)
@@ -71,7 +72,7 @@ local function apply_event(effect, draft)
       set_field(name, stamp(text))
     end
   end
-  emit(draft, effect.pay_by and stamp(effect.pay_by) or '')
+  emit(draft, '', effect.pay_by and stamp(effect.pay_by) or '')
 end
 
 -- Returns a line: 'conflict', or else the gate's version before the proposal. If the decision needs

@@ -19,6 +19,8 @@ type proposer struct {
 	proposals proposals
 	// decisions have the versions and the time of the reading.
 	decisions []domain.Decision
+	// ordersBefore has each command's order as it was read, or the zero Order.
+	ordersBefore []domain.Order
 	// sale is filled anew for each command, since making one costs more than deciding.
 	sale *domain.Sale
 }
@@ -52,8 +54,13 @@ func (p *proposer) decideAll() (complete bool, err error) {
 	const argsOfAPayment = 7
 	p.proposals = proposals{args: make([]string, 0, argsOfAPayment*len(p.commands))}
 	p.decisions = make([]domain.Decision, len(p.commands))
+	p.ordersBefore = make([]domain.Order, len(p.commands))
 	complete = true
 	for i := range p.commands {
+		if p.needFoundOrder(i) {
+			complete = false
+			continue
+		}
 		if err := p.decide(i); err != nil {
 			return false, err
 		}
@@ -73,10 +80,29 @@ func (p *proposer) decide(i int) (err error) {
 	if err := p.read.fill(p.sale, p.needs[i]); err != nil {
 		return err
 	}
+	for _, order := range p.sale.ByID { // A command needs one order at most.
+		p.ordersBefore[i] = *order
+	}
 	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, p.commands[i], p.read.now); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return nil
+}
+
+// needFoundOrder adds the order that a command's code or idempotency key leads to, if that is not
+// among its needs yet.
+func (p *proposer) needFoundOrder(i int) bool {
+	if !slices.ContainsFunc(p.needs[i], func(id recordID) bool { return id.table.findsOrder }) {
+		return false
+	}
+	for n, text := range p.read.recordsFor(p.needs[i]) {
+		order := recordID{ordersTable, text}
+		if p.needs[i][n].table.findsOrder && text != "" && !slices.Contains(p.needs[i], order) {
+			p.needs[i] = append(p.needs[i], order)
+			return true
+		}
+	}
+	return false
 }
 
 // needMore looks for records that the last decision has written without having read them, as when a
@@ -108,8 +134,10 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 		}
 		event.Version, event.At = versionBefore+int64(n)+1, now
 		answer.DependsOn = event.Version
-		if event.OrderID != 0 && event.OrderID == answer.Order.ID {
-			answer.Order.Apply(&event)
+		if event.OrderID != 0 {
+			p.ordersBefore[i].Apply(&event)
+			answer.Order = p.ordersBefore[i]
+			p.read.voucher.Complete(&answer.Order)
 		}
 	}
 	return answer, fields.err()

@@ -102,17 +102,18 @@ func (r *reading) parse(values []string, asked []recordID) error {
 func newPartialSale() *domain.Sale {
 	return &domain.Sale{
 		ByID: map[domain.ID]*domain.Order{}, Buyers: map[string]domain.Buyer{},
-		Keys: map[domain.BuyerKey]domain.ID{}, Changes: map[domain.ID]int64{},
+		Keys: map[domain.BuyerKey]domain.ID{}, ByCode: map[domain.Code]domain.ID{}, Changes: map[domain.ID]int64{},
 	}
 }
 
 // fill gives a sale the terms, the counts and only the given records.
 func (r *reading) fill(sale *domain.Sale, ids []recordID) error {
-	*sale = domain.Sale{TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, Changes: sale.Changes}
+	*sale = domain.Sale{TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, ByCode: sale.ByCode, Changes: sale.Changes}
 	sale.Voucher = r.voucher
 	clear(sale.ByID)
 	clear(sale.Buyers)
 	clear(sale.Keys)
+	clear(sale.ByCode)
 	clear(sale.Changes)
 	for i, text := range r.recordsFor(ids) {
 		id, record := ids[i], codec{rest: text}

@@ -1,6 +1,7 @@
 package redisscripts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,6 +39,8 @@ type Round struct {
 	receipts string
 	// valueLines and answerLines are as decide.lua gives them.
 	valueLines, answerLines string
+	// orderTerms has only the terms that complete an order.
+	orderTerms domain.Terms
 }
 
 // Committed says whether the chunk of an earlier call has lately been confirmed. Unlike a version
@@ -98,8 +101,8 @@ func appendOrder(args []string, c Command) []string {
 	if c.Again {
 		again = "again"
 	}
-	event := domain.Event{Type: domain.VoucherOrdered, CommandID: c.ID, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
-	return append(args, c.ID.String(), again, c.UserID, c.Note, draftOf(event))
+	event := domain.Event{Type: domain.VoucherOrdered, CommandID: c.ID, Actor: c.Actor, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
+	return append(args, c.ID.String(), again, c.UserID, c.Note, openDraftOf(event))
 }
 
 func (r *Round) parse(call *Call, reply []string) (err error) {
@@ -115,14 +118,16 @@ func (r *Round) parse(call *Call, reply []string) (err error) {
 		}
 	}
 	r.receipts, r.Receipt, r.valueLines, r.answerLines = reply[5], reply[6], reply[7], reply[8]
-	r.Outbox, err = parseChunks(call.VoucherID, reply[9:])
-	return err
+	orderTerms := codec{rest: reply[9]}
+	orderTerms.orderTerms(&r.orderTerms)
+	r.Outbox, err = parseChunks(call.VoucherID, reply[10:])
+	return cmp.Or(err, orderTerms.err())
 }
 
 // parseOrderAnswer reads a line of place.lua.
-func parseOrderAnswer(line, voucherID string, now domain.Time) (domain.Answer, error) {
+func (r *Round) parseOrderAnswer(line, voucherID string) (domain.Answer, error) {
 	fields := codec{rest: line}
-	answer := domain.Answer{Outcome: domain.Outcome(fields.next()), DependsOn: fields.nextNumber(), Now: now}
+	answer := domain.Answer{Outcome: domain.Outcome(fields.next()), DependsOn: fields.nextNumber(), Now: r.Now}
 	detail := fields.nextNumber()
 	switch {
 	case answer.Outcome == domain.RateLimited, answer.Outcome == domain.NotStarted:
@@ -132,6 +137,7 @@ func parseOrderAnswer(line, voucherID string, now domain.Time) (domain.Answer, e
 	default:
 		answer.Order.ID, answer.Order.VoucherID = domain.ID(detail), voucherID
 		fields.order(&answer.Order)
+		r.orderTerms.Complete(&answer.Order)
 	}
 	return answer, fields.err()
 }

@@ -21,9 +21,11 @@ type table struct {
 	read  func(c *codec, sale *domain.Sale, key string)
 	// orderOf, if set, names the order that a record is about, for reports.
 	orderOf func(key, value string) domain.ID
+	// findsOrder says that a command which needs such a record needs its order too.
+	findsOrder bool
 }
 
-var tables = []*table{ordersTable, buyersTable, keysTable, changesTable, creationTable}
+var tables = []*table{ordersTable, buyersTable, keysTable, codesTable, changesTable, creationTable}
 
 func (t *table) isSorted() bool { return strings.HasSuffix(t.name, "-sorted") }
 
@@ -38,6 +40,7 @@ func (t *table) encode(c *codec, sale *domain.Sale, key string) string {
 type subject struct {
 	orderID, changeID      domain.ID
 	userID, idempotencyKey string
+	code                   domain.Code
 	creates                bool
 }
 
@@ -48,14 +51,17 @@ func subjectOfCommand(c *domain.Command) subject {
 	if c.Action == domain.Change {
 		return subject{changeID: c.ID}
 	}
-	return subject{orderID: c.OrderID, creates: c.Action == domain.Create}
+	if c.OrderID == 0 {
+		return subject{code: c.ShownCode, creates: c.Action == domain.Create}
+	}
+	return subject{orderID: c.OrderID}
 }
 
 func subjectOfEvent(e *domain.Event) subject {
 	if e.Type == domain.VoucherChanged {
 		return subject{changeID: e.CommandID}
 	}
-	return subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, creates: e.Type == domain.VoucherCreated}
+	return subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, code: e.Code, creates: e.Type == domain.VoucherCreated}
 }
 
 // ordersTable maps an order's id to the order.
@@ -114,7 +120,25 @@ var keysTable = &table{
 	read: func(c *codec, sale *domain.Sale, key string) {
 		sale.Keys[splitBuyerKey(key)] = domain.ID(c.nextNumber())
 	},
-	orderOf: func(_, value string) domain.ID { return idOf(value) },
+	orderOf:    func(_, value string) domain.ID { return idOf(value) },
+	findsOrder: true,
+}
+
+// codesTable maps a code to its order's id.
+var codesTable = &table{
+	name:  "codes",
+	keyOf: func(s subject) string { return string(s.code) },
+	keys: func(sale *domain.Sale, visit func(string)) {
+		for code := range sale.ByCode {
+			visit(string(code))
+		}
+	},
+	write: func(c *codec, sale *domain.Sale, key string) { c.id(new(sale.ByCode[domain.Code(key)])) },
+	read: func(c *codec, sale *domain.Sale, key string) {
+		sale.ByCode[domain.Code(key)] = domain.ID(c.nextNumber())
+	},
+	orderOf:    func(_, value string) domain.ID { return idOf(value) },
+	findsOrder: true,
 }
 
 // changesTable maps the command of each change of terms to its version.

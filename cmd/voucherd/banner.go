@@ -65,6 +65,7 @@ func (c *devCommand) printBanner(out io.Writer, stack *devstack.Stack, address n
 	line("  Admin key    %s", auth.AdminKey)
 	line("  Service key  %s", auth.ServiceKey)
 	line("  JWT secret   %s", auth.JWTSecret)
+	line("  Staff secret %s", auth.StaffSecret)
 
 	service := quote("Authorization: Bearer " + auth.ServiceKey)
 	line("\nLook at the demo voucher, order one for alice, and find her order in Postgres:\n")

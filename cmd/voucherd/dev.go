@@ -45,9 +45,10 @@ Example:
 
 // devKeys are generated once for a folder.
 type devKeys struct {
-	AdminKey   string `json:"admin_key"`
-	ServiceKey string `json:"service_key"`
-	JWTSecret  string `json:"jwt_secret"`
+	AdminKey    string `json:"admin_key"`
+	ServiceKey  string `json:"service_key"`
+	JWTSecret   string `json:"jwt_secret"`
+	StaffSecret string `json:"staff_secret"`
 }
 
 func (c *devCommand) Run(ctx context.Context, logger zerolog.Logger) error {
@@ -65,7 +66,7 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 		return err
 	}
 	c.AdminKey, c.ServiceKey = cmp.Or(c.AdminKey, keys.AdminKey), cmp.Or(c.ServiceKey, keys.ServiceKey)
-	c.JWTSecret = cmp.Or(c.JWTSecret, keys.JWTSecret)
+	c.JWTSecret, c.StaffSecret = cmp.Or(c.JWTSecret, keys.JWTSecret), cmp.Or(c.StaffSecret, keys.StaffSecret)
 	c.fillFrom(storeFlags{Redis: stack.RedisURL, Postgres: stack.PostgresURL, NATS: stack.NATSURL, LogRedis: stack.LogRedisURL, Broker: brokerJetStream})
 	addresses := filepath.Join(c.Data, addressesFile)
 	if err := writeJSON(addresses, c.storeFlags); err != nil {
@@ -111,7 +112,7 @@ func createDemo(ctx context.Context, service *ordering.Service) error {
 	if status, err := service.Log.Status(ctx); err != nil || status.Records > 0 {
 		return err
 	}
-	_, err := service.Execute(demoVoucher, domain.Command{Action: domain.Create, Terms: &domain.Terms{
+	_, err := service.Execute(demoVoucher, domain.Command{Action: domain.Create, Actor: domain.BySystem, Terms: &domain.Terms{
 		Kind: domain.Flash, ShopID: "1", Title: "100 for 80", Subtitle: "A demo voucher",
 		PayValue: 8000, ActualValue: 10000, Currency: "CNY", Stock: 100, PerUserLimit: 1,
 	}})
@@ -124,10 +125,13 @@ func createDemo(ctx context.Context, service *ordering.Service) error {
 func loadDevKeys(dir string) (devKeys, error) {
 	var keys devKeys
 	path := filepath.Join(dir, keysFile)
-	if err := readJSON(path, &keys); !errors.Is(err, fs.ErrNotExist) {
+	switch err := readJSON(path, &keys); {
+	case errors.Is(err, fs.ErrNotExist):
+		keys = devKeys{AdminKey: "admin-" + rand.Text(), ServiceKey: "service-" + rand.Text(), JWTSecret: rand.Text() + rand.Text()}
+	case err != nil || keys.StaffSecret != "":
 		return keys, err
 	}
-	keys = devKeys{AdminKey: "admin-" + rand.Text(), ServiceKey: "service-" + rand.Text(), JWTSecret: rand.Text() + rand.Text()}
+	keys.StaffSecret = rand.Text() + rand.Text() // A folder of the first release has the other keys.
 	return keys, writeJSON(path, keys)
 }
 

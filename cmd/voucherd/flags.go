@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"voucherd/internal/timetext"
 	"voucherd/redisscripts"
 )
 
@@ -159,6 +160,17 @@ func (i *intervalFlag) UnmarshalText(text []byte) error {
 	if lowerWithoutSpaces(text) != "off" && (err != nil || span < 10*time.Millisecond) {
 		return fmt.Errorf("%q must be off, or a span of 10ms or more such as 10s", text)
 	}
+	return nil
+}
+
+type spanFlag time.Duration
+
+func (s *spanFlag) UnmarshalText(text []byte) error {
+	span, err := timetext.ParseSpan(string(text))
+	if err != nil || span < time.Second {
+		return fmt.Errorf("%q must be a span of 1s or more, such as 30m, 12h or 90d", text)
+	}
+	*s = spanFlag(span)
 	return nil
 }
 

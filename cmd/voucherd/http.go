@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -15,6 +16,7 @@ import (
 	"voucherd/api"
 	"voucherd/internal/history"
 	"voucherd/internal/ordering"
+	"voucherd/projector"
 )
 
 // drainTimeout is longer than any command takes. Only a slow download is cut.
@@ -23,10 +25,14 @@ const drainTimeout = 8 * time.Second
 func (c *serveCommand) apiConfig(s *stores, service *ordering.Service, monitor api.Monitor, logger zerolog.Logger) api.Config {
 	config := api.Config{
 		Sales: service, Reports: s.postgres, History: history.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
+		Codes:  projector.CodeIndex{Store: s.postgres, Log: s.log},
 		Logger: logger, Auth: c.auth(), Timezone: c.Timezone.zone, ProbesOnly: !slices.Contains(c.Roles, roleAPI),
 	}
 	for _, origin := range c.CORSOrigin {
 		config.CORSOrigins = append(config.CORSOrigins, string(origin))
+	}
+	for _, name := range c.StaffRevoked { // As it is and trimmed, since "a, b" means b, and a name may have spaces.
+		config.StaffRevoked = append(config.StaffRevoked, name, strings.TrimSpace(name))
 	}
 	return config
 }

@@ -15,6 +15,7 @@ type keyFlags struct {
 	AdminKey    string `group:"Callers" placeholder:"KEY" help:"The operator's key, which may do everything."`
 	ServiceKey  string `group:"Callers" placeholder:"KEY" help:"The key of the shop's backend."`
 	JWTSecret   string `group:"Callers" placeholder:"SECRET" name:"jwt-secret" help:"Verifies buyers' HS256 tokens."`
+	StaffSecret string `group:"Callers" placeholder:"SECRET" help:"Verifies staff tokens. It must differ from every other secret."`
 	JWKSURL     string `group:"Callers" placeholder:"URL" name:"jwks-url" help:"Publishes the keys that verify buyers' tokens."`
 	JWTIssuer   string `group:"Callers" placeholder:"ISS" name:"jwt-issuer" help:"The iss that tokens must have."`
 	JWTAudience string `group:"Callers" placeholder:"AUD" name:"jwt-audience" help:"The aud that tokens must have."`
@@ -25,17 +26,20 @@ func (f *keyFlags) auth() api.Auth {
 	return api.Auth{
 		AdminKey: strings.TrimSpace(f.AdminKey), ServiceKey: strings.TrimSpace(f.ServiceKey),
 		JWTSecret: strings.TrimRight(f.JWTSecret, "\r\n"), JWKSURL: strings.TrimSpace(f.JWKSURL),
-		JWTIssuer: strings.TrimSpace(f.JWTIssuer), JWTAudience: strings.TrimSpace(f.JWTAudience),
+		StaffSecret: strings.TrimRight(f.StaffSecret, "\r\n"),
+		JWTIssuer:   strings.TrimSpace(f.JWTIssuer), JWTAudience: strings.TrimSpace(f.JWTAudience),
 	}
 }
 
 // callerFlags are all that an instance checks its callers by.
 type callerFlags struct {
 	keyFlags
-	SecondAdminKey   string        `group:"Callers" placeholder:"KEY" help:"Valid beside --admin-key, while that is replaced."`
-	SecondServiceKey string        `group:"Callers" placeholder:"KEY" help:"Valid beside --service-key, while that is replaced."`
-	SecondJWTSecret  string        `group:"Callers" placeholder:"SECRET" name:"second-jwt-secret" help:"Valid beside --jwt-secret, while that is replaced."`
-	JWTLeeway        time.Duration `group:"Callers" placeholder:"SPAN" name:"jwt-leeway" default:"10s" help:"How far the login server's clock may be ahead. It applies to nbf, never to exp. Default 10s."`
+	SecondAdminKey    string        `group:"Callers" placeholder:"KEY" help:"Valid beside --admin-key, while that is replaced."`
+	SecondServiceKey  string        `group:"Callers" placeholder:"KEY" help:"Valid beside --service-key, while that is replaced."`
+	SecondJWTSecret   string        `group:"Callers" placeholder:"SECRET" name:"second-jwt-secret" help:"Valid beside --jwt-secret, while that is replaced."`
+	SecondStaffSecret string        `group:"Callers" placeholder:"SECRET" help:"Valid beside --staff-secret, while that is replaced."`
+	StaffRevoked      []string      `group:"Callers" placeholder:"NAME" help:"Refuses the staff tokens with this sub; repeat it for several."`
+	JWTLeeway         time.Duration `group:"Callers" placeholder:"SPAN" name:"jwt-leeway" default:"10s" help:"How far the login server's clock may be ahead. It applies to nbf, never to exp. Default 10s."`
 }
 
 func (f *callerFlags) auth() api.Auth {
@@ -43,6 +47,7 @@ func (f *callerFlags) auth() api.Auth {
 	auth.SecondAdminKey = strings.TrimSpace(f.SecondAdminKey)
 	auth.SecondServiceKey = strings.TrimSpace(f.SecondServiceKey)
 	auth.SecondJWTSecret = strings.TrimRight(f.SecondJWTSecret, "\r\n")
+	auth.SecondStaffSecret = strings.TrimRight(f.SecondStaffSecret, "\r\n")
 	auth.JWTLeeway = f.JWTLeeway
 	return auth
 }

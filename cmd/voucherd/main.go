@@ -34,6 +34,7 @@ type commandLine struct {
 	Log       logCommand       `cmd:"" help:"Back up, restore or audit the log."`
 	Loadtest  loadtestCommand  `cmd:"" help:"Rehearse a sale, with a verdict."`
 	Doctor    doctorCommand    `cmd:"" help:"Check a deployment before a sale."`
+	Token     tokenCommand     `cmd:"" help:"Print a staff token."`
 	Version   versionCommand   `cmd:"" help:"Print the version."`
 
 	logFlags

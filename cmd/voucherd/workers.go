@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"voucherd/domain"
 	"voucherd/internal/ordering"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/scheduler"
@@ -29,10 +30,19 @@ func (c *serveCommand) migrate(ctx context.Context, store *projector.Store, logg
 	}
 }
 
+func scheduledJobs(store *projector.Store) []scheduler.Job {
+	due := projector.Due{Store: store}
+	return []scheduler.Job{
+		scheduler.Steps("expiry", domain.Expire, store.OverdueExcept),
+		scheduler.Steps("lapse", domain.Lapse, due.PastUseBy, due.PastValidFor),
+		scheduler.Steps("void", domain.Void, due.Voided),
+	}
+}
+
 func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor) *sync.WaitGroup {
 	var workers sync.WaitGroup
 	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger, Metrics: service.Metrics}
-	workers.Go(func() { due.Run(ctx, scheduler.Expiry(s.postgres)) })
+	workers.Go(func() { due.Run(ctx, scheduledJobs(s.postgres)...) })
 	workers.Go(func() { due.MeasureOverdue(ctx, s.postgres) })
 	workers.Go(func() { monitor.Measure(ctx, service.Metrics) })
 	if slices.Contains(c.Roles, roleProjector) {

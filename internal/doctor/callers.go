@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -25,14 +26,15 @@ const (
 // secret is one that is set, with the flag that has set it.
 type secret struct{ flag, value string }
 
-func secretsOf(auth api.Auth) (adminKeys, serviceKeys, jwtSecrets []secret) {
+func secretsOf(auth api.Auth) (adminKeys, serviceKeys, jwtSecrets, staffSecrets []secret) {
 	pair := func(name, first, second string) []secret {
 		both := []secret{{"--" + name, first}, {"--second-" + name, second}}
 		return slices.DeleteFunc(both, func(s secret) bool { return s.value == "" })
 	}
 	return pair("admin-key", auth.AdminKey, auth.SecondAdminKey),
 		pair("service-key", auth.ServiceKey, auth.SecondServiceKey),
-		pair("jwt-secret", auth.JWTSecret, auth.SecondJWTSecret)
+		pair("jwt-secret", auth.JWTSecret, auth.SecondJWTSecret),
+		pair("staff-secret", auth.StaffSecret, auth.SecondStaffSecret)
 }
 
 func checkDiffer(some, others []secret) error {
@@ -46,10 +48,10 @@ func checkDiffer(some, others []secret) error {
 	return nil
 }
 
-// CheckKeysDiffer refuses a service key that is an admin key too.
+// CheckKeysDiffer refuses a service key that is an admin key too, and a staff secret that is any other secret.
 func CheckKeysDiffer(auth api.Auth) error {
-	adminKeys, serviceKeys, _ := secretsOf(auth)
-	return checkDiffer(serviceKeys, adminKeys)
+	adminKeys, serviceKeys, jwtSecrets, staffSecrets := secretsOf(auth)
+	return cmp.Or(checkDiffer(serviceKeys, adminKeys), checkDiffer(staffSecrets, slices.Concat(adminKeys, serviceKeys, jwtSecrets)))
 }
 
 // ExamineCallers checks the settings, and fetches the key set.
@@ -73,9 +75,9 @@ func ExamineCallerSettings(auth api.Auth) []Finding {
 }
 
 func (r *report) checkSecrets(auth api.Auth) {
-	adminKeys, serviceKeys, jwtSecrets := secretsOf(auth)
+	adminKeys, serviceKeys, jwtSecrets, staffSecrets := secretsOf(auth)
 	keys := slices.Concat(adminKeys, serviceKeys)
-	all := slices.Concat(keys, jwtSecrets)
+	all := slices.Concat(keys, jwtSecrets, staffSecrets)
 	if len(all) == 0 {
 		r.note(Unknown, "secrets", "none was given", "Give doctor the same keys and JWT flags as serve.")
 		return
@@ -87,7 +89,7 @@ func (r *report) checkSecrets(auth api.Auth) {
 			r.note(Fail, "secrets", fmt.Sprintf("%s is weak: it is shorter than %d characters", s.flag, minSecretBytes), replaceSecret)
 		case variety(s.value) < minSecretVariety:
 			r.note(Fail, "secrets", s.flag+" is weak: it only repeats a few characters", replaceSecret)
-		case len(s.value) < soundHS256Bytes && slices.Contains(jwtSecrets, s):
+		case len(s.value) < soundHS256Bytes && !slices.Contains(keys, s):
 			r.note(Warn, "secrets", fmt.Sprintf("%s is shorter than the %d bytes that HS256 asks for", s.flag, soundHS256Bytes), replaceSecret)
 		}
 	}

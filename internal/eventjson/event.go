@@ -28,7 +28,7 @@ type Header struct {
 }
 
 // eventFields has the fields of domain.Event and is converted from it, so a field that is missing
-// here does not compile. Those tagged "-" are in the header, or are the terms.
+// here does not compile. Those tagged "-" are in the header, or are the terms or the price.
 type eventFields struct {
 	Type      domain.EventType `json:"-"`
 	VoucherID string           `json:"-"`
@@ -36,15 +36,20 @@ type eventFields struct {
 	Remaining domain.Count     `json:"-"`
 	At        domain.Time      `json:"-"`
 	CommandID domain.ID        `json:"-"`
+	Actor     domain.Actor     `json:"actor,omitempty"`
 
 	Terms  *domain.Terms `json:"-"`
 	Reason string        `json:"reason,omitempty"`
 
-	OrderID        domain.ID   `json:"order_id,omitempty"`
-	UserID         string      `json:"user_id,omitempty"`
-	PayBy          domain.Time `json:"pay_by,omitempty"`
-	IdempotencyKey string      `json:"idempotency_key,omitempty"`
-	Reference      string      `json:"reference,omitempty"`
+	OrderID        domain.ID     `json:"order_id,omitempty"`
+	UserID         string        `json:"user_id,omitempty"`
+	Price          domain.Price  `json:"-"`
+	PayBy          domain.Time   `json:"pay_by,omitempty"`
+	IdempotencyKey string        `json:"idempotency_key,omitempty"`
+	Reference      string        `json:"reference,omitempty"`
+	Code           domain.Code   `json:"code,omitempty"`
+	UseBy          domain.Time   `json:"use_by,omitempty"`
+	Was            domain.Status `json:"was,omitempty"`
 
 	Repair      *domain.Repair      `json:"repair,omitempty"`
 	Restatement *domain.Restatement `json:"restatement,omitempty"`
@@ -53,6 +58,14 @@ type eventFields struct {
 type body struct {
 	eventFields
 	TermsJSON json.RawMessage `json:"terms,omitempty"`
+}
+
+// pricedBody is a body as it is read.
+type pricedBody struct {
+	body
+	ShopID   string `json:"shop_id"`
+	Amount   int64  `json:"amount"`
+	Currency string `json:"currency"`
 }
 
 // HeaderOf returns the event's header, with the lowest format that is safe for it.
@@ -65,12 +78,31 @@ func HeaderOf(e *domain.Event) Header {
 
 // AppendBody appends all that is not in the header, as a JSON object on one line.
 func AppendBody(out []byte, e *domain.Event) []byte {
+	out = AppendBodyStart(out, e)
+	// An event with neither is one of the first release, whose price is not known to be nothing.
+	if e.OrderID != 0 && (e.Actor != "" || e.Price != domain.Price{}) {
+		return AppendBodyEnd(out, e.Price)
+	}
+	return append(out, '}')
+}
+
+// AppendBodyEnd appends the price of an order's event, and closes the body. It is apart because the
+// gate, and not Go, knows the terms under which an order is placed.
+func AppendBodyEnd(out []byte, price domain.Price) []byte {
+	out = jsontext.String(append(out, `,"shop_id":`...), price.ShopID)
+	out = strconv.AppendInt(append(out, `,"amount":`...), price.Amount, 10)
+	out = jsontext.String(append(out, `,"currency":`...), price.Currency)
+	return append(out, '}')
+}
+
+// AppendBodyStart appends all that comes before [AppendBodyEnd].
+func AppendBodyStart(out []byte, e *domain.Event) []byte {
 	b := body{eventFields: eventFields(*e)}
 	if e.Terms != nil {
 		b.TermsJSON = EncodeTerms(e.Terms)
 	}
 	out, _ = json.Append(out, &b, json.TrustRawMessage) // No field of a body can fail to encode.
-	return out
+	return out[:len(out)-1]
 }
 
 // Join makes the stored event of a header and a body, whose bytes it does not look at. It adds a
@@ -98,7 +130,7 @@ func Join(h *Header, body []byte, payBy domain.Time) []byte {
 func Decode(data []byte) (event domain.Event, format int64, err error) {
 	stored := struct {
 		Header
-		body
+		pricedBody
 	}{Header: Header{Remaining: domain.Unlimited}}
 	if err := parse(data, &stored); err != nil {
 		return domain.Event{}, 0, err
@@ -109,17 +141,18 @@ func Decode(data []byte) (event domain.Event, format int64, err error) {
 
 // DecodeBody is Decode for a body that has not been joined to its header.
 func DecodeBody(h *Header, data []byte) (domain.Event, error) {
-	var b body
+	var b pricedBody
 	if err := parse(data, &b); err != nil {
 		return domain.Event{}, err
 	}
 	return b.event(h)
 }
 
-func (b *body) event(h *Header) (e domain.Event, err error) {
+func (b *pricedBody) event(h *Header) (e domain.Event, err error) {
 	e = domain.Event(b.eventFields)
 	e.Type, e.VoucherID, e.Version = h.Type, h.VoucherID, h.Version
 	e.Remaining, e.At, e.CommandID = h.Remaining, h.At, h.CommandID
+	e.Price = domain.Price{ShopID: b.ShopID, Amount: b.Amount, Currency: b.Currency}
 	if len(b.TermsJSON) > 0 && string(b.TermsJSON) != "null" {
 		e.Terms, err = DecodeTerms(b.TermsJSON)
 	}

@@ -107,12 +107,9 @@ func (s Scanner) EventsOf(ctx context.Context, order *domain.Order) ([]json.RawM
 
 func (s Scanner) eventsAtTimesOf(ctx context.Context, order *domain.Order) (events []json.RawMessage, whole bool, err error) {
 	var version int64
-	steps := 0
-	for _, at := range []domain.Time{order.CreatedAt, order.Payment.At, order.Closing.At} {
-		if at == 0 {
-			continue
-		}
-		steps++
+	timeline := order.Timeline()
+	for _, milestone := range timeline {
+		at := milestone.At
 		start, _, err := s.seek(ctx, order.VoucherID, func(e *domain.Event) bool { return e.At >= at })
 		if err != nil {
 			return nil, false, err
@@ -130,7 +127,7 @@ func (s Scanner) eventsAtTimesOf(ctx context.Context, order *domain.Order) (even
 			}
 		}
 	}
-	return events, len(events) == steps && version == order.Version, nil
+	return events, len(events) == len(timeline) && version == order.Version, nil
 }
 
 // seek returns a position shortly before the first event that has reached what is sought, and the

@@ -92,7 +92,7 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 			return fmt.Errorf("%s is not ready (set --url): %w", url, cmp.Or(err, answer.problem()))
 		}
 	}
-	body := fmt.Sprintf(`{"id":%q,"shop_id":%[1]q,"title":"Rehearsal: not for sale","subtitle":"Made by voucherd loadtest","stock":%d}`, r.voucherID, r.Stock)
+	body := fmt.Sprintf(`{"id":%q,"shop_id":%[1]q,"title":"Rehearsal: not for sale","subtitle":"Made by voucherd loadtest","visibility":"unlisted","stock":%d}`, r.voucherID, r.Stock)
 	if _, err := r.client.admin(ctx, http.MethodPost, "/v1/vouchers", body); err != nil {
 		return fmt.Errorf("create the rehearsal voucher: %w", err)
 	}

@@ -84,7 +84,7 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 	for _, r := range batch {
 		call.WantTerms = call.WantTerms || r.isAboutVoucher()
 		if r.command.Action != domain.View {
-			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.charged})
+			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.charged, WasReferred: r.referred})
 		}
 	}
 	if len(call.Commands) > 0 {
@@ -123,6 +123,9 @@ func storeAnswers(batch []*request, round *redisscripts.Round) {
 		case r.command.Action != domain.View:
 			r.answer, answers = answers[0], answers[1:]
 			r.charged = r.answer.Outcome != domain.RateLimited
+			if r.answer.Outcome == redisscripts.Referred {
+				r.refer()
+			}
 			if r.answer.Outcome == domain.Done {
 				r.decidedVersion = max(r.decidedVersion, r.answer.DependsOn)
 			}

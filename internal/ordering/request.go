@@ -6,6 +6,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/redisscripts"
 )
 
 // request is a command on its way. From when it leaves the inbox until done is closed, only the
@@ -23,6 +24,8 @@ type request struct {
 
 	// charged says that the command has passed the rate limit, or may have.
 	charged bool
+	// referred says that the gate has left the order to the rule in Go.
+	referred bool
 	// decidedVersion is the highest version that a gate has given to the command's event.
 	decidedVersion int64
 	// unanswered says that a call with the command got no reply, and so may reach the gate at any
@@ -40,7 +43,16 @@ type request struct {
 }
 
 func newRequest(command domain.Command, deadline time.Time) *request {
+	if command.Action == domain.Pay {
+		command.NewCode = domain.NewCode()
+	}
 	return &request{command: command, deadline: deadline, done: make(chan struct{})}
+}
+
+// refer has an order decided in Go from now on, where it may be paid at once.
+func (r *request) refer() {
+	r.referred, r.command.NewCode = true, domain.NewCode()
+	r.answer.Outcome = redisscripts.Conflict
 }
 
 func (r *request) fail(err error) {
@@ -77,7 +89,7 @@ func (r *request) termsBytes() int {
 	if terms == nil {
 		return 0
 	}
-	return len(terms.Title) + len(terms.Subtitle) + len(terms.Rules) + len(terms.UnknownJSON)
+	return len(terms.Title) + len(terms.Subtitle) + len(terms.Rules) + len(terms.Metadata) + len(terms.UnknownJSON)
 }
 
 // finish makes the answer final and wakes the caller, given a version that the log is known to have.

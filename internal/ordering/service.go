@@ -134,6 +134,9 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 		if err != nil || current.Outcome.Refused() {
 			return current, err
 		}
+		if refusal := current.Voucher.RefusalForShop(patch.ShopID); refusal != "" {
+			return domain.Answer{Outcome: refusal}, nil
+		}
 		if patch.IfTermsVersion != nil && !slices.Contains(patch.IfTermsVersion, current.Voucher.TermsVersion) {
 			current.Outcome = domain.VersionMismatch
 			return current, nil
@@ -142,7 +145,10 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 		if err != nil {
 			return domain.Answer{}, err
 		}
-		change := domain.Command{Action: domain.Change, Terms: &terms, TermsVersion: current.Voucher.TermsVersion, Note: patch.Reason}
+		change := domain.Command{
+			Action: domain.Change, Actor: patch.Actor, ShopID: patch.ShopID,
+			Terms: &terms, TermsVersion: current.Voucher.TermsVersion, Note: patch.Reason,
+		}
 		answer, err := s.execute(voucherID, newRequest(change, deadline))
 		// A mismatch here means that another change came between. The deadline ends the loop.
 		if answer.Outcome != domain.VersionMismatch {

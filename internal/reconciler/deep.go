@@ -109,8 +109,8 @@ func (c *comparison) findOrders(store string, wrong map[domain.ID]bool) {
 func (w *witnessed) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
 	wrong := map[domain.ID]bool{}
 	for id, logged := range sale.ByID {
-		want := *logged
-		want.Payment.CommandID, want.Closing.CommandID = 0, 0 // Postgres does not keep them.
+		want := logged.WithoutCommands()
+		sale.Complete(&want)
 		if w.postgres[id] != want {
 			wrong[id] = true
 		}

@@ -70,7 +70,7 @@ func (e *evidence) witness(mark domain.Mark, hasEveryOrder bool) bool {
 
 func (e *evidence) consider(order *domain.Order, unconfirmed bool) {
 	known, isKnown := e.orders[order.ID]
-	further := cmp.Compare(recovery.Progress(order.Status), recovery.Progress(known.Status))
+	further := cmp.Compare(recovery.Progress(order), recovery.Progress(&known.Order))
 	switch {
 	case covers(e.fold.State.ByID[order.ID], order), order.Version == 0 && e.fold.State.ByID[order.ID] != nil:
 	case !isKnown, known.Version == 0, order.Version > 0 && (further > 0 || further == 0 && known.Unconfirmed):
@@ -87,9 +87,12 @@ func (e *evidence) rememberKey(orderID domain.ID, key string) {
 
 // covers says whether the log has every step of an order that a witness has seen.
 func covers(logged, seen *domain.Order) bool {
-	return logged != nil && logged.UserID == seen.UserID &&
-		(seen.Payment.At == 0 || seen.Payment.At == logged.Payment.At) &&
-		(seen.Closing.At == 0 || seen.Closing.At == logged.Closing.At && seen.Status == logged.Status)
+	if logged == nil || logged.UserID != seen.UserID {
+		return false
+	}
+	inLog := logged.Timeline()
+	steps := seen.Timeline()[1:] // The time at which it was placed may be a stand-in.
+	return !slices.ContainsFunc(steps, func(step domain.Milestone) bool { return !slices.Contains(inLog, step) })
 }
 
 func (c *comparison) hearPostgres(e *evidence) {
@@ -198,8 +201,10 @@ func (c *comparison) hearLogAfterGap(ctx context.Context, e *evidence) error {
 			return
 		}
 		order := e.orderBefore(event)
-		order.Apply(event)
-		e.consider(&order, false)
+		if event.Restatement != nil || order.Version < event.Version { // Or else a witness has this step already.
+			order.Apply(event)
+			e.consider(&order, false)
+		}
 		e.rememberKey(order.ID, event.IdempotencyKey)
 	})
 }

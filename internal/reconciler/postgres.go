@@ -46,11 +46,13 @@ func (c *comparison) comparePostgres(ctx context.Context) error {
 			return err
 		}
 	}
+	counted := [...]int64{rows[domain.Unpaid], rows[domain.Paid], rows[domain.Redeemed], rows[domain.Lapsed]}
+	tallied := [...]int64{voucher.Unpaid, voucher.Paid, voucher.Redeemed, voucher.Lapsed}
 	if total := *c.Report.Postgres.Orders; total != voucher.Orders {
 		c.find(inPostgres, "it has %d order rows at version %d, and should have %d", total, voucher.Version, voucher.Orders)
-	} else if rows[domain.Unpaid] != voucher.Unpaid || rows[domain.Paid] != voucher.Paid || rows[domain.Redeemed] != voucher.Redeemed {
-		c.find(inPostgres, "it has %d unpaid, %d paid and %d redeemed order rows, and should have %d, %d and %d",
-			rows[domain.Unpaid], rows[domain.Paid], rows[domain.Redeemed], voucher.Unpaid, voucher.Paid, voucher.Redeemed)
+	} else if counted != tallied {
+		c.find(inPostgres, "it has %d unpaid, %d paid, %d redeemed and %d lapsed order rows, and should have %d, %d, %d and %d",
+			counted[0], counted[1], counted[2], counted[3], tallied[0], tallied[1], tallied[2], tallied[3])
 	}
 	if voucher.Version >= c.Report.Log.Version || c.postgres.Log != c.identity || c.postgres.Stalled != "" {
 		return nil

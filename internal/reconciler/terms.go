@@ -1,7 +1,7 @@
 package reconciler
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -90,9 +90,11 @@ func describeChanges(seen, logged *domain.Terms) (string, error) {
 		}
 	}
 	var changes []string
-	for _, name := range slices.Sorted(maps.Keys(fields[0])) {
-		if !bytes.Equal(fields[0][name], fields[1][name]) {
-			changes = append(changes, fmt.Sprintf("%s goes from %.60s back to %.60s", name, fields[0][name], fields[1][name]))
+	inEither := maps.Clone(fields[0])
+	maps.Copy(inEither, fields[1])
+	for _, name := range slices.Sorted(maps.Keys(inEither)) {
+		if from, to := string(fields[0][name]), string(fields[1][name]); from != to {
+			changes = append(changes, fmt.Sprintf("%s goes from %.60s back to %.60s", name, cmp.Or(from, "null"), cmp.Or(to, "null")))
 		}
 	}
 	return strings.Join(changes, ", "), nil

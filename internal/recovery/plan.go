@@ -102,7 +102,7 @@ func (p *Plan) inOrderOfClaim() []*Order {
 		orders[i] = &p.repair.Orders[i]
 	}
 	slices.SortFunc(orders, func(a, b *Order) int {
-		return cmp.Or(cmp.Compare(claim(a), claim(b)), cmp.Compare(Progress(b.Status), Progress(a.Status)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(claim(a), claim(b)), cmp.Compare(Progress(&b.Order), Progress(&a.Order)), cmp.Compare(a.ID, b.ID))
 	})
 	return orders
 }
@@ -112,17 +112,14 @@ func (p *Plan) restate(o *Order) error {
 	switch {
 	case o.Version == 0:
 		return errors.New("its record cannot be read")
-	case Progress(o.Status) <= Progress(was):
+	case Progress(&o.Order) <= Progress(p.sale.ByID[o.ID]):
 		return fmt.Errorf("it has become %s since the loss", was)
 	case p.unitsTakenBy(o) > 0 && stock != domain.Unlimited && p.sale.Sold() >= int64(stock):
 		return errors.New("its unit has been sold again since the loss")
 	}
 	return p.add(&domain.Event{
 		Type: domain.OrderRestated, Version: p.sale.Version + 1, OrderID: o.ID, UserID: o.UserID, PayBy: o.PayBy, IdempotencyKey: o.IdempotencyKey,
-		Restatement: &domain.Restatement{
-			Was: was, Status: o.Status, CreatedAt: o.CreatedAt,
-			PaidAt: o.Payment.At, PaymentReference: o.Payment.Reference, ClosedAt: o.Closing.At, ClosingReference: o.Closing.Reference,
-		},
+		Price: p.sale.Price(), Restatement: o.Restate(was),
 	})
 }
 
@@ -145,6 +142,7 @@ func unitsHeld(status domain.Status) int {
 // add completes an event, and keeps it if the history takes it.
 func (p *Plan) add(event *domain.Event) error {
 	event.VoucherID, event.CommandID, event.At = p.repair.VoucherID, p.repair.CommandID, p.repair.At
+	event.Actor = domain.ByOperator
 	if err := event.Check(); err != nil {
 		return err
 	}
@@ -171,23 +169,16 @@ func (p *Plan) Append(ctx context.Context, log eventstore.Log, tail eventstore.P
 	return nil
 }
 
-// Progress ranks the statuses that two stores have of one order, by the steps that lead to them. Where
-// a loss has let an order take two paths, it favours the one that keeps the unit. No status ranks lowest.
-func Progress(status domain.Status) int {
-	if status.HoldsUnit() {
-		return 2*stepsTo(status) + 1
-	}
-	return 2 * stepsTo(status)
-}
-
-func stepsTo(status domain.Status) int {
-	if status == "" {
+// Progress ranks the states that two stores have of one order, by the steps that have led to them. Where
+// a loss has let an order take two paths, it favours a spent code, and then a kept unit. No order ranks lowest.
+func Progress(order *domain.Order) int {
+	if order == nil || order.Status == "" {
 		return 0
 	}
-	for _, eventType := range domain.EventTypes() {
-		if from, to := eventType.Transition(); to == status {
-			return stepsTo(from) + 1
-		}
+	const ranksOfAStep = 3
+	rank := ranksOfAStep*len(order.Timeline()) + unitsHeld(order.Status)
+	if order.Status == domain.Redeemed {
+		rank++
 	}
-	return 0
+	return rank
 }

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"slices"
 	"testing"
 
 	"voucherd/domain"
@@ -25,6 +26,9 @@ func soldOut(t *testing.T) *domain.Sale {
 
 func witnessed(id domain.ID, status domain.Status) Order {
 	order := domain.Order{ID: id, UserID: "buyer" + id.String(), Status: status, Version: 9, CreatedAt: 1000}
+	if status == domain.Paid || status == domain.Redeemed {
+		order.Payment.At = 1500
+	}
 	if status != domain.Unpaid && status != domain.Paid {
 		order.Closing.At = 2000
 	}
@@ -74,9 +78,28 @@ func TestTheLastUnitGoesToTheOrderThatHasComeFurthest(t *testing.T) {
 }
 
 func TestEveryStepOfAnOrderIsProgress(t *testing.T) {
-	for _, eventType := range domain.EventTypes() {
-		if from, to := eventType.Transition(); to != "" && Progress(to) <= Progress(from) {
-			t.Errorf("a recovery would undo %s: %s must rank above %s", eventType, to, from)
+	ordered, paid := domain.VoucherOrdered, domain.OrderPaid
+	untried := slices.DeleteFunc(domain.EventTypes(), func(step domain.EventType) bool {
+		_, to := step.Transition()
+		return to == ""
+	})
+	for _, path := range [][]domain.EventType{
+		{ordered, domain.OrderCancelled},
+		{ordered, domain.OrderExpired},
+		{ordered, paid, domain.OrderLapsed, domain.OrderRefunded},
+		{ordered, paid, domain.OrderRedeemed, domain.OrderUnredeemed, domain.OrderRedeemed, domain.OrderUnredeemed, domain.OrderRefunded},
+	} {
+		var order domain.Order
+		for i, step := range path {
+			before := Progress(&order)
+			order.Apply(&domain.Event{Type: step, OrderID: 1, Version: int64(i + 1), At: domain.Time(i + 1)})
+			if Progress(&order) <= before {
+				t.Errorf("a recovery would undo the last step of %v", path[:i+1])
+			}
+			untried = slices.DeleteFunc(untried, func(other domain.EventType) bool { return other == step })
 		}
+	}
+	if len(untried) > 0 {
+		t.Errorf("no path has %v", untried)
 	}
 }

@@ -45,7 +45,7 @@ func TestAVoucherThatFailsIsLeftOutOfPassesUntilARetryWorks(t *testing.T) {
 	const each = 3*batchTasks/2 + 1
 	halted := errors.New("halted")
 	commands := &executor{counts: map[string]int{}, failure: halted}
-	s, job, aside := &Scheduler{Executor: commands}, Expiry(overdue(2*each)), newSetAside()
+	s, job, aside := &Scheduler{Executor: commands}, Steps("expiry", domain.Expire, overdue(2*each).OverdueExcept), newSetAside()
 	want := func(what string, err, wantErr error, well, failing int) {
 		t.Helper()
 		if !errors.Is(err, wantErr) || commands.counts["well"] != well || commands.counts["failing"] != failing {

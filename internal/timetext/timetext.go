@@ -67,6 +67,21 @@ func ParseEnd(text string, zone *time.Location) (time.Time, error) {
 		day.Format(layout), day.Add(24*time.Hour).Format(layout))
 }
 
+// ParseThrough is Parse for the end of a span that includes its last day: a date alone means the
+// midnight after it.
+func ParseThrough(text string, zone *time.Location) (time.Time, error) {
+	day, err := Parse(text, time.UTC)
+	if err != nil {
+		return day, err
+	}
+	part := split(text)
+	if hour := part[4]; hour != "" {
+		return Parse(text, zone)
+	}
+	offsetText := part[8]
+	return Parse(day.Add(24*time.Hour).Format("2006-01-02 15:04 ")+offsetText, zone)
+}
+
 // split returns the groups of shape, or nil.
 func split(text string) []string {
 	return shape.FindStringSubmatch(strings.ToUpper(strings.Join(strings.Fields(text), " ")))

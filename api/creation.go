@@ -1,0 +1,83 @@
+package api
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"net/http"
+	"strings"
+	"time"
+
+	"voucherd/domain"
+)
+
+const generatedIDLength = 16
+
+func (s *server) createVoucher(c *call) error {
+	id, terms, err := s.readCreation(c)
+	if err != nil {
+		return err
+	}
+	if err := s.refusePastUseBy(id, terms); err != nil {
+		return err
+	}
+	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.Create, Actor: c.caller.actor, Terms: terms})
+	if err := refusal(id, &answer, err); err != nil {
+		return err
+	}
+	c.w.Header().Set("Location", "/v1/vouchers/"+id)
+	if answer.Outcome == domain.Unchanged {
+		return c.sendVoucher(http.StatusOK, &answer)
+	}
+	return c.sendVoucher(http.StatusCreated, &answer)
+}
+
+func (s *server) readCreation(c *call) (id string, terms *domain.Terms, err error) {
+	key, err := c.idempotencyKey()
+	if err := cmp.Or(err, c.checkQuery(inBody(creationFields...), keyedBy(key))); err != nil {
+		return "", nil, err
+	}
+	body, err := c.readObject(creationFields...)
+	if err != nil {
+		return "", nil, err
+	}
+	if id, terms, err = parseVoucher(body, s.Timezone); err != nil {
+		return "", nil, err
+	}
+	terms.ShopID = cmp.Or(terms.ShopID, c.caller.shopID)
+	if terms.RefusalForShop(c.caller.shopID) != "" {
+		return "", nil, &problem{code: codeForbidden, detail: "shop_id must be the token's; leave it out to get that"}
+	}
+	if id == "" {
+		id = c.caller.newVoucherID(terms.ShopID, key)
+	}
+	return id, terms, nil
+}
+
+// newVoucherID derives the id from the idempotency key, if there is one. A retry then repeats the id
+// as well, and no key needs to be stored.
+func (who caller) newVoucherID(shopID, key string) string {
+	id := rand.Text()
+	if key != "" {
+		name := string(who.role) // Without the name from X-Actor, which is no other caller.
+		if who.role.isStaff() {
+			name = string(who.actor)
+		}
+		digest := sha256.Sum256([]byte(strings.Join([]string{name, shopID, key}, "\n")))
+		id = base32.StdEncoding.EncodeToString(digest[:])
+	}
+	return strings.ToLower(id[:generatedIDLength])
+}
+
+// refusePastUseBy lets the repeat of an earlier creation pass.
+func (s *server) refusePastUseBy(id string, terms *domain.Terms) error {
+	if terms.UseBy == 0 || terms.UseBy.UTC().After(time.Now()) {
+		return nil
+	}
+	existing, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
+	if existing.Outcome == domain.VoucherNotFound {
+		return invalid("use_by (%s) has passed, and so is before the sale opens", terms.UseBy)
+	}
+	return err
+}

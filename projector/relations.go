@@ -1,0 +1,37 @@
+package projector
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// relations are SQL for the projected tables, to stand behind FROM.
+type relations struct{ vouchers, orders, stalled string }
+
+func relationsOf(schema string) relations {
+	return relations{vouchers: schema + ".vouchers", orders: schema + ".orders", stalled: schema + ".stalled"}
+}
+
+// unmigratedRelations show the tables of the first release as migration 00004 would make them.
+var unmigratedRelations = relations{
+	vouchers: `(SELECT *, NULL::json AS metadata, '' AS visibility, '' AS codes, '' AS payment, NULL::timestamptz AS use_from,
+			NULL::timestamptz AS use_by, NULL::interval AS valid_for, '' AS voided_by, 0 AS lapsed
+		FROM voucherd.vouchers) AS vouchers`,
+	orders: `(SELECT o.*, coalesce(v.shop_id, '') AS shop_id, coalesce(v.pay_value, 0) AS amount, coalesce(v.currency, '') AS currency,
+			greatest(o.created_at, o.paid_at, o.cancelled_at, o.expired_at, o.redeemed_at, o.refunded_at) AS updated_at, NULL::text AS code,
+			NULL::timestamptz AS valid_until, NULL::timestamptz AS lapsed_at, NULL::text AS redeemed_by, NULL::json AS undos
+		FROM voucherd.orders AS o LEFT JOIN voucherd.vouchers AS v ON v.id = o.voucher_id) AS orders`,
+	stalled: "voucherd.stalled",
+}
+
+// liveRelations is for a comparison, which must not migrate: that would stop the projector of the
+// release that still uses the tables.
+func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
+	var isMigrated bool
+	err := tx.GetContext(ctx, &isMigrated, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass AND attname = 'voided_by')`)
+	if isMigrated {
+		return relationsOf(liveSchema), err
+	}
+	return unmigratedRelations, err
+}

@@ -1,0 +1,119 @@
+package projector
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"voucherd/domain"
+)
+
+// voucherStatus is [domain.Voucher.Status] in SQL. Both arguments are the time.
+const voucherStatus = `CASE WHEN visibility = 'hidden' THEN 'hidden' WHEN paused THEN 'paused' WHEN begins_at > ? THEN 'scheduled'
+	WHEN least(ends_at, use_by) <= ? THEN 'ended' WHEN remaining = 0 THEN 'sold_out' ELSE 'open' END`
+
+// Vouchers returns one page of vouchers.
+func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.Voucher, error) {
+	var c conditions
+	where(&c, "shop_id = ?", q.ShopID)
+	where(&c, "id = ANY(string_to_array(?, ','))", q.IDs)
+	if q.Status != "" {
+		c.add(voucherStatus+" = ANY(string_to_array(?, ','))", q.Now.UTC(), q.Now.UTC(), q.Status)
+	}
+	if q.Text != "" {
+		c.add("(strpos(lower(id), lower(?)) > 0 OR strpos(lower(title), lower(?)) > 0)", q.Text, q.Text)
+	}
+	if q.OnlyListed {
+		c.add("(visibility = '' OR shop_id = nullif(?, ''))", q.OwnShopID)
+	}
+	order, behind := "id", "id > ?"
+	if q.NewestFirst {
+		order, behind = "created_at DESC, id DESC", "(created_at, id) < (SELECT created_at, id FROM voucherd.vouchers WHERE id = ?)"
+	}
+	where(&c, behind, q.After)
+	query, args := c.query("SELECT "+voucherSelectList+" FROM voucherd.vouchers", order, q.Limit)
+	return selectVouchers(ctx, s.reads, sqlx.Rebind(sqlx.DOLLAR, query), args...)
+}
+
+// Orders returns one page of orders.
+func (s *Store) Orders(ctx context.Context, q domain.OrderQuery) ([]domain.Order, error) {
+	query, args := orderSearch(q)
+	return s.selectOrders(ctx, query, args...)
+}
+
+// orderSearch merges one search for each status, since an index gives only one in the order of the ids.
+func orderSearch(q domain.OrderQuery) (query string, args []any) {
+	var searches []string
+	for _, status := range slices.Compact(slices.Sorted(strings.SplitSeq(string(q.Status), ","))) {
+		var c conditions
+		where(&c, "voucher_id = ?", q.VoucherID)
+		where(&c, "user_id = ?", q.UserID)
+		where(&c, "status = ?", status)
+		where(&c, "shop_id = ?", q.ShopID)
+		where(&c, "payment_reference = ?", q.PaymentReference)
+		where(&c, "updated_at >= ?", timestamp(q.UpdatedSince))
+		where(&c, "id < ?", int64(q.Before))
+		search, searchArgs := c.query("SELECT "+orderSelectList+" FROM voucherd.orders", "id DESC", q.Limit)
+		searches, args = append(searches, "("+search+")"), append(args, searchArgs...)
+	}
+	query = strings.Join(searches, " UNION ALL ")
+	if len(searches) > 1 {
+		query, args = query+" ORDER BY id DESC LIMIT ?", append(args, q.Limit)
+	}
+	return sqlx.Rebind(sqlx.DOLLAR, query), args
+}
+
+// Order returns nil for an order that the read model lacks.
+func (s *Store) Order(ctx context.Context, id domain.ID) (*domain.Order, error) {
+	orders, err := s.selectOrders(ctx, "SELECT "+orderSelectList+" FROM voucherd.orders WHERE id = $1", int64(id))
+	if len(orders) == 0 {
+		return nil, err
+	}
+	return &orders[0], err
+}
+
+// selectOrders runs a query that selects orderSelectList, and works out each order's use_by.
+func (s *Store) selectOrders(ctx context.Context, query string, args ...any) ([]domain.Order, error) {
+	orders, err := selectAll(ctx, s.reads, (*orderRow).order, query, args...)
+	terms := map[string]*domain.Terms{}
+	for i := range orders {
+		if orders[i].Payment.At != 0 {
+			terms[orders[i].VoucherID] = new(domain.Terms)
+		}
+	}
+	if len(terms) == 0 {
+		return orders, err
+	}
+	if err := s.readValidity(ctx, terms); err != nil {
+		return nil, err
+	}
+	for i := range orders {
+		if t := terms[orders[i].VoucherID]; t != nil {
+			orders[i].UseBy = t.UseByOf(&orders[i])
+		}
+	}
+	return orders, nil
+}
+
+// readValidity fills in use_by and valid_for of the given vouchers.
+func (s *Store) readValidity(ctx context.Context, terms map[string]*domain.Terms) error {
+	var v domain.Voucher
+	wanted := columns{plainColumn("id", &v.ID), timeColumn("use_by", &v.UseBy), durationColumn("valid_for", &v.ValidFor)}
+	rows, err := s.reads.QueryContext(ctx, "SELECT "+wanted.selectList()+" FROM voucherd.vouchers WHERE id = ANY($1)",
+		pq.StringArray(slices.Collect(maps.Keys(terms))))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(wanted.fields()...); err != nil {
+			return err
+		}
+		*terms[v.ID] = v.Terms
+	}
+	return rows.Err()
+}
