@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"voucherd/internal/staff"
 )
 
 // Client calls the API. Only the methods that say so fail the test, so the others are safe in any
@@ -78,7 +80,12 @@ func (r Reply) Get(field string) string {
 }
 
 // Outcome is an error's code, or else the status, such as "201".
-func (r Reply) Outcome() string { return cmp.Or(r.Get("code"), fmt.Sprint(r.Status)) }
+func (r Reply) Outcome() string {
+	if r.Status < http.StatusBadRequest { // An order has a field code too.
+		return fmt.Sprint(r.Status)
+	}
+	return cmp.Or(r.Get("code"), fmt.Sprint(r.Status))
+}
 
 // Undecided says whether a client should send the request again.
 func (r Reply) Undecided() bool { return r.Err != nil || r.Outcome() == "unavailable" }
@@ -158,5 +165,13 @@ func Token(t testing.TB, userID string) string {
 	claims := jwt.RegisteredClaims{Subject: userID, ExpiresAt: jwt.NewNumericDate(time.Now().Add(time.Hour))}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(JWTSecret))
 	Check(t, err)
+	return token
+}
+
+// StaffToken is good for an hour. An empty shop is left out.
+func (d *Deployment) StaffToken(role, name, shopID string) string {
+	d.T.Helper()
+	token, err := staff.Member{Role: role, Name: name, ShopID: shopID}.Sign(StaffSecret, time.Now().Add(time.Hour))
+	Check(d.T, err)
 	return token
 }

@@ -23,9 +23,10 @@ const (
 	JetStream    = "jetstream"
 	RedisStreams = "redis"
 
-	AdminKey   = "the-admin-key-of-the-tests"
-	ServiceKey = "the-service-key-of-the-tests"
-	JWTSecret  = "the-jwt-secret-of-the-tests-0123456789"
+	AdminKey    = "the-admin-key-of-the-tests"
+	ServiceKey  = "the-service-key-of-the-tests"
+	JWTSecret   = "the-jwt-secret-of-the-tests-0123456789"
+	StaffSecret = "the-staff-secret-of-the-tests-0123456789"
 )
 
 const commandTimeout = 5 * time.Minute

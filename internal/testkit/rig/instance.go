@@ -60,7 +60,9 @@ func (i *Instance) Start() {
 	Check(t, err)
 	defer logs.Close()
 	process, ended := i.deployment.command(i.args), make(chan struct{})
-	process.Stdout, process.Stderr, process.Env = logs, logs, append(process.Env, i.Env...)
+	process.Stdout, process.Stderr = logs, logs
+	// The last release would refuse the staff secret as a flag.
+	process.Env = slices.Concat(process.Env, []string{"VOUCHERD_STAFF_SECRET=" + StaffSecret}, i.Env)
 	Check(t, process.Start())
 	i.process, i.ended = process, ended
 	go func() {
