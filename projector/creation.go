@@ -22,7 +22,10 @@ func writeCreationTime(ctx context.Context, db sqlx.ExecerContext, schema, vouch
 // fillCreationTimes gives those rows their time. It tries until it has been through all of them,
 // and reports no failure: the projector beside it meets the same ones.
 func (s *Store) fillCreationTimes(ctx context.Context, log eventstore.Log) {
-	for s.fillCreationTimesOnce(ctx, log) != nil && pause.For(ctx, time.Second) {
+	for s.fillCreationTimesOnce(ctx, log) != nil {
+		if !pause.For(ctx, time.Second) {
+			return
+		}
 	}
 }
 

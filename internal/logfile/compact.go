@@ -15,17 +15,26 @@ type compactSale struct {
 	domain.Sale
 	orders table[domain.ID, compactOrder]
 
-	// audited also refuses an event that the rules would not have given. Only they need held and keys.
+	// audited also refuses an event that the rules would not have given. Only they need the tables below.
 	audited bool
 	held    table[string, int64]
 	keys    table[domain.BuyerKey, struct{}]
+	// redemptions has a hash of the reference of each order's latest redemption.
+	redemptions table[domain.ID, uint32]
+	undone      table[redemption, struct{}]
+}
+
+type redemption struct {
+	orderID   domain.ID
+	reference string
 }
 
 // compactOrder is what decides whether an order may take a step.
 type compactOrder struct {
-	payBy     domain.Time
-	buyerHash uint32
-	status    uint8
+	// payByOrPaidAt is the first while the order is unpaid.
+	payByOrPaidAt domain.Time
+	buyerHash     uint32
+	status        uint8
 }
 
 func newCompactSale() *compactSale {
@@ -35,10 +44,11 @@ func newCompactSale() *compactSale {
 func newAuditedSale() *compactSale {
 	s := newCompactSale()
 	s.audited, s.held, s.keys = true, table[string, int64]{}, table[domain.BuyerKey, struct{}]{}
+	s.redemptions, s.undone = table[domain.ID, uint32]{}, table[redemption, struct{}]{}
 	return s
 }
 
-func hashBuyer(userID string) uint32 { return uint32(maphash.String(hashSeed, userID)) }
+func hashText(text string) uint32 { return uint32(maphash.String(hashSeed, text)) }
 
 func (s *compactSale) Apply(e *domain.Event) error {
 	if e.After() != s.Version { // The sale would name a consequence first, such as a missing order.
@@ -61,12 +71,16 @@ func (s *compactSale) lendRecords(e *domain.Event) {
 	clear(s.ByID)
 	clear(s.Buyers)
 	clear(s.Keys)
+	clear(s.ByCode)
 	s.lendOrder(e.OrderID, e.UserID)
 	if !s.audited {
 		return
 	}
 	if e.Type == domain.VoucherOrdered && e.CommandID != e.OrderID {
 		s.lendOrder(e.CommandID, e.UserID)
+	}
+	if order := s.ByID[e.OrderID]; order != nil {
+		s.lendRedemptions(order, e.Reference)
 	}
 	if held, found := s.held.get(e.UserID); found {
 		s.Buyers[e.UserID] = domain.Buyer{Held: held}
@@ -83,11 +97,29 @@ func (s *compactSale) lendOrder(id domain.ID, userID string) {
 	if !found {
 		return
 	}
-	order := &domain.Order{ID: id, Status: statuses[kept.status], PayBy: kept.payBy}
-	if kept.buyerHash == hashBuyer(userID) {
+	order := &domain.Order{ID: id, Status: statuses[kept.status]}
+	if order.Status == domain.Unpaid {
+		order.PayBy = kept.payByOrPaidAt
+	} else {
+		order.Payment.At = kept.payByOrPaidAt
+	}
+	if kept.buyerHash == hashText(userID) {
 		order.UserID = userID
 	}
 	s.ByID[id] = order
+}
+
+// lendRedemptions tells an order whether the reference is that of its redemption, or of an undone one.
+func (s *compactSale) lendRedemptions(order *domain.Order, reference string) {
+	if order.Status == domain.Redeemed {
+		order.Closing.Reference = reference
+		if hash, _ := s.redemptions.get(order.ID); hash != hashText(reference) {
+			order.Closing.Reference = "not " + reference
+		}
+	}
+	if _, wasUndone := s.undone.get(redemption{order.ID, reference}); wasUndone {
+		order.Undos = domain.UndosOf([]domain.Undo{{Reference: reference}})
+	}
 }
 
 func (s *compactSale) keepRecords(e *domain.Event) {
@@ -95,8 +127,11 @@ func (s *compactSale) keepRecords(e *domain.Event) {
 	if order == nil {
 		return
 	}
-	status := uint8(slices.Index(statuses, order.Status))
-	s.orders.set(order.ID, compactOrder{payBy: order.PayBy, buyerHash: hashBuyer(order.UserID), status: status})
+	kept := compactOrder{payByOrPaidAt: order.Payment.At, buyerHash: hashText(order.UserID), status: uint8(slices.Index(statuses, order.Status))}
+	if order.Status == domain.Unpaid {
+		kept.payByOrPaidAt = order.PayBy
+	}
+	s.orders.set(order.ID, kept)
 	if !s.audited {
 		return
 	}
@@ -105,5 +140,11 @@ func (s *compactSale) keepRecords(e *domain.Event) {
 	}
 	for key := range s.Keys {
 		s.keys.set(key, struct{}{})
+	}
+	if order.Status == domain.Redeemed {
+		s.redemptions.set(order.ID, hashText(order.Closing.Reference))
+	}
+	for _, undo := range order.Undos.List() {
+		s.undone.set(redemption{order.ID, undo.Reference}, struct{}{})
 	}
 }

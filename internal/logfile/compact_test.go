@@ -3,6 +3,7 @@ package logfile
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,21 +11,32 @@ import (
 )
 
 func creation(perUserLimit domain.Count) *domain.Event {
-	terms := &domain.Terms{Kind: domain.Ordinary, Title: "Sale", Stock: domain.Unlimited, PerUserLimit: perUserLimit, PayWithin: 20}
+	terms := &domain.Terms{Kind: domain.Ordinary, Title: "Sale", Stock: domain.Unlimited, PerUserLimit: perUserLimit, PayWithin: 20, ValidFor: 150}
 	return &domain.Event{Type: domain.VoucherCreated, VoucherID: "v", Version: 1, Remaining: domain.Unlimited, At: 1, CommandID: 1, Terms: terms}
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
+var orderEvents = append(slices.DeleteFunc(domain.EventTypes(), func(t domain.EventType) bool {
+	_, to := t.Transition()
+	return to == ""
+}), domain.OrderRestated)
+
 // anyEvent has the next version, and may be right or wrong in all that concerns an order.
 func anyEvent(random *rand.Rand, sale *domain.Sale) *domain.Event {
 	e := &domain.Event{
-		Type:      pick(random, domain.VoucherOrdered, domain.OrderPaid, domain.OrderCancelled, domain.OrderExpired, domain.OrderRedeemed, domain.OrderRefunded, domain.OrderRestated),
+		Type:      pick(random, orderEvents...),
 		VoucherID: "v", Version: sale.Version + 1, Remaining: domain.Unlimited, At: sale.At + domain.Time(random.IntN(8)),
 		CommandID: domain.ID(1000 + sale.Version), OrderID: domain.ID(1 + random.IntN(12)), UserID: pick(random, "ann", "bob", "cy"),
 	}
 	if e.Type == domain.VoucherOrdered {
 		e.CommandID, e.PayBy, e.IdempotencyKey = pick(random, e.OrderID, e.OrderID, 1), e.At+20, pick(random, "", "a", "b")
+	}
+	if e.Type == domain.OrderRedeemed || e.Type == domain.OrderUnredeemed {
+		e.Reference = pick(random, "", "a", "b")
+	}
+	if order := sale.ByID[e.OrderID]; order != nil && e.Type == domain.OrderLapsed {
+		e.UseBy = sale.UseByOf(order)
 	}
 	if e.Type == domain.OrderRestated {
 		e.Restatement = &domain.Restatement{Was: pick(random, "", domain.Unpaid, domain.Paid), Status: pick(random, statuses...), CreatedAt: 1}
@@ -40,7 +52,7 @@ func TestACompactSaleJudgesAsAWholeOneDoes(t *testing.T) {
 			compact = newAuditedSale()
 		}
 		e := creation(pick(random, 1, 2, domain.Unlimited))
-		for range 200 {
+		for range 600 {
 			var want error
 			if compact.audited {
 				want = whole.Permits(e)
@@ -53,10 +65,18 @@ func TestACompactSaleJudgesAsAWholeOneDoes(t *testing.T) {
 			}
 			words := strings.Fields(fmt.Sprint(want))
 			verdicts[words[len(words)-1]]++
+			if want == nil && compact.audited {
+				verdicts[string(e.Type)]++
+			}
 			e = anyEvent(random, whole)
 		}
 	}
-	for _, verdict := range []string{"<nil>", "already_ordered", "done", "wrong_status", "order_not_found", "already", "paid"} {
+	for _, accepted := range orderEvents {
+		if verdicts[string(accepted)] == 0 {
+			t.Errorf("no audit has accepted an %s", accepted)
+		}
+	}
+	for _, verdict := range []string{"<nil>", "already_ordered", "done", "wrong_status", "order_not_found", "already", "paid", "redemption_undone"} {
 		if verdicts[verdict] == 0 {
 			t.Errorf("no verdict has ended in %q: %v", verdict, verdicts)
 		}
