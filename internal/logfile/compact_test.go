@@ -11,7 +11,7 @@ import (
 )
 
 func creation(perUserLimit domain.Count) *domain.Event {
-	terms := &domain.Terms{Kind: domain.Ordinary, Title: "Sale", Stock: domain.Unlimited, PerUserLimit: perUserLimit, PayWithin: 20, ValidFor: 150}
+	terms := &domain.Terms{Kind: domain.Ordinary, Title: "Sale", Stock: domain.Unlimited, PerUserLimit: perUserLimit, PayWithin: 20, ValidFor: 20}
 	return &domain.Event{Type: domain.VoucherCreated, VoucherID: "v", Version: 1, Remaining: domain.Unlimited, At: 1, CommandID: 1, Terms: terms}
 }
 
