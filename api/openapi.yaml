@@ -17,6 +17,7 @@ info:
 tags:
   - name: vouchers
   - name: orders
+  - name: redemptions
   - name: operations
 
 paths:
@@ -26,8 +27,16 @@ paths:
       tags: [vouchers]
       summary: Create a voucher
       description: |
-        Give an `id` to make a retry safe. The same id with other terms is `voucher_exists`.
-      security: [{adminKey: []}]
+        Give an `id` or an `Idempotency-Key` to make a retry safe. The same one with other terms is `voucher_exists`.
+        A token with a `shop_id` creates vouchers of that shop only.
+        Staff roles: merchant.
+      security: [{adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+        - name: Idempotency-Key
+          in: header
+          description: Without an `id`, the id is derived from this key, the caller and the shop.
+          schema: {type: string, maxLength: 255}
       requestBody:
         required: true
         content:
@@ -60,13 +69,31 @@ paths:
     get:
       operationId: listVouchers
       tags: [vouchers]
-      summary: List vouchers by id
-      security: []
+      summary: Search vouchers
+      description: |
+        The public gets only vouchers whose `visibility` is `public`. The keys get all, and staff other than tills all of their shop.
+        Staff roles: all.
+      security: [{}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
       parameters:
         - name: shop_id
           in: query
           description: Only this shop's vouchers.
           schema: {type: string}
+        - name: status
+          in: query
+          description: Only vouchers in one of these statuses.
+          explode: false
+          schema:
+            type: array
+            items: {$ref: "#/components/schemas/SaleStatus"}
+        - name: q
+          in: query
+          description: Only vouchers with this text in their id or title, in any case.
+          schema: {type: string, maxLength: 255}
+        - name: sort
+          in: query
+          description: By id, or by the time of creation with the newest first.
+          schema: {type: string, enum: [id, newest], default: id}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -76,6 +103,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/VoucherPage"}
         "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -86,15 +114,19 @@ paths:
       operationId: getVoucher
       tags: [vouchers]
       summary: Read a voucher live
-      security: []
+      description: |
+        To the public, to tills and to another shop's staff, a hidden voucher is `voucher_not_found`.
+        Staff roles: all.
+      security: [{}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
       responses:
         "200":
-          description: The voucher. It may be cached for a second.
+          description: The voucher. It may be cached for a second, unless it shows more than the public sees.
           headers:
             ETag: {$ref: "#/components/headers/ETag"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Voucher"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
         "404": {$ref: "#/components/responses/NotFound"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -103,13 +135,13 @@ paths:
       tags: [vouchers]
       summary: Change a running sale
       description: |
-        A stock below the units sold is `stock_below_sold`.
-      security: [{adminKey: []}]
+        A stock below the units sold is `stock_below_sold`. After the first order, another `pay_value`, `actual_value`,
+        `currency` or `pay_within` is `has_orders`.
+        Staff roles: merchant.
+      security: [{adminKey: []}, {staffToken: []}]
       parameters:
-        - name: If-Match
-          in: header
-          description: Change only these terms. The value is the ETag of a voucher's reply, with or without a proxy's suffix such as `-gzip`.
-          schema: {type: string}
+        - $ref: "#/components/parameters/Actor"
+        - $ref: "#/components/parameters/IfMatch"
       requestBody:
         required: true
         content:
@@ -133,6 +165,50 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/vouchers/{voucher}/void:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    post:
+      operationId: voidVoucher
+      tags: [vouchers]
+      summary: Pause a sale and cancel its unpaid orders
+      description: |
+        From the answer on, no order can be placed or paid. Paid orders stay as they are. A repeat changes nothing, and
+        a change to `paused: false` ends the void.
+        Staff roles: merchant.
+      security: [{adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+        - $ref: "#/components/parameters/IfMatch"
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Void"}
+      responses:
+        "200":
+          description: No unpaid order is left.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "202":
+          description: The void is in the log, and orders are still being cancelled. `stock_breakdown.unpaid` counts them.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Voucher"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/VersionMismatch"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/vouchers/{voucher}/events:
     parameters:
       - $ref: "#/components/parameters/Voucher"
@@ -140,7 +216,9 @@ paths:
       operationId: listVoucherEvents
       tags: [vouchers]
       summary: Read a voucher's history from the log
-      security: [{adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant.
+      security: [{adminKey: []}, {staffToken: []}]
       parameters:
         - name: after
           in: query
@@ -168,13 +246,16 @@ paths:
       operationId: getVoucherStatus
       tags: [operations]
       summary: Compare a voucher in the three stores
-      security: [{adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant, each without a `shop_id`.
+      security: [{adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: The comparison.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/VoucherStatus"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -189,10 +270,11 @@ paths:
       tags: [orders]
       summary: Order one unit
       description: |
-        Takes no body. Refusals are checked in this order: `rate_limited`, `already_ordered`,
-        `paused`, `not_started`, `ended`, `sold_out`.
+        Takes no body. Refusals are checked in this order: `rate_limited`, `already_ordered`, `voucher_not_found` for a hidden voucher,
+        `paused`, `not_started`, `ended`, `sold_out`. The order of a free voucher is `paid` at once.
       security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
       parameters:
+        - $ref: "#/components/parameters/Actor"
         - name: X-User-ID
           in: header
           description: The buyer. Required with a key; with a token it may only repeat `sub`.
@@ -228,15 +310,18 @@ paths:
       tags: [orders]
       summary: Read an order live
       description: |
-        Works at once, and with Postgres down. To a buyer, another's order is `order_not_found`.
-      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+        Works at once, and with Postgres down. Another buyer's or shop's order is `order_not_found`.
+        Staff roles: viewer, support, merchant.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: The order.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -249,13 +334,16 @@ paths:
       operationId: listOrderEvents
       tags: [orders]
       summary: Read an order's history from the log
-      security: [{adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: All of the order's events.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/EventPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -271,9 +359,11 @@ paths:
       tags: [orders]
       summary: Record the payment of an unpaid order
       description: |
-        Paying a paid order changes nothing. From `pay_by` on an unpaid order is `wrong_status` with
-        `expired`. A redeemed or refunded order is `wrong_status`, unless the payment's reference is repeated.
+        Paying a paid order changes nothing. From `pay_by` on an unpaid order is `wrong_status` with `expired`, and in a voided
+        sale with `cancelled`. A redeemed, lapsed or refunded order is `wrong_status`, unless the payment's reference is repeated.
       security: [{serviceKey: []}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
       requestBody:
         required: false
         content:
@@ -304,37 +394,10 @@ paths:
       summary: Cancel an unpaid order
       description: |
         Returns the unit and the buyer's slot. A repeat changes nothing.
-      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
-      requestBody:
-        required: false
-        content:
-          application/json:
-            schema: {$ref: "#/components/schemas/Step"}
-      responses:
-        "200":
-          description: The order after the step.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Order"}
-        "400": {$ref: "#/components/responses/Invalid"}
-        "401": {$ref: "#/components/responses/Unauthenticated"}
-        "404": {$ref: "#/components/responses/NotFound"}
-        "409": {$ref: "#/components/responses/Conflict"}
-        "413": {$ref: "#/components/responses/TooLarge"}
-        "500": {$ref: "#/components/responses/Internal"}
-        "503": {$ref: "#/components/responses/Unavailable"}
-
-  /v1/vouchers/{voucher}/orders/{order}/redeem:
-    parameters:
-      - $ref: "#/components/parameters/Voucher"
-      - $ref: "#/components/parameters/Order"
-    post:
-      operationId: redeemOrder
-      tags: [orders]
-      summary: Spend a paid order
-      description: |
-        A second redemption is `wrong_status`, unless it repeats the first one's reference.
-      security: [{serviceKey: []}, {adminKey: []}]
+        Staff roles: support.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
       requestBody:
         required: false
         content:
@@ -355,6 +418,75 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/vouchers/{voucher}/orders/{order}/redeem:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: redeemOrder
+      tags: [orders]
+      summary: Spend a paid order by its id
+      description: |
+        A second redemption is `wrong_status`, unless it repeats the first one's reference. Before `use_from` it is
+        `not_valid_yet`, and from the order's `use_by` on `wrong_status` with `lapsed`. A reference that has been undone is `redemption_undone`.
+      security: [{serviceKey: []}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Step"}
+      responses:
+        "200":
+          description: The order after the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/orders/{order}/unredeem:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Order"
+    post:
+      operationId: unredeemOrder
+      tags: [redemptions]
+      summary: Undo a redemption
+      description: |
+        The order is `paid` again. A repeat changes nothing, so it never undoes a later redemption. A reference that names
+        no redemption is `wrong_status`, and an order's 51st undo is `too_many_undos`.
+        Staff roles: support, merchant, and a till for its own redemption within 15 minutes.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Undo"}
+      responses:
+        "200":
+          description: The order as it is now.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/vouchers/{voucher}/orders/{order}/refund:
     parameters:
       - $ref: "#/components/parameters/Voucher"
@@ -362,15 +494,18 @@ paths:
     post:
       operationId: refundOrder
       tags: [orders]
-      summary: Refund a paid order
+      summary: Refund a paid or lapsed order
       description: |
         Returns the unit and the buyer's slot. A repeat changes nothing.
-      security: [{serviceKey: []}, {adminKey: []}]
+        Staff roles: support.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
       requestBody:
         required: false
         content:
           application/json:
-            schema: {$ref: "#/components/schemas/Step"}
+            schema: {$ref: "#/components/schemas/Refund"}
       responses:
         "200":
           description: The order after the step.
@@ -392,21 +527,20 @@ paths:
       tags: [orders]
       summary: Search orders, newest first
       description: |
-        A buyer gets only their own.
-      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+        A buyer gets only their own, and the staff of a shop only that shop's.
+        Staff roles: viewer, support, merchant.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
       parameters:
-        - name: voucher_id
-          in: query
-          description: Only this voucher's orders.
-          schema: {$ref: "#/components/schemas/VoucherID"}
         - name: user_id
           in: query
           description: Only this buyer's orders.
           schema: {$ref: "#/components/schemas/UserID"}
-        - name: status
-          in: query
-          description: Only orders in this status.
-          schema: {$ref: "#/components/schemas/OrderStatus"}
+        - $ref: "#/components/parameters/OfVoucher"
+        - $ref: "#/components/parameters/InStatus"
+        - $ref: "#/components/parameters/OfShop"
+        - $ref: "#/components/parameters/PaymentReference"
+        - $ref: "#/components/parameters/UpdatedSince"
+        - $ref: "#/components/parameters/Expand"
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -430,15 +564,116 @@ paths:
       operationId: findOrder
       tags: [orders]
       summary: Find an order by its id alone
-      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: The order from Postgres, which may be moments behind.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/users/{user}/orders:
+    parameters:
+      - name: user
+        in: path
+        required: true
+        schema: {$ref: "#/components/schemas/UserID"}
+    get:
+      operationId: listUserOrders
+      tags: [orders]
+      summary: List one buyer's orders, newest first
+      description: |
+        A buyer may name only themselves. The staff of a shop get only that shop's orders.
+        Staff roles: viewer, support, merchant.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/OfVoucher"
+        - $ref: "#/components/parameters/InStatus"
+        - $ref: "#/components/parameters/OfShop"
+        - $ref: "#/components/parameters/PaymentReference"
+        - $ref: "#/components/parameters/UpdatedSince"
+        - $ref: "#/components/parameters/Expand"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page from Postgres, which may be moments behind. As CSV, every match unless `limit` is given.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/OrderPage"}
+            text/csv:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/redemptions/check:
+    post:
+      operationId: checkCode
+      tags: [redemptions]
+      summary: See what a code is for, and whether it can be redeemed
+      description: |
+        Changes and reserves nothing. Another shop's code is `code_not_found`.
+        Staff roles: till, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CodeCheck"}
+      responses:
+        "200":
+          description: The order that has the code, live.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CheckedOrder"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/redemptions:
+    post:
+      operationId: redeemCode
+      tags: [redemptions]
+      summary: Spend a paid order by its code
+      description: |
+        Answers as the redemption by id does. Only the same `reference` from the same caller is a retry; the keys count as
+        one caller. Another shop's code is `code_not_found`.
+        Staff roles: till, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Redemption"}
+      responses:
+        "200":
+          description: The redemption is in the log.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Order"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -465,13 +700,16 @@ paths:
       operationId: getStatus
       tags: [operations]
       summary: See how the stores are doing
-      security: [{adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant, each without a `shop_id`.
+      security: [{adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: The state of the deployment.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Status"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Internal"}
@@ -511,13 +749,16 @@ paths:
       operationId: getMetrics
       tags: [operations]
       summary: Prometheus metrics
-      security: [{adminKey: []}]
+      description: |
+        Staff roles: viewer, support, merchant, each without a `shop_id`.
+      security: [{adminKey: []}, {staffToken: []}]
       responses:
         "200":
           description: This instance's metrics.
           content:
             text/plain:
               schema: {type: string}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Internal"}
@@ -552,6 +793,13 @@ components:
       type: http
       scheme: bearer
       description: The operator's key.
+    staffToken:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT
+      description: |
+        HS256 with the staff secret. It has `sub`, `exp`, and a `role`: viewer, till, support or merchant. Each operation
+        names the roles that may use it. A `shop_id` confines the token to that shop's vouchers, orders and codes.
 
   parameters:
     Voucher:
@@ -564,6 +812,49 @@ components:
       in: path
       required: true
       schema: {$ref: "#/components/schemas/ID"}
+    Actor:
+      name: X-Actor
+      in: header
+      description: With a key, who is acting. `agent-7` gives the event the actor `backend:agent-7` or `operator:agent-7`. With a token it is `forbidden`.
+      schema: {type: string, maxLength: 128}
+    IfMatch:
+      name: If-Match
+      in: header
+      description: Change only these terms. The value is the ETag of a voucher's reply, with or without a proxy's suffix such as `-gzip`.
+      schema: {type: string}
+    OfVoucher:
+      name: voucher_id
+      in: query
+      description: Only this voucher's orders.
+      schema: {$ref: "#/components/schemas/VoucherID"}
+    InStatus:
+      name: status
+      in: query
+      description: Only orders in one of these statuses.
+      explode: false
+      schema:
+        type: array
+        items: {$ref: "#/components/schemas/OrderStatus"}
+    OfShop:
+      name: shop_id
+      in: query
+      description: Only this shop's orders.
+      schema: {type: string}
+    PaymentReference:
+      name: payment_reference
+      in: query
+      description: Only orders that were paid under this reference.
+      schema: {type: string, maxLength: 255}
+    UpdatedSince:
+      name: updated_since
+      in: query
+      description: Only orders whose `updated_at` is this time or later.
+      schema: {$ref: "#/components/schemas/Time"}
+    Expand:
+      name: expand
+      in: query
+      description: Adds `voucher` to each order. Not for CSV.
+      schema: {type: string, enum: [voucher]}
     Limit:
       name: limit
       in: query
@@ -618,14 +909,14 @@ components:
               - properties:
                   code: {enum: [forbidden]}
     NotFound:
-      description: There is no such voucher, order or route.
+      description: There is no such voucher, order, code or route, or none that this caller may see.
       content:
         application/problem+json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
               - properties:
-                  code: {enum: [voucher_not_found, order_not_found, not_found]}
+                  code: {enum: [voucher_not_found, order_not_found, code_not_found, not_found]}
     MethodNotAllowed:
       description: The route does not take this method. The header `Allow` lists those that it takes.
       content:
@@ -636,7 +927,7 @@ components:
               - properties:
                   code: {enum: [method_not_allowed]}
     Conflict:
-      description: The state of the sale refuses the command. `already_ordered` comes with `order_id`, and `wrong_status` also with `order_status`.
+      description: The state of the sale refuses the command. `already_ordered` comes with `order_id`, and the refusal of a step also with `order_status`.
       headers:
         Retry-After:
           description: With `not_started`, the seconds until the sale begins.
@@ -647,7 +938,9 @@ components:
             allOf:
               - $ref: "#/components/schemas/Problem"
               - properties:
-                  code: {enum: [already_ordered, paused, not_started, ended, sold_out, wrong_status, voucher_exists, stock_below_sold]}
+                  code:
+                    enum: [already_ordered, paused, not_started, ended, sold_out, voucher_exists, stock_below_sold, has_orders,
+                      wrong_status, not_valid_yet, other_payment, redemption_undone, too_many_undos]
     VersionMismatch:
       description: The terms have changed since the ETag in `If-Match` was read.
       content:
@@ -732,7 +1025,41 @@ components:
       enum: [flash, ordinary]
     OrderStatus:
       type: string
-      enum: [unpaid, paid, redeemed, cancelled, expired, refunded]
+      enum: [unpaid, paid, redeemed, cancelled, expired, refunded, lapsed]
+    SaleStatus:
+      type: string
+      enum: [scheduled, open, paused, sold_out, ended, hidden]
+    Visibility:
+      type: string
+      enum: [public, unlisted, hidden]
+      description: An unlisted voucher is left out of the public list. A hidden one does not exist for the public and is not on sale, while its orders work as before.
+    Codes:
+      type: string
+      enum: [none, generated]
+      description: With `generated`, each order gets a code when it is paid.
+    Payment:
+      type: string
+      enum: [required, none]
+      description: With `none` the voucher is free, and an order is paid as it is placed.
+    Metadata:
+      type: object
+      nullable: true
+      additionalProperties: {type: string}
+      description: The shop's own strings, up to 4 KiB as compact JSON. A change replaces them all. The public, buyers, tills and other shops do not see them.
+    Code:
+      type: string
+      pattern: "^[0-9A-HJKMNP-TV-Z]{4}(-[0-9A-HJKMNP-TV-Z]{4}){3}$"
+      description: What the buyer shows at a till. Only the buyer and the keys see it.
+      example: 7K3Q-9XWD-1M0B-TZ4H
+    TypedCode:
+      type: string
+      minLength: 16
+      description: A code in any case, with or without dashes and white space, also in full-width letters, and with O for 0 and I or L for 1.
+      example: 7k3q 9xwd 1m0b tz4h
+    Actor:
+      type: string
+      description: "`buyer`, `backend`, `operator` or `system`; a key's with `:` and the name from X-Actor; or a staff token's `ROLE:SUB`."
+      example: "till:till-3"
     Next:
       type: string
       nullable: true
@@ -771,6 +1098,20 @@ components:
           nullable: true
           description: From `1s` to `366d`. Without it no order expires.
         paused: {type: boolean}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        visibility: {$ref: "#/components/schemas/Visibility"}
+        codes: {$ref: "#/components/schemas/Codes"}
+        payment: {$ref: "#/components/schemas/Payment"}
+        use_from: {$ref: "#/components/schemas/OptionalTime"}
+        use_by:
+          type: string
+          format: date-time
+          nullable: true
+          description: From then on paid orders lapse and nothing is sold. It must lie in the future, and after `use_from` and `begins_at`.
+        valid_for:
+          type: string
+          nullable: true
+          description: From `1s` to `3660d`. An order lapses so long after its payment, or at `use_by` if that is earlier.
       example:
         id: xmas
         shop_id: "1"
@@ -784,7 +1125,7 @@ components:
     VoucherChange:
       type: object
       additionalProperties: false
-      description: A field that is left out stays. Null empties a text, or opens that end of the window.
+      description: A field that is left out stays. Null empties a text or the metadata, and removes a time or a span.
       properties:
         title: {type: string, minLength: 1, maxLength: 500}
         subtitle: {type: string, maxLength: 2000, nullable: true}
@@ -793,7 +1134,20 @@ components:
         begins_at: {$ref: "#/components/schemas/OptionalTime"}
         ends_at: {$ref: "#/components/schemas/OptionalTime"}
         paused: {type: boolean}
-        reason: {type: string, maxLength: 500, description: Goes into the event.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        visibility: {$ref: "#/components/schemas/Visibility"}
+        use_by: {type: string, format: date-time, nullable: true, description: "It can be moved later or removed, and cannot be added."}
+        pay_value: {$ref: "#/components/schemas/Money"}
+        actual_value: {$ref: "#/components/schemas/Money"}
+        currency: {type: string, pattern: "^([A-Z]{3})?$", nullable: true}
+        pay_within: {type: string, nullable: true}
+        reason: {$ref: "#/components/schemas/Reason"}
+    Reason: {type: string, maxLength: 500, description: Goes into the event.}
+    Void:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
     Step:
       type: object
       additionalProperties: false
@@ -802,9 +1156,41 @@ components:
           type: string
           maxLength: 255
           description: The shop's name for this step, such as a payment id. It makes a retry safe.
+    Refund:
+      type: object
+      additionalProperties: false
+      properties:
+        reference: {type: string, maxLength: 255, description: The shop's name for this refund.}
+        payment_reference: {type: string, maxLength: 255, description: "If the order was paid under another, the refund is `other_payment`."}
+    Undo:
+      type: object
+      additionalProperties: false
+      properties:
+        reference: {type: string, maxLength: 255, description: That of the redemption to undo. Leave it out for one that had none.}
+        reason: {$ref: "#/components/schemas/Reason"}
+    CodeCheck:
+      type: object
+      additionalProperties: false
+      required: [code]
+      properties:
+        code: {$ref: "#/components/schemas/TypedCode"}
+        voucher_id: {$ref: "#/components/schemas/VoucherOfCode"}
+    Redemption:
+      type: object
+      additionalProperties: false
+      required: [code, reference]
+      properties:
+        code: {$ref: "#/components/schemas/TypedCode"}
+        reference: {type: string, minLength: 1, maxLength: 255, description: "New for each sale, such as the receipt's number. It tells a retry from a second use."}
+        voucher_id: {$ref: "#/components/schemas/VoucherOfCode"}
+    VoucherOfCode:
+      description: With it, the code is looked for in this voucher alone, which works while Postgres is down.
+      allOf:
+        - $ref: "#/components/schemas/VoucherID"
 
     Terms:
       type: object
+      description: An event leaves out those from `metadata` on that have their default.
       required: [kind, shop_id, title, subtitle, rules, pay_value, actual_value, currency, stock, per_user_limit, begins_at, ends_at, pay_within, paused]
       properties:
         kind: {$ref: "#/components/schemas/Kind"}
@@ -821,61 +1207,103 @@ components:
         ends_at: {$ref: "#/components/schemas/OptionalTime"}
         pay_within: {type: string, nullable: true, example: 15m}
         paused: {type: boolean}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        visibility: {$ref: "#/components/schemas/Visibility"}
+        codes: {$ref: "#/components/schemas/Codes"}
+        payment: {$ref: "#/components/schemas/Payment"}
+        use_from: {$ref: "#/components/schemas/OptionalTime"}
+        use_by: {$ref: "#/components/schemas/OptionalTime"}
+        valid_for: {type: string, nullable: true, example: 720h}
+        voided_by: {type: string, description: "The actor who has voided the sale, until it is resumed. Shown to those who see `metadata`."}
     Voucher:
       allOf:
         - $ref: "#/components/schemas/Terms"
         - type: object
-          required: [id, remaining, version, status, stock_breakdown, server_time]
+          required: [id, visibility, codes, payment, use_from, use_by, valid_for, remaining, version, status, stock_breakdown, server_time]
           properties:
             id: {$ref: "#/components/schemas/VoucherID"}
             remaining: {$ref: "#/components/schemas/Count"}
             version: {type: integer, format: int64, minimum: 1, description: The number of its events.}
-            status:
-              type: string
-              enum: [scheduled, open, paused, sold_out, ended]
+            status: {$ref: "#/components/schemas/SaleStatus"}
             stock_breakdown:
               type: object
-              required: [available, unpaid, paid, redeemed]
+              required: [available, unpaid, paid, redeemed, lapsed]
               properties:
                 available: {$ref: "#/components/schemas/Count"}
                 unpaid: {type: integer, format: int64, minimum: 0}
                 paid: {type: integer, format: int64, minimum: 0}
                 redeemed: {type: integer, format: int64, minimum: 0}
+                lapsed: {type: integer, format: int64, minimum: 0}
             server_time: {$ref: "#/components/schemas/Time"}
     Order:
       type: object
-      required: [id, voucher_id, user_id, status, created_at, pay_by]
+      required: [id, voucher_id, user_id, status, shop_id, amount, currency, created_at, updated_at, pay_by]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         voucher_id: {$ref: "#/components/schemas/VoucherID"}
         user_id: {$ref: "#/components/schemas/UserID"}
         status: {$ref: "#/components/schemas/OrderStatus"}
+        shop_id: {type: string}
+        amount: {$ref: "#/components/schemas/Money"}
+        currency: {type: string}
         created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
         pay_by: {$ref: "#/components/schemas/OptionalTime"}
+        use_by: {type: string, format: date-time, description: "Once it is paid, the time from which it cannot be redeemed. It follows the voucher's `use_by` until the order has lapsed."}
+        code: {$ref: "#/components/schemas/Code"}
         paid_at: {$ref: "#/components/schemas/Time"}
         cancelled_at: {$ref: "#/components/schemas/Time"}
         expired_at: {$ref: "#/components/schemas/Time"}
         redeemed_at: {$ref: "#/components/schemas/Time"}
         refunded_at: {$ref: "#/components/schemas/Time"}
+        lapsed_at: {$ref: "#/components/schemas/Time"}
+        redeemed_by: {$ref: "#/components/schemas/Actor"}
         payment_reference: {type: string}
         closing_reference: {type: string, description: "The reference of the cancellation, redemption or refund."}
+    ListedOrder:
+      description: It has `voucher` only with `expand=voucher`.
+      allOf:
+        - $ref: "#/components/schemas/Order"
+        - type: object
+          properties:
+            voucher: {$ref: "#/components/schemas/Voucher"}
+    CheckedOrder:
+      allOf:
+        - $ref: "#/components/schemas/Order"
+        - type: object
+          required: [voucher, redeemable]
+          properties:
+            voucher: {$ref: "#/components/schemas/Voucher"}
+            redeemable: {type: boolean}
+            reason:
+              type: string
+              enum: [not_valid_yet, redeemed, lapsed, refunded]
+              description: Why it is not redeemable.
     Event:
       type: object
+      description: Events of the first release lack `actor`, `shop_id`, `amount` and `currency`.
       required: [format, type, voucher_id, version, remaining, at, command_id]
       properties:
         format: {type: integer, minimum: 1}
         type:
           type: string
           enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded,
-            VoucherRepaired, OrderRestated]
+            OrderLapsed, OrderUnredeemed, VoucherRepaired, OrderRestated]
         voucher_id: {$ref: "#/components/schemas/VoucherID"}
         version: {type: integer, format: int64, minimum: 1}
         remaining: {$ref: "#/components/schemas/Count"}
         at: {$ref: "#/components/schemas/Time"}
         command_id: {$ref: "#/components/schemas/ID"}
+        actor: {$ref: "#/components/schemas/Actor"}
         order_id: {$ref: "#/components/schemas/ID"}
         user_id: {$ref: "#/components/schemas/UserID"}
+        shop_id: {type: string}
+        amount: {$ref: "#/components/schemas/Money"}
+        currency: {type: string}
         pay_by: {$ref: "#/components/schemas/Time"}
+        code: {$ref: "#/components/schemas/Code"}
+        use_by: {type: string, format: date-time, description: "In an OrderLapsed, when the order's validity ended."}
+        was: {type: string, enum: [lapsed], description: Marks the OrderRefunded of a lapsed order.}
         idempotency_key: {type: string}
         reference: {type: string}
         reason: {type: string}
@@ -900,6 +1328,23 @@ components:
             payment_reference: {type: string}
             closed_at: {$ref: "#/components/schemas/Time"}
             closing_reference: {type: string}
+            code: {$ref: "#/components/schemas/Code"}
+            redeemed_by: {$ref: "#/components/schemas/Actor"}
+            lapsed_at: {$ref: "#/components/schemas/Time"}
+            use_by: {$ref: "#/components/schemas/Time"}
+            undos:
+              type: array
+              description: The redemptions that were undone, oldest first.
+              items:
+                type: object
+                required: [redeemed_at, undone_at]
+                properties:
+                  reference: {type: string}
+                  redeemed_by: {$ref: "#/components/schemas/Actor"}
+                  redeemed_at: {$ref: "#/components/schemas/Time"}
+                  undone_at: {$ref: "#/components/schemas/Time"}
+                  redemption_id: {$ref: "#/components/schemas/ID"}
+                  undo_id: {$ref: "#/components/schemas/ID"}
     VoucherPage:
       type: object
       required: [items, next]
@@ -914,7 +1359,7 @@ components:
       properties:
         items:
           type: array
-          items: {$ref: "#/components/schemas/Order"}
+          items: {$ref: "#/components/schemas/ListedOrder"}
         next: {$ref: "#/components/schemas/Next"}
     EventPage:
       type: object
