@@ -1,5 +1,7 @@
 # Prometheus rules for voucherd. docs/runbook.md says what to do on each alert.
 #
+# Scrape /metrics with a viewer's token, as the runbook shows.
+#
 # Gauges about the whole deployment are the same on every instance, hence max. A rate needs two
 # samples, so no range is under five minutes: Prometheus scrapes once a minute by default.
 groups:
@@ -67,7 +69,7 @@ groups:
         for: 2m
         labels: {severity: ticket}
         annotations:
-          summary: Postgres is down. Selling goes on; lists and expiry do not.
+          summary: Postgres is down. Selling goes on; lists, expiry, lapses and the look-up of codes do not.
 
       - alert: VoucherdProjectorBehind
         expr: >
