@@ -3,7 +3,7 @@ DATA ?= .data
 PACKAGES ?= ./...
 
 # What the tests run besides Go. scripts/require.sh knows how to install each.
-TEST_PROGRAMS := cc redis-server postgres pgbouncer nginx curl node chromium promtool
+TEST_PROGRAMS := cc redis-server postgres pgbouncer nginx curl jq node chromium promtool
 
 # Every package starts servers of its own, so two at once only starve each other.
 TEST_FLAGS := -race -p 1 -timeout 30m

@@ -10,6 +10,7 @@ packages_table() {
 		cc            gcc,libc6-dev gcc                gcc
 		chromium      chromium      chromium           chromium
 		curl          curl          curl               curl
+		jq            jq            jq                 jq
 		nginx         nginx         nginx              nginx
 		node          nodejs        nodejs             node
 		npm           npm           nodejs-npm         node

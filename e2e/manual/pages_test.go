@@ -1,4 +1,4 @@
-// Package manual tests what an operator is given: the commands in the README and the runbook, help,
+// Package manual tests what an operator is given: the commands in the manual, help,
 // doctor, loadtest, metrics, alerts and the release archive.
 package manual
 
@@ -89,11 +89,17 @@ func startDev(t *testing.T, binary, dir string, flags ...string) string {
 	return address
 }
 
+// checkoutWithBinary returns a folder that has bin/voucherd, as a checkout does after `make build`.
+func checkoutWithBinary(t *testing.T) string {
+	dir := t.TempDir()
+	rig.Check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+	rig.Check(t, os.Symlink(testkit.Binary(t), filepath.Join(dir, "bin", "voucherd")))
+	return dir
+}
+
 func TestTheReadmeLeadsToAnOrderInPostgres(t *testing.T) {
 	t.Parallel()
-	dir, binary := t.TempDir(), testkit.Binary(t)
-	rig.Check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
-	rig.Check(t, os.Symlink(binary, filepath.Join(dir, "bin", "voucherd")))
+	dir, binary := checkoutWithBinary(t), testkit.Binary(t)
 	blocks := blocksOf(t, "README.md")["Run it"]
 	if len(blocks) != 3 {
 		t.Fatalf("the README has %d blocks, and this test knows three", len(blocks))
@@ -116,7 +122,8 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 		rig.Retry(func() rig.Reply { return i.Order("xmas", "alice", "key") }).Want(t, "201")
 		d.AwaitProjected("xmas")
 
-		env := append(terminalOf(t, d), "NATS_URL="+d.LogURL, "LOG_REDIS="+d.LogURL, "API="+i.URL, "VOUCHER=xmas", "VOUCHERD_ADMIN_KEY="+rig.AdminKey)
+		env := append(terminalOf(t, d), "NATS_URL="+d.LogURL, "LOG_REDIS="+d.LogURL, "API="+i.URL, "VOUCHER=xmas", "VOUCHERD_ADMIN_KEY="+rig.AdminKey,
+			"VOUCHERD_STAFF_SECRET="+rig.StaffSecret)
 		blocks := blocksOf(t, "docs/runbook.md")
 		next := func(heading string, wants ...string) {
 			t.Helper()
@@ -144,6 +151,10 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 		rig.Retry(func() rig.Reply { return i.Order("xmas", "bob", "key") }).Want(t, "201")
 		d.AwaitProjected("xmas")
 		next("Look at the log: either broker", `"user_id":"bob"`, "Every invariant holds")
+		next("Metrics")
+		token, err := os.ReadFile(filepath.Join(d.Dir, "prometheus.token"))
+		rig.Check(t, err)
+		i.Do(rig.Request{Path: "/metrics", Key: strings.TrimSpace(string(token))}).Want(t, "200")
 
 		delete(blocks, "# Runbook")   // It sets the variables.
 		delete(blocks, "Every night") // These two have a test of their own.
@@ -159,7 +170,7 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 func TestEveryCommandHasAnExampleAndEveryFlagIsDocumented(t *testing.T) {
 	t.Parallel()
 	manual := read(t, "docs/configuration.md") + read(t, "docs/performance.md")
-	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log backup", "log export", "log import", "log verify", "loadtest", "doctor", "version"} {
+	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log backup", "log export", "log import", "log verify", "loadtest", "doctor", "token", "version"} {
 		help := rig.Run(t, "", append(strings.Fields(command), "--help")...)
 		if _, example, _ := strings.Cut(help.Stdout, "Example"); help.Exit != 0 || !strings.Contains(example, "voucherd "+command) {
 			t.Errorf("%s has no example:\n%s", command, help)
