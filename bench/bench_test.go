@@ -51,6 +51,7 @@ const (
 	eventsPerSecond       = "events/s"
 	megabytes, bytesEach  = "peak-MB", "bytes/order"
 	millis, exitStatus    = "ms", "exit-status"
+	seconds, scans        = "s", "sequential-scans"
 )
 
 // Every run gets fresh stores, and the rounds are interleaved, so that a slow spell of the machine
@@ -71,6 +72,8 @@ func BenchmarkSale(b *testing.B) {
 		}
 	}
 	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
+	b.Run("lapse", func(b *testing.B) { measureLapse(b, f) })
+	b.Run("filters", func(b *testing.B) { measureFilters(b, f) })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
 	fmt.Println(tables(f, versus))
 	if *update {

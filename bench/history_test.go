@@ -17,6 +17,8 @@ import (
 // firstID is the command id of an imported history's creation. Its orders' ids count on from there.
 const firstID domain.ID = 542_000_000_000_000_000
 
+const historyStart domain.Time = 1767225600_000000
+
 // measureHistory takes a voucher that has so many orders through replay, reload and more selling.
 func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	d := newDeployment(b, rig.JetStream)
@@ -62,10 +64,9 @@ func importHistory(b *testing.B, d *rig.Deployment, orders int) {
 
 // exportLine is line n of the export of a sale that sold 20,000 a second, in batches of 500.
 func exportLine(n, orders int) string {
-	const start = domain.Time(1767225600_000000)
 	event := domain.Event{
 		VoucherID: "v1", Version: int64(n + 1), Remaining: domain.Count(plentiful - n),
-		At: start + domain.Time(n/500*25_001), CommandID: firstID + domain.ID(n),
+		At: historyStart + domain.Time(n/500*25_001), CommandID: firstID + domain.ID(n),
 	}
 	switch n {
 	case 0:

@@ -19,7 +19,7 @@ func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
 	d.MustRun(0, "replay")
 	i := d.Serve()
 	loadOrders(b, i)
-	paidBefore := paidOrders(b, i)
+	paidBefore := breakdownOf(b, i).Paid
 
 	var used int64
 	return func() wrkResult {
@@ -29,7 +29,7 @@ func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
 			b.Fatalf("wrk ran out of its %d unpaid orders: raise mostPaymentsASecond", unpaid)
 		}
 		// A repeated payment is answered with 200 too, and costs far less.
-		accepted, paidAfter := result.requests-result.refusals, paidOrders(b, i)
+		accepted, paidAfter := result.requests-result.refusals, breakdownOf(b, i).Paid
 		if accepted == 0 || paidAfter-paidBefore < accepted {
 			b.Fatalf("%d of %d payments were accepted, and %d orders were paid", accepted, result.requests, paidAfter-paidBefore)
 		}
@@ -38,11 +38,12 @@ func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
 	}
 }
 
-func paidOrders(b *testing.B, i *rig.Instance) int64 {
+type breakdown struct{ Paid, Lapsed int64 }
+
+func breakdownOf(b *testing.B, i *rig.Instance) (counts breakdown) {
 	voucher := rig.Retry(func() rig.Reply { return i.Voucher("v1") }).Want(b, "200")
-	var breakdown struct{ Paid int64 }
-	rig.Check(b, json.Unmarshal([]byte(voucher.Get("stock_breakdown")), &breakdown))
-	return breakdown.Paid
+	rig.Check(b, json.Unmarshal([]byte(voucher.Get("stock_breakdown")), &counts))
+	return counts
 }
 
 // measureLonePayments returns each binary's median in milliseconds. Idle servers do not disturb

@@ -99,6 +99,11 @@ func tables(f figures, versus *comparison) string {
 	order, publish, script := f.median("lone-order", "order-"+millis), f.median("lone-order", "publish-"+millis), f.median("lone-order", "script-"+millis)
 	row("A lone order on an idle system", "at most 3 times a synced publish and a script call", sprintf("%.2f", order/(publish+script)),
 		order <= 3*(publish+script), sprintf("%.2f ms; %.2f and %.2f ms", order, publish, script))
+	redemption := f.median("lone-order", "redemption-"+millis)
+	row("A lone redemption by code", "under 3 times a lone order", sprintf("%.2f", redemption/order), redemption < 3*order, sprintf("%.2f and %.2f ms", redemption, order))
+	row("100,000 orders lapse at once", "under 10 s", sprintf("%.1f", f.median("lapse", seconds)), f.median("lapse", seconds) < 10, "")
+	row("Filters at 1,000,000 orders", "no sequential scan", sprintf("%.0f", f.median("filters", scans)), f.median("filters", scans) == 0,
+		sprintf("the slowest takes %.1f ms", f.median("filters", millis)))
 	ratio("Replay of 100,000 events", f.median("hundred-thousand", replay), selling, 3, "times the selling rate")
 	ratio("Replay of 1,000,000 events", f.median("million", replay), selling, 3, "times the selling rate")
 	below("Memory of the replay of 100,000", f.median("hundred-thousand", replayMemory), 200, "MB")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -124,13 +125,19 @@ func measureTwoInstances(b *testing.B, f figures, name string) {
 	f.add(b, name, answered, results[0].accepted()+results[1].accepted())
 }
 
-// measureLoneOrder takes the three in turn, each after the same pause.
+// measureLoneOrder takes a redemption by code and two references in turn with it, each after the same pause.
 func measureLoneOrder(b *testing.B, f figures, name string) {
 	const samples, idle = 40, 60 * time.Millisecond
 	d, i := startVoucherd(b, rig.JetStream, 1, plentiful)
 	js, gate, script := d.JetStream(), d.Redis(d.RedisURL), redis.NewScript(`return redis.call('INCR', KEYS[1])`)
 	_, err := js.CreateStream(b.Context(), natsjs.StreamConfig{Name: "REFERENCE", Subjects: []string{"reference"}})
 	rig.Check(b, err)
+	i.Create(fmt.Sprintf(`{"id":"coded","title":"t","stock":%d,"shop_id":"A","payment":"none","codes":"generated"}`, samples))
+	var codes []string
+	for n := range samples {
+		codes = append(codes, i.Order("coded", fmt.Sprint(n)).Want(b, "201").Get("code"))
+	}
+	till := d.StaffToken("till", "till-1", "A")
 	timings := map[string][]float64{}
 	timed := func(what string, call func()) {
 		time.Sleep(idle)
@@ -140,6 +147,10 @@ func measureLoneOrder(b *testing.B, f figures, name string) {
 	}
 	for n := range samples {
 		timed("order", func() { i.Order("v1", fmt.Sprint(n)).Want(b, "201") })
+		timed("redemption", func() {
+			body := fmt.Sprintf(`{"code":%q,"reference":"receipt-%d"}`, codes[n], n)
+			i.Do(rig.Request{Method: http.MethodPost, Path: "/v1/redemptions", Key: till, Body: body}).Want(b, "200")
+		})
 		timed("publish", func() {
 			_, err := js.Publish(b.Context(), "reference", make([]byte, 200))
 			rig.Check(b, err)

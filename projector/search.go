@@ -47,17 +47,22 @@ func (s *Store) Orders(ctx context.Context, q domain.OrderQuery) ([]domain.Order
 
 // orderSearch merges one search for each status, since an index gives only one in the order of the ids.
 func orderSearch(q domain.OrderQuery) (query string, args []any) {
+	shopIs, order := "shop_id = ?", "id DESC"
+	if q.ShopID != "" && q.VoucherID == "" {
+		// This means the same. Told it plainly, Postgres walks all orders from the newest, and hopes to meet the shop's soon.
+		shopIs, order = "shop_id = ANY(ARRAY[?::text])", "shop_id DESC, id DESC"
+	}
 	var searches []string
 	for _, status := range slices.Compact(slices.Sorted(strings.SplitSeq(string(q.Status), ","))) {
 		var c conditions
 		where(&c, "voucher_id = ?", q.VoucherID)
 		where(&c, "user_id = ?", q.UserID)
 		where(&c, "status = ?", status)
-		where(&c, "shop_id = ?", q.ShopID)
+		where(&c, shopIs, q.ShopID)
 		where(&c, "payment_reference = ?", q.PaymentReference)
 		where(&c, "updated_at >= ?", timestamp(q.UpdatedSince))
 		where(&c, "id < ?", int64(q.Before))
-		search, searchArgs := c.query("SELECT "+orderSelectList+" FROM voucherd.orders", "id DESC", q.Limit)
+		search, searchArgs := c.query("SELECT "+orderSelectList+" FROM voucherd.orders", order, q.Limit)
 		searches, args = append(searches, "("+search+")"), append(args, searchArgs...)
 	}
 	query = strings.Join(searches, " UNION ALL ")
