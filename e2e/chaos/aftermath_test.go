@@ -25,7 +25,7 @@ func (r *run) checkAftermath(found *violations) {
 	db := r.DB()
 	var log []event
 	var unsettled violations
-	// Expiry, and commands whose clients have left, may still give units back.
+	// Orders still expire and lapse, and commands whose clients have left may give units back.
 	for settled := false; !settled; settled = len(unsettled) == 0 || !pause.For(ctx, 200*time.Millisecond) {
 		r.sellTheRest(ctx)
 		unsettled = nil
@@ -55,16 +55,8 @@ func (r *run) checkNothingHalted(found *violations) {
 func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
 	sales := map[string]*sale{}
 	for _, v := range vouchers {
-		s := foldSale(v.id, log, new(violations)) // The audit reports these.
-		sales[v.id] = s
-		if s.standings[s.last()].Remaining > 0 {
-			found.add(unitMissing, "%s could not be sold out: %+v", v.id, s.standings[s.last()])
-		}
-		for orderID := range s.orders {
-			if v.payWithin != "" && s.status(orderID, s.last()) == "unpaid" {
-				found.add(unitMissing, "order %s of %s does not expire", orderID, v.id)
-			}
-		}
+		sales[v.id] = foldSale(v.id, log, new(violations)) // The audit reports these.
+		checkAtRest(sales[v.id], &found)
 	}
 	stored, err := readTables(db)
 	if err != nil {
@@ -156,19 +148,4 @@ func (w *world) tryReadLog(ctx context.Context) (events []event, err error) {
 		events = append(events, e)
 	}
 	return events, nil
-}
-
-func readTables(db *sqlx.DB) (tables, error) {
-	var rows []struct {
-		ID string
-		standing
-	}
-	stored := tables{vouchers: map[string]standing{}}
-	if err := db.Select(&rows, `SELECT id, version, stock, remaining, paused FROM voucherd.vouchers`); err != nil {
-		return stored, err
-	}
-	for _, row := range rows {
-		stored.vouchers[row.ID] = row.standing
-	}
-	return stored, db.Select(&stored.orders, `SELECT voucher_id AS voucher, id, user_id AS buyer, status FROM voucherd.orders`)
 }

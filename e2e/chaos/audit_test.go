@@ -20,6 +20,7 @@ func audit(history []*operation, log []event, patience time.Duration) (map[strin
 		asked[o.Voucher] = append(asked[o.Voucher], o)
 	}
 	var all violations
+	checkCodesAreUnique(log, &all)
 	sales := map[string]*sale{}
 	for _, id := range slices.Sorted(maps.Keys(asked)) {
 		var found violations
@@ -50,9 +51,14 @@ func checkAnswers(s *sale, history []*operation, found *violations) {
 			}
 		case "halted":
 			found.add(halted, "%s", o)
-		case ok, "already_ordered", "wrong_status":
+		case "code_not_found":
+			if o.Order != "" { // Tills know an order's code only from the answers that reported it paid.
+				found.add(codeDenied, "%s", o)
+			}
+		case ok, "already_ordered", "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
 			if o.Action != readVoucher && o.Action != patch {
 				checkReportedOrder(s, o, acknowledged, found)
+				checkReportedCode(s, o, found)
 			} else if o.Seen.Version > int64(s.last()) {
 				found.add(notInLog, "%s", o)
 			}
@@ -63,38 +69,33 @@ func checkAnswers(s *sale, history []*operation, found *violations) {
 }
 
 func checkReportedOrder(s *sale, o *operation, acknowledged map[*event]bool, found *violations) {
-	placed, done := s.eventOf(o.Order, order), s.eventOf(o.Order, o.Action)
+	placed, done := s.eventOf(o.Order, order), s.effectOf(o)
 	switch {
 	case placed == nil || o.Action == order && placed.User != o.User || o.acknowledgedChange() && done == nil:
 		found.add(notInLog, "%s", o)
+	case o.Status == "unpaid" && s.terms.isFree():
+		found.add(wrongAnswer, "%s shows a free order unpaid", o)
 	case o.Outcome == ok && (o.Action == order || o.Action == redeem):
-		// Only the same token may be told of the same success again.
-		if done.token() != o.Token || o.Token == "" && acknowledged[done] {
+		// Only the same token from the same till may be told of the same success again. So two
+		// acknowledged redemptions are two events, between which foldSale wants an undo.
+		if done.token() != o.Token || done.till() != o.Till || o.Token == "" && acknowledged[done] {
 			found.add(twice, "%s was told of another request's success, %+v", o, *done)
 		}
 		acknowledged[done] = true
 	}
 }
 
-// checkTables compares Postgres with the model, row by row.
-func checkTables(sales map[string]*sale, stored tables, found *violations) {
-	vouchers, missing := map[string]standing{}, map[orderRow]bool{}
-	for id, s := range sales {
-		vouchers[id] = s.standings[s.last()]
-		for orderID, versions := range s.orders {
-			missing[orderRow{id, orderID, s.events[versions[0]].User, s.status(orderID, s.last())}] = true
+// checkAtRest wants every unit sold, and no order left that time would end.
+func checkAtRest(s *sale, found *violations) {
+	if now := s.standings[s.last()]; now.Remaining > 0 {
+		found.add(unitMissing, "%s could not be sold out: %+v", s.id, now)
+	}
+	for orderID := range s.orders {
+		switch latest := s.latest(orderID, s.last()); {
+		case !latest.PayBy.IsZero():
+			found.add(leftOpen, "order %s of %s does not expire", orderID, s.id)
+		case moves[latest.Type].to == "paid" && !s.useBy(orderID).IsZero():
+			found.add(leftOpen, "order %s of %s does not lapse", orderID, s.id)
 		}
-	}
-	if !maps.Equal(vouchers, stored.vouchers) {
-		found.add(postgresDiffers, "it has the vouchers %+v, and the log %+v", stored.vouchers, vouchers)
-	}
-	for _, row := range stored.orders {
-		if !missing[row] {
-			found.add(postgresDiffers, "the row %+v is not in the log, or is there twice", row)
-		}
-		delete(missing, row)
-	}
-	for row := range missing {
-		found.add(postgresDiffers, "it lacks %+v", row)
 	}
 }

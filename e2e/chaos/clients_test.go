@@ -16,16 +16,19 @@ const shopperCount = 12
 type voucher struct {
 	id                   string
 	stock, limit, buyers int
-	payWithin            string
+	payWithin, validFor  string
+	hasCodes, isFree     bool
 }
 
 // The shoppers' stocks are small, because each run ends by selling what is left.
 var (
 	scarce  = voucher{id: "scarce", stock: 4, limit: 1, buyers: 30}
+	free    = voucher{id: "free", stock: 40, limit: 2, buyers: 30, validFor: "1s", hasCodes: true, isFree: true}
 	shopped = []voucher{
-		{id: "one-each", stock: 70, limit: 1, buyers: 90},
-		{id: "three-each", stock: 60, limit: 3, buyers: 20},
+		{id: "one-each", stock: 70, limit: 1, buyers: 90, hasCodes: true},
+		{id: "three-each", stock: 60, limit: 3, buyers: 20, validFor: "2s", hasCodes: true},
 		{id: "pay-at-once", stock: 30, limit: 2, buyers: 30, payWithin: "1s"},
+		free,
 		scarce,
 	}
 	vouchers = append([]voucher{rushed}, shopped...)
@@ -36,14 +39,25 @@ func (v voucher) body() string {
 	if v.payWithin != "" {
 		body += fmt.Sprintf(`, "pay_within": %q`, v.payWithin)
 	}
+	if v.validFor != "" {
+		body += fmt.Sprintf(`, "valid_for": %q`, v.validFor)
+	}
+	if v.hasCodes {
+		body += fmt.Sprintf(`, "codes": "generated", "shop_id": %q, "pay_value": 450, "currency": "EUR"`, shopOfTheTills)
+	}
+	if v.isFree {
+		body += `, "payment": "none"`
+	}
 	return body + "}"
 }
 
-// market is what the shoppers share: the latest orders, so that they race for them.
+// market is what the shoppers and the tills share, so that they race for the same orders.
 type market struct {
 	*recorder
 	mu     sync.Mutex
 	recent []operation
+	// coupons has every code that a shopper was told, oldest first.
+	coupons []coupon
 }
 
 // client has its own dice, and a connection to each instance.
@@ -72,6 +86,7 @@ func (c *client) shop(ctx context.Context) {
 		answer := c.ask(wish)
 		if answer.Outcome == ok && answer.Order != "" {
 			c.remember(answer)
+			c.shareCode(answer)
 		}
 		if !answer.undecided() || c.dice.IntN(4) == 0 {
 			wish = c.nextWish()
@@ -83,6 +98,7 @@ func (c *client) shop(ctx context.Context) {
 var likelySteps = map[string][]action{
 	"unpaid": {pay, pay, pay, pay, cancel, cancel, cancel, redeem, readOrder},
 	"paid":   {redeem, redeem, redeem, refund, refund, refund, pay, cancel, readOrder},
+	"lapsed": {refund, refund, redeem, pay, readOrder},
 }
 
 func (c *client) nextWish() operation {
@@ -99,6 +115,8 @@ func (c *client) nextWish() operation {
 		return operation{Action: order, Voucher: v.id, User: fmt.Sprint("buyer-", c.dice.IntN(v.buyers)), Token: token}
 	case roll < 52 && known.Action == order:
 		return operation{Action: order, Voucher: known.Voucher, User: known.User, Token: known.Token}
+	case roll < 60 && known.Status == "redeemed" && known.ClosingReference != "":
+		return operation{Action: undo, Voucher: known.Voucher, Order: known.Order, Token: known.ClosingReference}
 	}
 	steps, isOpen := likelySteps[known.Status]
 	if !isOpen {

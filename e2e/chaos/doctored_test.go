@@ -40,13 +40,23 @@ func soundEvidence() *evidence {
 			5: {Type: "OrderRedeemed", Remaining: 1, Order: "A", User: "ann", Reference: "till"},
 		},
 		stored: tables{
-			vouchers: map[string]standing{"v": {Version: 6, Stock: 2, Remaining: 1}},
-			orders:   []orderRow{{"v", "A", "ann", "redeemed"}, {"v", "B", "bob", "cancelled"}},
+			vouchers: map[string]voucherRow{"v": {ID: "v", standing: standing{Version: 6, Stock: 2, Remaining: 1}, Redeemed: 1}},
+			orders: []orderRow{
+				{Voucher: "v", ID: "A", Buyer: "ann", Status: "redeemed", ClosingReference: "till", UpdatedAt: second(5)},
+				{Voucher: "v", ID: "B", Buyer: "bob", Status: "cancelled", UpdatedAt: second(4)},
+			},
 		},
 	}
 	e.log[0].Terms.Stock, e.log[0].Terms.Limit = 2, 1
+	return e.numbered()
+}
+
+func second(n int) time.Time { return time.Unix(int64(n), 0) }
+
+// numbered gives each event and operation its voucher and its time.
+func (e *evidence) numbered() *evidence {
 	for i := range e.log {
-		e.log[i].Voucher, e.log[i].Version, e.log[i].Command, e.log[i].At = "v", int64(i+1), fmt.Sprint(i), time.Unix(int64(i), 0)
+		e.log[i].Voucher, e.log[i].Version, e.log[i].Command, e.log[i].At = "v", int64(i+1), fmt.Sprint(i), second(i)
 	}
 	for i, o := range e.history {
 		o.Voucher = "v"
@@ -74,20 +84,26 @@ func (e *evidence) ofTheCrowd() *evidence {
 	for i := range e.stored.orders {
 		e.stored.orders[i].Voucher = rushed.id
 	}
-	e.stored.vouchers = map[string]standing{rushed.id: e.stored.vouchers["v"]}
+	e.changeVoucherRow(func(row *voucherRow) { row.ID = rushed.id })
 	return e
 }
 
-func TestChecksAcceptSoundHistories(t *testing.T) {
-	for name, vary := range map[string]func(*evidence){
-		"as it is":                       func(*evidence) {},
-		"a refusal under a second old":   func(e *evidence) { happensAt(e.history[3], 51900*time.Millisecond) },
-		"a 503 that took effect":         func(e *evidence) { e.history[4].Outcome = unavailable },
-		"a 503 that did not":             func(e *evidence) { e.history[3].Outcome = unavailable },
-		"a read that overlaps a change":  func(e *evidence) { e.history[8].Status, e.history[8].Call = "paid", 60*time.Second },
-		"a redeem repeated by reference": func(e *evidence) { e.history[7].Outcome, e.history[7].Token = ok, "till" },
-	} {
-		e := soundEvidence()
+func (e *evidence) changeVoucherRow(change func(*voucherRow)) {
+	row := e.stored.vouchers["v"]
+	change(&row)
+	e.stored.vouchers = map[string]voucherRow{row.ID: row}
+}
+
+// doctoring is a change to sound evidence, and the violation that it must lead to.
+type doctoring struct {
+	want   rule
+	doctor func(*evidence)
+}
+
+func wantAccepted(t *testing.T, sound func() *evidence, variations map[string]func(*evidence)) {
+	t.Helper()
+	for name, vary := range variations {
+		e := sound()
 		vary(e)
 		if found := e.check(); len(found) > 0 {
 			t.Errorf("%s: %s", name, found)
@@ -98,11 +114,33 @@ func TestChecksAcceptSoundHistories(t *testing.T) {
 	}
 }
 
+func wantCaught(t *testing.T, sound func() *evidence, cases map[string]doctoring) {
+	t.Helper()
+	for name, c := range cases {
+		e := sound()
+		c.doctor(e)
+		if found := e.check(); !found.has(c.want) {
+			t.Errorf("%s: want %q, got %s", name, c.want, found)
+		}
+		if found := e.ofTheCrowd().check(); !found.has(c.want) {
+			t.Errorf("%s, in the crowd: want %q, got %s", name, c.want, found)
+		}
+	}
+}
+
+func TestChecksAcceptSoundHistories(t *testing.T) {
+	wantAccepted(t, soundEvidence, map[string]func(*evidence){
+		"as it is":                       func(*evidence) {},
+		"a refusal under a second old":   func(e *evidence) { happensAt(e.history[3], 51900*time.Millisecond) },
+		"a 503 that took effect":         func(e *evidence) { e.history[4].Outcome = unavailable },
+		"a 503 that did not":             func(e *evidence) { e.history[3].Outcome = unavailable },
+		"a read that overlaps a change":  func(e *evidence) { e.history[8].Status, e.history[8].Call = "paid", 60*time.Second },
+		"a redeem repeated by reference": func(e *evidence) { e.history[7].Outcome, e.history[7].Token = ok, "till" },
+	})
+}
+
 func TestChecksCatchDoctoredHistories(t *testing.T) {
-	for name, c := range map[string]struct {
-		want   rule
-		doctor func(*evidence)
-	}{
+	wantCaught(t, soundEvidence, map[string]doctoring{
 		"a version repeats":           {brokenLog, func(e *evidence) { e.log[2].Version = 2 }},
 		"time runs backward":          {brokenLog, func(e *evidence) { e.log[3].At = time.Unix(0, 0) }},
 		"an unpaid order redeemed":    {brokenLog, func(e *evidence) { e.log[3].Order, e.log[3].User = "B", "bob" }},
@@ -133,17 +171,8 @@ func TestChecksCatchDoctoredHistories(t *testing.T) {
 		"a race's loser is told ok":   {notInLog, func(e *evidence) { e.history[5].Order = "A" }},
 		"Postgres lacks an order":     {postgresDiffers, func(e *evidence) { e.stored.orders = e.stored.orders[:1] }},
 		"Postgres has one twice":      {postgresDiffers, func(e *evidence) { e.stored.orders = append(e.stored.orders, e.stored.orders[0]) }},
-		"Postgres miscounts":          {postgresDiffers, func(e *evidence) { e.stored.vouchers["v"] = standing{Version: 6, Stock: 2} }},
-	} {
-		e := soundEvidence()
-		c.doctor(e)
-		if found := e.check(); !found.has(c.want) {
-			t.Errorf("%s: want %q, got %s", name, c.want, found)
-		}
-		if found := e.ofTheCrowd().check(); !found.has(c.want) {
-			t.Errorf("%s, in the crowd: want %q, got %s", name, c.want, found)
-		}
-	}
+		"Postgres miscounts":          {postgresDiffers, func(e *evidence) { e.changeVoucherRow(func(row *voucherRow) { row.Remaining = 0 }) }},
+	})
 }
 
 // readsGoBackInTime has two reads during a slow redeem. Each is true alone, but the later one
@@ -171,7 +200,26 @@ func TestCheckerThatRunsOutOfTimeFails(t *testing.T) {
 }
 
 func TestRunInWhichLittleHappenedFails(t *testing.T) {
-	busy := slices.Repeat(append(soundEvidence().history, &operation{Action: refund, Outcome: ok}, &operation{Action: patch, Outcome: ok}), leastChanges)
+	oneOfEach := append(soundEvidence().history, &operation{Action: refund, Outcome: ok}, &operation{Action: patch, Outcome: ok})
+	aboutCodes := []*operation{
+		{Action: order, Voucher: free.id, Outcome: ok},
+		{Action: redeem, Till: "x", Outcome: ok},
+		{Action: redeem, Till: "x", CodeAlone: true, Outcome: ok},
+		{Action: redeem, Till: "x", Outcome: "wrong_status", Status: "lapsed"},
+		{Action: redeem, Till: "x", Repeats: true, Outcome: ok},
+		{Action: redeem, Till: "x", Repeats: true, Outcome: "redemption_undone"},
+		{Action: undo, Till: "x", Outcome: ok},
+		{Action: undo, Till: "x", Repeats: true, Outcome: ok},
+	}
+	busy := slices.Repeat(slices.Concat(oneOfEach, aboutCodes), leastChanges)
+	without := func(unwanted *operation) []*operation {
+		return slices.DeleteFunc(slices.Clone(busy), func(o *operation) bool { return o == unwanted })
+	}
+	for _, o := range aboutCodes {
+		if !shortfall(without(o), leastFaults).has(tooLittle) {
+			t.Errorf("a run without %s passes", o)
+		}
+	}
 	if found := shortfall(busy, leastFaults); len(found) > 0 {
 		t.Error(found)
 	}
@@ -180,10 +228,11 @@ func TestRunInWhichLittleHappenedFails(t *testing.T) {
 		crowdOnly = append(crowdOnly, &operation{Action: o.Action, Voucher: rushed.id, Outcome: o.Outcome})
 	}
 	for name, found := range map[string]violations{
-		"idle shoppers": shortfall(crowdOnly, leastFaults),
-		"few faults":    shortfall(busy, leastFaults-1),
-		"few changes":   shortfall(busy[:len(busy)/leastChanges], leastFaults),
-		"no refund":     shortfall(slices.DeleteFunc(slices.Clone(busy), func(o *operation) bool { return o.Action == refund }), leastFaults),
+		"idle shoppers":       shortfall(crowdOnly, leastFaults),
+		"only the tills busy": shortfall(slices.Concat(oneOfEach, aboutCodes, slices.Repeat(aboutCodes[1:], leastChanges)), leastFaults),
+		"few faults":          shortfall(busy, leastFaults-1),
+		"few changes":         shortfall(busy[:len(busy)/leastChanges], leastFaults),
+		"no refund":           shortfall(slices.DeleteFunc(slices.Clone(busy), func(o *operation) bool { return o.Action == refund }), leastFaults),
 	} {
 		if !found.has(tooLittle) {
 			t.Errorf("a run with %s passes", name)
@@ -246,11 +295,16 @@ func TestOneOldReadIsFoundAmongHundredsAtOnce(t *testing.T) {
 
 // The crowd has only checkLinearizable, so that has to find all that porcupine would.
 func TestLinearizabilityChecksAgree(t *testing.T) {
+	t.Run("on steps and a patch", func(t *testing.T) { wantSameVerdicts(t, randomlyTimedEvidence) })
+	t.Run("on undos", func(t *testing.T) { wantSameVerdicts(t, randomlyTimedUndos) })
+}
+
+func wantSameVerdicts(t *testing.T, roll func(*rand.Rand) *evidence) {
 	const histories = 5000
 	dice := rand.New(rand.NewPCG(1, 0))
 	illegal := 0
 	for range histories {
-		e := randomlyTimedEvidence(dice)
+		e := roll(dice)
 		var wrong, direct, searched violations
 		s := foldSale("v", e.log, &wrong)
 		spans := attribute(s, e.history, &wrong)
@@ -271,8 +325,7 @@ func TestLinearizabilityChecksAgree(t *testing.T) {
 	}
 }
 
-// randomlyTimedEvidence adds a patch and reads of any status, and lets the calls overlap. Times are
-// whole numbers, so that some coincide.
+// randomlyTimedEvidence adds a patch and reads of any status.
 func randomlyTimedEvidence(dice *rand.Rand) *evidence {
 	e := soundEvidence()
 	changed := event{Type: "VoucherChanged", Voucher: "v", Version: 7, Remaining: 2, Command: "change", At: time.Unix(7, 0)}
@@ -283,9 +336,14 @@ func randomlyTimedEvidence(dice *rand.Rand) *evidence {
 		read := &operation{Action: readOrder, Order: "A", Outcome: ok, Status: pick(dice, []string{"unpaid", "paid", "redeemed"})}
 		e.history = slices.Insert(e.history, dice.IntN(len(e.history)), read)
 	}
+	return e.timedAtRandom(dice, 12)
+}
+
+// timedAtRandom lets the calls overlap. Times are whole numbers, so that some coincide.
+func (e *evidence) timedAtRandom(dice *rand.Rand, longestCall int) *evidence {
 	for i, o := range e.history {
 		o.Call = time.Duration(2*i + dice.IntN(6))
-		o.Return = o.Call + time.Duration(dice.IntN(12))
+		o.Return = o.Call + time.Duration(dice.IntN(longestCall))
 	}
 	slices.SortFunc(e.history, func(a, b *operation) int { return cmp.Compare(a.Call, b.Call) })
 	return e

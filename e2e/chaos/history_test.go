@@ -1,7 +1,9 @@
 package chaos
 
 import (
+	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -12,6 +14,7 @@ const (
 	pay         action = "pay"
 	cancel      action = "cancel"
 	redeem      action = "redeem"
+	undo        action = "unredeem"
 	refund      action = "refund"
 	readOrder   action = "read order"
 	readVoucher action = "read voucher"
@@ -29,10 +32,19 @@ const (
 type operation struct {
 	Action        action
 	Voucher, User string
-	// Token is the idempotency key, the reference or the reason, which the event repeats.
+	// Token is the idempotency key, the reference or the reason, which the event repeats. An undo
+	// has that of its redemption.
 	Token string
 	// Order is the one asked about, or the one that the answer names.
 	Order string
+	// Till is who asks, or empty for the backend. A till redeems by Code.
+	Till string
+	// Code is the one that a till was shown, or the one that the answer has.
+	Code string
+	// CodeAlone says that the request does not name the voucher, which Postgres then has to find.
+	CodeAlone bool
+	// Repeats says that a till sends this request again, whatever the answer was.
+	Repeats bool
 	// Stock and Paused are what a patch asks for.
 	Stock  int64
 	Paused bool
@@ -40,9 +52,9 @@ type operation struct {
 	// Call and Return count from the start of the run.
 	Call, Return time.Duration
 	Outcome      string
-	// Status is the order's, and Seen the voucher, as the answer has them.
-	Status string
-	Seen   standing
+	// Status and ClosingReference are the order's, and Seen the voucher, as the answer has them.
+	Status, ClosingReference string
+	Seen                     standing
 }
 
 // standing is a voucher at one version.
@@ -57,28 +69,64 @@ func (o *operation) acknowledgedChange() bool {
 	return o.Outcome == ok && o.Action != readOrder && o.Action != readVoucher
 }
 
+// kind tells apart the requests that take different ways through the product.
+func (o *operation) kind() string {
+	switch {
+	case o.Action == order && o.Voucher == free.id:
+		return "free order"
+	case o.Repeats:
+		return "repeated " + string(o.Action)
+	case o.Action == redeem && o.CodeAlone:
+		return "redeem by code alone"
+	case o.Action == redeem && o.Till != "":
+		return "redeem by code and voucher"
+	default:
+		return string(o.Action)
+	}
+}
+
 func (o *operation) String() string { return fmt.Sprintf("%+v", *o) }
 
 // event is a message of the log, as its documented JSON has it.
 type event struct {
-	Type      string
-	Voucher   string `json:"voucher_id"`
-	Version   int64
-	Remaining int64
-	At        time.Time
-	Command   string    `json:"command_id"`
-	Order     string    `json:"order_id"`
-	User      string    `json:"user_id"`
-	PayBy     time.Time `json:"pay_by"`
-	Key       string    `json:"idempotency_key"`
-	Reference string
-	Reason    string
-	Terms     struct {
-		Stock  int64
-		Limit  int `json:"per_user_limit"`
-		Paused bool
-	}
+	Type        string
+	Voucher     string `json:"voucher_id"`
+	Version     int64
+	Remaining   int64
+	At          time.Time
+	Command     string    `json:"command_id"`
+	Order       string    `json:"order_id"`
+	User        string    `json:"user_id"`
+	PayBy       time.Time `json:"pay_by"`
+	Key         string    `json:"idempotency_key"`
+	Reference   string
+	Reason      string
+	Actor       string
+	Code        string
+	UseBy       time.Time `json:"use_by"`
+	Terms       terms
 	Restatement restatement
+}
+
+type terms struct {
+	Stock          int64
+	Limit          int `json:"per_user_limit"`
+	Paused         bool
+	Shop           string `json:"shop_id"`
+	Amount         int64  `json:"pay_value"`
+	Currency       string
+	Codes, Payment string
+	ValidFor       duration `json:"valid_for"`
+}
+
+func (t *terms) isFree() bool { return t.Payment == "none" }
+
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = duration(parsed)
+	return err
 }
 
 type restatement struct {
@@ -88,17 +136,43 @@ type restatement struct {
 	PaymentReference string    `json:"payment_reference"`
 	ClosedAt         time.Time `json:"closed_at"`
 	ClosingReference string    `json:"closing_reference"`
+	Code             string
+	RedeemedBy       string `json:"redeemed_by"`
+	Undos            undos
+	LapsedAt         time.Time `json:"lapsed_at"`
+	UseBy            time.Time `json:"use_by"`
+}
+
+// undos has a line for each redemption that was undone. As a text it keeps events and rows comparable.
+type undos string
+
+type undone struct {
+	Reference  string
+	RedeemedBy string    `json:"redeemed_by"`
+	RedeemedAt time.Time `json:"redeemed_at"`
+	At         time.Time `json:"undone_at"`
+}
+
+func (u *undos) add(one undone) { *u += undos(fmt.Sprintln(one)) }
+
+func (u *undos) UnmarshalJSON(data []byte) error {
+	var list []undone
+	err := json.Unmarshal(data, &list)
+	for _, one := range list {
+		u.add(one)
+	}
+	return err
 }
 
 func (e *event) token() string { return e.Key + e.Reference + e.Reason }
 
-// tables are the rows of Postgres.
-type tables struct {
-	vouchers map[string]standing
-	orders   []orderRow
+// till is empty for an event that no till has caused.
+func (e *event) till() string {
+	if name, isTill := strings.CutPrefix(e.Actor, "till:"); isTill {
+		return name
+	}
+	return ""
 }
-
-type orderRow struct{ Voucher, ID, Buyer, Status string }
 
 // rule names a kind of violation.
 type rule string
@@ -109,6 +183,10 @@ const (
 	pastLimit       rule = "past the limit"
 	unitMissing     rule = "unit missing"
 	twice           rule = "applied twice"
+	wrongCode       rule = "wrong code"
+	codeDenied      rule = "code denied"
+	outOfTime       rule = "validity ignored"
+	leftOpen        rule = "order left open"
 	notInLog        rule = "not in the log"
 	unasked         rule = "unasked change"
 	wrongAnswer     rule = "wrong answer"

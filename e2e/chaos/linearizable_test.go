@@ -14,30 +14,42 @@ import (
 
 // isExact says whether the answer is promised to be linearizable.
 func isExact(o *operation) bool {
-	return o.Outcome == ok && o.Action != readVoucher || o.Outcome == "wrong_status"
+	switch o.Outcome {
+	case ok:
+		return o.Action != readVoucher
+	case "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
+		return true
+	default:
+		return false
+	}
 }
 
-// checkLinearizable needs no search, so it copes with a crowd. An exact answer is true of one
-// unbroken range of versions. So the first of them took effect before the answer came back, and the
-// one after the last did not before the request was sent. The history is linearizable exactly if
-// these bounds leave each event a moment, in the order of the log.
+// checkLinearizable needs no search, so it copes with a crowd. An exact answer is true of some
+// versions. So the first of them took effect before the answer came back, the one after the last did
+// not before the request was sent, and the call did not fall wholly into a gap between them. The
+// history is linearizable exactly if these bounds leave each event a moment, in the order of the log.
 func checkLinearizable(s *sale, history []*operation, spans []span, found *violations) {
 	bounds := slices.Clone(spans)
+	var gaps []gap
 	for _, o := range history {
 		if !isExact(o) {
 			continue
 		}
-		first, last, isTrue := s.versionsThatGive(o)
-		if !isTrue {
+		ranges := s.versionsThatGive(o)
+		if len(ranges) == 0 {
 			found.add(notLinearizable, "%s is true of no version", o)
 			return
 		}
+		first, end := ranges[0].first, ranges[len(ranges)-1].end
 		bounds[first].to = min(bounds[first].to, o.Return)
-		if last < s.last() {
-			bounds[last+1].from = max(bounds[last+1].from, o.Call)
+		if end <= s.last() {
+			bounds[end].from = max(bounds[end].from, o.Call)
+		}
+		for i := 1; i < len(ranges); i++ {
+			gaps = append(gaps, gap{versions{ranges[i-1].end, ranges[i].first}, span{o.Call, o.Return}})
 		}
 	}
-	bounds = inLogOrder(bounds)
+	bounds = avoidGaps(bounds, gaps)
 	for v := 1; v <= s.last(); v++ {
 		if bounds[v].from > bounds[v].to {
 			found.add(notLinearizable, "%+v must have taken effect after %s and before %s; the first answer that is wrong even alone: %v",
@@ -47,24 +59,43 @@ func checkLinearizable(s *sale, history []*operation, spans []span, found *viola
 	}
 }
 
-// versionsThatGive returns the range of versions of which an exact answer is true. A patch names
-// its version. Any other answer names a status, which an order has once, between two of its events.
-func (s *sale) versionsThatGive(o *operation) (first, last int, isTrue bool) {
+// versions go from first to just before end.
+type versions struct{ first, end int }
+
+// gap is where an answer is false between two ranges of which it is true, as "redeemed" is from an
+// undo to the next redemption.
+type gap struct {
+	versions
+	call span
+}
+
+// avoidGaps puts the bounds in the log's order. A gap that cannot have ended when the answer came back
+// cannot have begun when the request was sent. That delays events, which may close other gaps.
+func avoidGaps(bounds []span, gaps []gap) []span {
+	for delayed := true; delayed; {
+		bounds, delayed = inLogOrder(bounds), false
+		for _, g := range gaps {
+			if bounds[g.end].from > g.call.to && bounds[g.first].from < g.call.from {
+				bounds[g.first].from, delayed = g.call.from, true
+			}
+		}
+	}
+	return bounds
+}
+
+// versionsThatGive returns the ranges of versions of which an exact answer is true, in their order. A
+// patch names its version. Any other answer is about an order, which only its own events change.
+func (s *sale) versionsThatGive(o *operation) (ranges []versions) {
+	starts := append(slices.Clone(s.orders[o.Order]), s.last()+1)
 	if o.Action == patch {
-		version := int(o.Seen.Version)
-		return version, version, s.gives(o, version)
+		starts = []int{int(o.Seen.Version), int(o.Seen.Version) + 1}
 	}
-	versions := s.orders[o.Order]
-	for i, version := range versions {
-		if !s.gives(o, version) {
-			continue
+	for i, first := range starts[:len(starts)-1] {
+		if s.gives(o, first) {
+			ranges = append(ranges, versions{first, starts[i+1]})
 		}
-		if i+1 < len(versions) {
-			return version, versions[i+1] - 1, true
-		}
-		return version, s.last(), true
 	}
-	return 0, 0, false
+	return ranges
 }
 
 // checkWithPorcupine is a second opinion, from a checker that searches. Its time grows

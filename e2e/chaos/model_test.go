@@ -1,28 +1,38 @@
 package chaos
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// mostUndos is how many of an order's redemptions can be undone.
+const mostUndos = 50
 
 // move is what an event does to an order, and the request that asks for it.
 type move struct {
 	action   action
-	from, to string
+	from     []string
+	to       string
 	releases bool
 }
 
 var moves = map[string]move{
-	"VoucherOrdered": {order, "", "unpaid", false},
-	"OrderPaid":      {pay, "unpaid", "paid", false},
-	"OrderCancelled": {cancel, "unpaid", "cancelled", true},
-	"OrderExpired":   {"", "unpaid", "expired", true},
-	"OrderRedeemed":  {redeem, "paid", "redeemed", false},
-	"OrderRefunded":  {refund, "paid", "refunded", true},
+	"VoucherOrdered":  {order, []string{""}, "unpaid", false},
+	"OrderPaid":       {pay, []string{"unpaid"}, "paid", false},
+	"OrderCancelled":  {cancel, []string{"unpaid"}, "cancelled", true},
+	"OrderExpired":    {"", []string{"unpaid"}, "expired", true},
+	"OrderRedeemed":   {redeem, []string{"paid"}, "redeemed", false},
+	"OrderUnredeemed": {undo, []string{"redeemed"}, "paid", false},
+	"OrderLapsed":     {"", []string{"paid"}, "lapsed", false},
+	"OrderRefunded":   {refund, []string{"paid", "lapsed"}, "refunded", true},
 }
 
 // sale is the model: one voucher's log, and its state after each event. A version here is an
 // event's place in the log, whatever the event claims.
 type sale struct {
 	id    string
-	limit int
+	terms terms
 	// events and standings are indexed by version, from 1.
 	events    []event
 	standings []standing
@@ -39,12 +49,13 @@ func foldSale(id string, log []event, found *violations) *sale {
 			continue
 		}
 		key := [2]string{e.User, e.Key}
-		if commands[e.Command] || e.Key != "" && keys[key] {
+		if commands[e.Command] && !s.isFreePayment(&e, s.last()) || e.Key != "" && keys[key] {
 			found.add(twice, "%+v repeats a command or an idempotency key", e)
 		}
 		commands[e.Command], keys[key] = true, true
 		s.apply(e, found)
 	}
+	s.checkFreeOrdersArePaid(found)
 	return s
 }
 
@@ -57,9 +68,12 @@ func (s *sale) apply(e event, found *violations) {
 	switch e.Type {
 	case "VoucherCreated", "VoucherChanged":
 		next.Remaining += e.Terms.Stock - next.Stock
-		next.Stock, next.Paused, s.limit = e.Terms.Stock, e.Terms.Paused, e.Terms.Limit
+		next.Stock, next.Paused, s.terms = e.Terms.Stock, e.Terms.Paused, e.Terms
 	default:
 		s.checkMove(&e, found)
+		s.checkRedemption(&e, found)
+		s.checkValidity(&e, found)
+		s.checkCode(&e, found)
 		next.Remaining -= unitsTaken(&e)
 		s.orders[e.Order] = append(s.orders[e.Order], s.last()+1)
 		s.buyers[e.User] = append(s.buyers[e.User], s.last()+1)
@@ -77,13 +91,13 @@ func (s *sale) checkMove(e *event, found *violations) {
 	m, known := moves[e.Type]
 	status, placed := s.status(e.Order, s.last()), s.eventOf(e.Order, order)
 	switch {
-	case !known || status != m.from || placed != nil && placed.User != e.User:
+	case !known || !slices.Contains(m.from, status) || placed != nil && placed.User != e.User:
 		found.add(brokenLog, "%+v meets the status %q", *e, status)
 	case m.action == order && s.standings[s.last()].Paused:
 		found.add(brokenLog, "%+v was sold in a pause", *e)
-	case m.action == order && s.held(e.User, s.last()) >= s.limit:
-		found.add(pastLimit, "%+v, with a limit of %d", *e, s.limit)
-	case m.from == "unpaid" && isOverdue(placed, e.At) != (m.to == "expired"):
+	case m.action == order && s.held(e.User, s.last()) >= s.terms.Limit:
+		found.add(pastLimit, "%+v, with a limit of %d", *e, s.terms.Limit)
+	case status == "unpaid" && isOverdue(placed, e.At) != (m.to == "expired"):
 		found.add(brokenLog, "%+v, with pay_by %s", *e, placed.PayBy)
 	}
 }
@@ -106,13 +120,19 @@ func unitsTaken(e *event) int64 {
 func (s *sale) last() int { return len(s.events) - 1 }
 
 // status is empty for an order that does not exist at that version.
-func (s *sale) status(orderID string, version int) (status string) {
+func (s *sale) status(orderID string, version int) string {
+	return moves[s.latest(orderID, version).Type].to
+}
+
+// latest is the order's last event up to a version, or an empty one.
+func (s *sale) latest(orderID string, version int) *event {
+	latest := 0
 	for _, v := range s.orders[orderID] {
 		if v <= version {
-			status = moves[s.events[v].Type].to
+			latest = v
 		}
 	}
-	return status
+	return &s.events[latest]
 }
 
 func (s *sale) held(user string, version int) (units int) {
@@ -124,7 +144,7 @@ func (s *sale) held(user string, version int) (units int) {
 	return units
 }
 
-// eventOf is nil if the action never took effect on the order.
+// eventOf returns the first time that the action took effect on the order, or nil.
 func (s *sale) eventOf(orderID string, did action) *event {
 	for _, v := range s.orders[orderID] {
 		if moves[s.events[v].Type].action == did {
@@ -134,17 +154,40 @@ func (s *sale) eventOf(orderID string, did action) *event {
 	return nil
 }
 
+// eventWith returns the order's event that has the action and the token, up to a version, or nil.
+func (s *sale) eventWith(orderID string, did action, token string, version int) *event {
+	for _, v := range s.orders[orderID] {
+		if e := &s.events[v]; v <= version && moves[e.Type].action == did && e.token() == token {
+			return e
+		}
+	}
+	return nil
+}
+
+// effectOf returns the event that a success reports: the request's own, or failing that another's.
+func (s *sale) effectOf(o *operation) *event {
+	return cmp.Or(s.eventWith(o.Order, o.Action, o.Token, s.last()), s.eventOf(o.Order, o.Action))
+}
+
 // gives says whether an answer is true of the voucher at a version.
 func (s *sale) gives(o *operation, version int) bool {
-	now, status := s.standings[version], s.status(o.Order, version)
+	now, status, latest := s.standings[version], s.status(o.Order, version), s.latest(o.Order, version)
 	switch o.Outcome {
 	case "sold_out":
 		return version > 0 && now.Remaining == 0
 	case "paused":
 		return now.Paused
 	case "already_ordered":
-		return s.held(o.User, version) >= s.limit && (status == "unpaid" || status == "paid" || status == "redeemed")
-	case "wrong_status":
+		return s.held(o.User, version) >= s.terms.Limit && status != "" && !moves[latest.Type].releases
+	}
+	switch {
+	case o.ClosingReference != "" && o.ClosingReference != latest.Reference:
+		return false
+	case o.Action == redeem:
+		return s.givesToRedemption(o, version)
+	case o.Action == undo:
+		return s.givesToUndo(o, version)
+	case o.Outcome == "wrong_status":
 		return status == o.Status && !allows(status, o.Action)
 	}
 	switch o.Action { //nolint:exhaustive // The other actions are all about one order.
@@ -163,7 +206,7 @@ func (s *sale) gives(o *operation, version int) bool {
 func allows(status string, step action) bool {
 	for _, m := range moves {
 		if m.action == step {
-			return m.from == status
+			return slices.Contains(m.from, status)
 		}
 	}
 	return false

@@ -17,16 +17,22 @@ const (
 type raceKind struct {
 	status string
 	steps  [2]action
+	// atTills says that two tills are shown the order's code.
+	atTills bool
 }
 
 var raceKinds = []raceKind{
-	{"unpaid", [2]action{pay, cancel}},
-	{"unpaid", [2]action{cancel, cancel}},
-	{"paid", [2]action{redeem, redeem}},
-	{"paid", [2]action{refund, redeem}},
+	{status: "unpaid", steps: [2]action{pay, cancel}},
+	{status: "unpaid", steps: [2]action{cancel, cancel}},
+	{status: "paid", steps: [2]action{redeem, redeem}},
+	{status: "paid", steps: [2]action{redeem, redeem}, atTills: true},
+	{status: "paid", steps: [2]action{refund, redeem}},
 }
 
 func (k raceKind) counter() counter {
+	if k.atTills {
+		return "races of two tills for one code"
+	}
 	return counter("races of " + k.steps[0] + " against " + k.steps[1])
 }
 
@@ -45,11 +51,8 @@ func (c *crowd) race(ctx context.Context) {
 	}
 	var races sync.WaitGroup
 	for _, kind := range raceKinds {
-		for _, orderID := range c.takeIdle(kind.status, racesOfEachKind) {
-			var rivals [2]operation
-			for side, step := range kind.steps {
-				rivals[side] = operation{Action: step, Voucher: rushed.id, Order: orderID, Token: c.newToken()}
-			}
+		for _, idle := range c.takeIdle(kind.status, racesOfEachKind) {
+			rivals := c.newRivals(kind, idle)
 			at := c.rolls.IntN(instanceCount)
 			races.Go(func() {
 				if wasRace(c.sendRivals(rivals, at)) {
@@ -59,6 +62,19 @@ func (c *crowd) race(ctx context.Context) {
 		}
 	}
 	races.Wait()
+}
+
+func (c *crowd) newRivals(kind raceKind, idle coupon) (rivals [2]operation) {
+	for side, step := range kind.steps {
+		rivals[side] = operation{Action: step, Voucher: rushed.id, Order: idle.order, Token: c.newToken()}
+		if kind.atTills {
+			rivals[side] = idle.shownAt(tills[side], c.newToken(), c.rolls)
+		}
+	}
+	if kind.atTills && c.rolls.IntN(2) == 0 { // Each till numbers its own receipts.
+		rivals[1].Token = rivals[0].Token
+	}
+	return rivals
 }
 
 func (c *crowd) sendRivals(rivals [2]operation, at int) (a, b operation) {

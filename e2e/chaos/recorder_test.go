@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -14,31 +15,36 @@ import (
 // recorder sends operations, and keeps each with its answer.
 type recorder struct {
 	start time.Time
+	// staffTokens are the tills', by name.
+	staffTokens map[string]string
 
 	mu      sync.Mutex
 	history []*operation
-	// changes counts the acknowledged ones, without the crowd's.
+	// changes counts the acknowledged ones, without the crowd's and the tills'.
 	changes int
 	halted  bool
 }
 
 func (r *recorder) send(client *rig.Client, o operation) operation {
 	o.Call = time.Since(r.start)
-	reply := request(client, &o)
+	reply := r.request(client, &o)
 	o.Return = time.Since(r.start)
 	readReply(reply, &o)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history = append(r.history, &o)
-	if o.acknowledgedChange() && o.Voucher != rushed.id {
+	if o.acknowledgedChange() && o.Voucher != rushed.id && o.Till == "" {
 		r.changes++
 	}
 	r.halted = r.halted || o.Outcome == "halted"
 	return o
 }
 
-func request(client *rig.Client, o *operation) rig.Reply {
+func (r *recorder) request(client *rig.Client, o *operation) rig.Reply {
+	if o.Till != "" {
+		return client.Do(tillRequest(o, r.staffTokens[o.Till]))
+	}
 	var token []string
 	if o.Token != "" {
 		token = []string{o.Token}
@@ -57,6 +63,20 @@ func request(client *rig.Client, o *operation) rig.Reply {
 	}
 }
 
+func tillRequest(o *operation, staffToken string) rig.Request {
+	request := rig.Request{Method: http.MethodPost, Path: "/v1/redemptions", Key: staffToken}
+	switch {
+	case o.Action == undo:
+		request.Path = "/v1/vouchers/" + o.Voucher + "/orders/" + o.Order + "/unredeem"
+		request.Body = fmt.Sprintf(`{"reference": %q}`, o.Token)
+	case o.CodeAlone:
+		request.Body = fmt.Sprintf(`{"reference": %q, "code": %q}`, o.Token, o.Code)
+	default:
+		request.Body = fmt.Sprintf(`{"reference": %q, "code": %q, "voucher_id": %q}`, o.Token, o.Code, o.Voucher)
+	}
+	return request
+}
+
 func readReply(reply rig.Reply, o *operation) {
 	switch {
 	case reply.Err != nil:
@@ -72,6 +92,7 @@ func readReply(reply rig.Reply, o *operation) {
 		o.Outcome = "another order"
 	default:
 		o.Outcome, o.Order, o.Status = ok, reply.Get("id"), reply.Get("status")
+		o.Code, o.ClosingReference = cmp.Or(o.Code, reply.Get("code")), reply.Get("closing_reference")
 	}
 }
 

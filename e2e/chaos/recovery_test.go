@@ -97,33 +97,3 @@ func checkRecovery(truth, restored, repair []event, found *violations) {
 		found.add(unitMissing, "%d orders and %d units are recovered, after %d orders and %+v", len(got), remaining, len(want), truth[len(truth)-1])
 	}
 }
-
-// wholeOrder is all that an order's events say.
-type wholeOrder struct {
-	restatement
-	User, Key string
-	PayBy     time.Time
-}
-
-func foldOrders(log []event) map[string]wholeOrder {
-	orders := map[string]wholeOrder{}
-	for _, e := range log {
-		o, m := orders[e.Order], moves[e.Type]
-		switch {
-		case e.Order == "":
-			continue
-		case e.Type == "OrderRestated":
-			orders[e.Order] = wholeOrder{restatement: e.Restatement, User: e.User, Key: e.Key, PayBy: e.PayBy}
-			continue
-		case m.action == order:
-			o = wholeOrder{restatement: restatement{CreatedAt: e.At}, User: e.User, Key: e.Key, PayBy: e.PayBy}
-		case m.action == pay:
-			o.PaidAt, o.PaymentReference = e.At, e.Reference
-		default:
-			o.ClosedAt, o.ClosingReference = e.At, e.Reference
-		}
-		o.Status = m.to
-		orders[e.Order] = o
-	}
-	return orders
-}

@@ -36,7 +36,11 @@ func newRun(w *world, seed uint64, deck []fault) *run {
 	for _, v := range vouchers {
 		w.instances[0].Create(v.body())
 	}
-	return &run{world: w, market: market{recorder: &recorder{start: time.Now()}}, seed: seed, deck: deck}
+	staffTokens := map[string]string{}
+	for _, name := range tills {
+		staffTokens[name] = w.StaffToken("till", name, shopOfTheTills)
+	}
+	return &run{world: w, market: market{recorder: &recorder{start: time.Now(), staffTokens: staffTokens}}, seed: seed, deck: deck}
 }
 
 // dice returns one of the seed's independent streams.
@@ -85,11 +89,15 @@ func (r *run) storm() {
 func (r *run) startShoppers(name string, firstDice int) (stop func()) {
 	trading, stopTrading := context.WithCancel(r.T.Context())
 	var clients sync.WaitGroup
+	// Some wait for the 503, and some leave while their command is still running.
+	patiences := []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 6 * time.Second}
 	for i := range shopperCount {
-		// Some wait for the 503, and some leave while their command is still running.
-		patience := []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 6 * time.Second}[i%3]
-		shopper := r.newClient(r.world, fmt.Sprint(name, i), r.dice(firstDice+i), patience)
+		shopper := r.newClient(r.world, fmt.Sprint(name, i), r.dice(firstDice+i), patiences[i%len(patiences)])
 		clients.Go(func() { shopper.shop(trading) })
+	}
+	for i, till := range tills {
+		cashier := r.newClient(r.world, name+"-"+till, r.dice(firstDice+shopperCount+i), patiences[i%len(patiences)])
+		clients.Go(func() { cashier.serveAt(trading, till) })
 	}
 	operator := r.newClient(r.world, name+"-operator", r.dice(firstDice-1), 6*time.Second)
 	clients.Go(func() { operator.operate(trading) })
@@ -160,25 +168,34 @@ func (r *run) shortfall() violations {
 	return append(shortfall(r.operations(), len(r.struck())), r.tally.shortfall()...)
 }
 
-// shortfall says what a run lacks to mean anything. The crowd cannot make up for idle shoppers.
+// requiredAnswers are by kind of request and outcome.
+var requiredAnswers = []string{
+	"order: ok", "order: sold_out", "order: already_ordered", "pay: ok", "cancel: ok", "redeem: ok", "refund: ok",
+	"read order: ok", "read voucher: ok", "patch: ok", "free order: ok",
+	"redeem by code alone: ok", "redeem by code and voucher: ok", "unredeem: ok",
+	"repeated redeem: ok", "repeated redeem: redemption_undone", "repeated unredeem: ok",
+}
+
+// shortfall says what a run lacks to mean anything. Neither crowd nor tills make up for idle shoppers.
 func shortfall(history []*operation, faults int) (found violations) {
-	changes, seen := 0, map[string]bool{}
+	changes, seen, hasLapse := 0, map[string]bool{}, false
 	for _, o := range history {
 		if o.Voucher == rushed.id {
 			continue
 		}
-		if o.acknowledgedChange() {
+		if o.acknowledgedChange() && o.Till == "" {
 			changes++
 		}
-		seen[string(o.Action)+": "+o.Outcome] = true
+		seen[o.kind()+": "+o.Outcome] = true
+		hasLapse = hasLapse || o.Status == "lapsed"
 	}
 	if faults < leastFaults || changes < leastChanges {
 		found.add(tooLittle, "%d faults and %d acknowledged changes, where %d and %d are the least", faults, changes, leastFaults, leastChanges)
 	}
-	for _, due := range []string{
-		"order: ok", "order: sold_out", "order: already_ordered", "pay: ok", "cancel: ok", "redeem: ok", "refund: ok",
-		"read order: ok", "read voucher: ok", "patch: ok",
-	} {
+	if !hasLapse {
+		found.add(tooLittle, "no client has met a lapsed order")
+	}
+	for _, due := range requiredAnswers {
 		if !seen[due] {
 			found.add(tooLittle, "no %q", due)
 		}

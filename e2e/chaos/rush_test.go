@@ -22,7 +22,7 @@ const (
 )
 
 // rushed is the crowd's voucher. The shoppers leave it alone, and each round restocks it.
-var rushed = voucher{id: "rushed", stock: 1, limit: 1}
+var rushed = voucher{id: "rushed", stock: 1, limit: 1, hasCodes: true}
 
 // crowd is hundreds of clients on one voucher. It plays rounds: a rush, and then races.
 type crowd struct {
@@ -34,7 +34,7 @@ type crowd struct {
 
 	mu sync.Mutex
 	// idle are the orders that no client is working on, by the status that was last reported.
-	idle map[string][]string
+	idle map[string][]coupon
 }
 
 // wave is requests that are sent at the same moment, each by a client of its own.
@@ -45,7 +45,7 @@ type wave struct {
 }
 
 func newCrowd(r *run) *crowd {
-	return &crowd{run: r, connections: r.connect(6 * time.Second), idle: map[string][]string{}}
+	return &crowd{run: r, connections: r.connect(6 * time.Second), idle: map[string][]coupon{}}
 }
 
 func (c *crowd) play(ctx context.Context) {
@@ -165,10 +165,10 @@ func (c *crowd) newWave() wave {
 	w := c.newOrders(waveBuyers)
 	w.requests = append(w.requests, w.requests[:waveSteps/2]...)
 	for _, step := range []action{pay, cancel} {
-		for i, orderID := range c.takeIdle("unpaid", waveSteps) {
-			w.requests = append(w.requests, operation{Action: step, Voucher: rushed.id, Order: orderID, Token: c.newToken()})
+		for i, idle := range c.takeIdle("unpaid", waveSteps) {
+			w.requests = append(w.requests, operation{Action: step, Voucher: rushed.id, Order: idle.order, Token: c.newToken()})
 			if i%4 == 0 {
-				w.requests = append(w.requests, operation{Action: readOrder, Voucher: rushed.id, Order: orderID})
+				w.requests = append(w.requests, operation{Action: readOrder, Voucher: rushed.id, Order: idle.order})
 			}
 		}
 	}
@@ -187,22 +187,22 @@ func (c *crowd) sendWave(ctx context.Context, w wave, at int) {
 				answer = c.send(c.connections[(at+1)%instanceCount], request)
 			}
 			if answer.Outcome == ok && (answer.Action == order || answer.Action == pay) {
-				c.putIdle(answer.Status, answer.Order)
+				c.putIdle(answer.Status, couponOf(answer))
 			}
 		})
 	}
 	clients.Wait()
 }
 
-func (c *crowd) putIdle(status, orderID string) {
+func (c *crowd) putIdle(status string, idle coupon) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.Contains(c.idle[status], orderID) {
-		c.idle[status] = append(c.idle[status], orderID)
+	if !slices.Contains(c.idle[status], idle) {
+		c.idle[status] = append(c.idle[status], idle)
 	}
 }
 
-func (c *crowd) takeIdle(status string, most int) []string {
+func (c *crowd) takeIdle(status string, most int) []coupon {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	orders := c.idle[status]

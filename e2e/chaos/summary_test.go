@@ -42,7 +42,7 @@ func (s *summary) addRun(target string, r *run) {
 	for _, o := range r.operations() {
 		row := o.Outcome
 		if row == ok {
-			row += ": " + string(o.Action)
+			row += ": " + o.kind()
 		}
 		s.count("Operations", row, target, 1)
 	}

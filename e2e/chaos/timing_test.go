@@ -34,7 +34,11 @@ func attribute(s *sale, history []*operation, found *violations) []span {
 			continue
 		}
 		spans[version] = span{0, never}
-		if e.Type == "OrderExpired" {
+		if e.Type == "OrderExpired" || e.Type == "OrderLapsed" {
+			continue
+		}
+		if s.isFreePayment(e, version-1) {
+			spans[version] = spans[version-1]
 			continue
 		}
 		about := subjectOf(moves[e.Type].action, e.User, e.Order)
@@ -76,8 +80,10 @@ func subjectOf(did action, user, orderID string) subject {
 }
 
 func mayHaveCaused(o *operation, e *event) bool {
+	// A redemption can be undone before its own answer is ready.
+	refused := o.Outcome != ok && o.Outcome != "redemption_undone" && !o.undecided()
 	switch {
-	case o.Token != e.token() || o.Outcome != ok && !o.undecided():
+	case o.Token != e.token() || o.Till != e.till() || refused:
 		return false
 	case e.Type == "VoucherChanged":
 		return o.Action == patch && o.Stock == e.Terms.Stock && o.Paused == e.Terms.Paused
