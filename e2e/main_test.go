@@ -13,10 +13,13 @@ import (
 
 	"voucherd/domain"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/referee"
 	"voucherd/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
+
+const documentPath = "../api/openapi.yaml"
 
 // shop is an instance as a careful client uses it: what is undecided is sent again, and every reply
 // is checked against openapi.yaml.
@@ -29,7 +32,7 @@ func serve(d *rig.Deployment, flags ...string) shop {
 
 func start(d *rig.Deployment, instance *rig.Instance) shop {
 	d.T.Helper()
-	instance.HTTP.Transport = newReferee(d.T, instance.HTTP.Transport)
+	instance.HTTP.Transport = referee.New(d.T, documentPath, instance.HTTP.Transport)
 	instance.Start()
 	instance.AwaitReady()
 	return shop{instance}

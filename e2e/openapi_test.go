@@ -10,6 +10,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/referee"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -18,7 +19,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	d := alone(t)
 	s := serve(d, "--reconcile-every", "100ms")
 	succeeded := map[string]bool{}
-	s.HTTP.Transport.(*referee).onExchange = func(route *routers.Route, status int, objection error) {
+	s.HTTP.Transport.(*referee.Referee).OnExchange = func(route *routers.Route, status int, objection error) {
 		isBad := status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge
 		if status != http.StatusServiceUnavailable && isBad != (objection != nil) {
 			t.Errorf("%s was answered with %d, and the document says: %v", route.Operation.OperationID, status, objection)

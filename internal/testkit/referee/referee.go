@@ -1,11 +1,11 @@
-package e2e
+// Package referee holds the replies that a test gets to openapi.yaml.
+package referee
 
 import (
 	"bytes"
 	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -16,33 +16,28 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
-const documentPath = "../api/openapi.yaml"
+// Referee is a transport that fails the test on a reply that the document does not describe.
+type Referee struct {
+	// OnExchange, if set, is told the operation and the document's objection to the request.
+	OnExchange func(route *routers.Route, status int, objection error)
 
-var documentRouter = sync.OnceValues(func() (routers.Router, error) {
-	document, err := openapi3.NewLoader().LoadFromFile(documentPath)
-	if err != nil {
-		return nil, err
-	}
-	return legacy.NewRouter(document)
-})
-
-// referee fails the test on a reply that openapi.yaml does not describe.
-type referee struct {
 	t      testing.TB
 	next   http.RoundTripper
 	router routers.Router
-	// onExchange, if set, is told the operation and the document's objection to the request.
-	onExchange func(route *routers.Route, status int, objection error)
 }
 
-func newReferee(t testing.TB, next http.RoundTripper) *referee {
+// New judges the replies that next brings by the document at the given path.
+func New(t testing.TB, documentPath string, next http.RoundTripper) *Referee {
 	t.Helper()
-	router, err := documentRouter()
+	document, err := openapi3.NewLoader().LoadFromFile(documentPath)
 	rig.Check(t, err)
-	return &referee{t: t, next: next, router: router}
+	router, err := legacy.NewRouter(document)
+	rig.Check(t, err)
+	return &Referee{t: t, next: next, router: router}
 }
 
-func (r *referee) RoundTrip(request *http.Request) (*http.Response, error) {
+// RoundTrip lets a route pass that the document lacks.
+func (r *Referee) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := r.next.RoundTrip(request)
 	route, parameters, unlisted := r.router.FindRoute(request)
 	if err != nil || unlisted != nil {
@@ -60,12 +55,12 @@ func (r *referee) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := openapi3filter.ValidateResponse(request.Context(), received.SetBodyBytes(body)); err != nil {
 		r.t.Errorf("%s %s: %d %.500s\nis not as documented: %.1000v", request.Method, request.URL.Path, response.StatusCode, body, err)
 	}
-	if r.onExchange != nil {
+	if r.OnExchange != nil {
 		if sent.Request.Body = http.NoBody; request.ContentLength > 0 {
 			sent.Request.Body, _ = request.GetBody() // It is a string.
 		}
 		sent.Request.Header.Set("Content-Type", "application/json")
-		r.onExchange(route, response.StatusCode, openapi3filter.ValidateRequest(request.Context(), sent))
+		r.OnExchange(route, response.StatusCode, openapi3filter.ValidateRequest(request.Context(), sent))
 	}
 	return response, nil
 }
