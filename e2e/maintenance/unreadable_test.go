@@ -92,7 +92,7 @@ func TestAMalformedMessageThatTheReleaseSkippedStaysForeign(t *testing.T) {
 
 func TestAnUnknownTermSurvivesAChange(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
-		const later = `"metadata":{"sku":"<券>","weight":10000000000000000001}`
+		const later = `"shipping":{"sku":"<券>","weight":10000000000000000001}`
 		lines := saleLines(t, "sale", 1)
 		lines[0] = strings.Replace(lines[0], `"title"`, later+`,"title"`, 1)
 		d.MustRun(0, "log", "import", writeLines(t, lines))

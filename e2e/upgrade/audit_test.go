@@ -2,9 +2,12 @@ package upgrade
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"testing"
 
 	"voucherd/domain"
+	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -75,6 +78,25 @@ func (s *sale) auditOrderRows(d *rig.Deployment) {
 	}
 	got := query(d, `SELECT format('%s of %s: %s %s', id, user_id, status, coalesce(payment_reference, closing_reference)) FROM voucherd.orders`)
 	sameLines(s.t, "order rows", got, want)
+}
+
+// auditNewColumns checks the columns that the release does not have, whichever version wrote the rows.
+func auditNewColumns(t *testing.T, d *rig.Deployment) {
+	t.Helper()
+	d.AwaitProjected(saleID)
+	events := d.Events(saleID)
+	byOrder := map[domain.ID]string{}
+	for _, e := range events {
+		if e.OrderID != 0 {
+			byOrder[e.OrderID] = fmt.Sprintf("%s A 8000 CNY %d", e.OrderID, e.At)
+		}
+	}
+	got := query(d, `SELECT concat_ws(' ', id, shop_id, amount, currency, (extract(epoch FROM updated_at) * 1000000)::bigint) FROM voucherd.orders`)
+	sameLines(t, "new columns of orders", got, slices.Collect(maps.Values(byOrder)))
+
+	testkit.Eventually(t, "the projector to fill in when the voucher was created", func() bool {
+		return query(d, `SELECT (extract(epoch FROM created_at) * 1000000)::bigint FROM voucherd.vouchers`)[0] == fmt.Sprintf("%d", events[0].At)
+	})
 }
 
 // allRows is every column of every projected row.

@@ -40,7 +40,7 @@ func stop(t *testing.T, api *rig.Instance) {
 }
 
 func create(api *rig.Instance, voucherID string, stock int) {
-	api.Create(fmt.Sprintf(`{"id":%q,"title":"Sale","stock":%d,"pay_within":"1h","pay_value":8000,"currency":"CNY"}`, voucherID, stock))
+	api.Create(fmt.Sprintf(`{"id":%q,"title":"Sale","shop_id":"A","stock":%d,"pay_within":"1h","pay_value":8000,"currency":"CNY"}`, voucherID, stock))
 }
 
 func keyOf(userID string) string { return "key-of-" + userID }

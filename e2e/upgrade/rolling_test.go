@@ -27,6 +27,7 @@ func TestARollingUpgradeInMidSaleLosesAndOversellsNothing(t *testing.T) {
 		s.sellOut(newAPI)
 		equal(t, "units sold in all", s.unitsSold(), raisedStock)
 		s.wantKeysRemembered(newAPI)
+		auditNewColumns(t, current)
 		s.audit(current)
 	})
 }

@@ -188,8 +188,13 @@ func parse[T any](data []byte, into *T) error {
 		return errNotJSON
 	}
 	_, err := json.Parse(data, into, json.DontMatchCaseInsensitiveStructFields)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	switch { // The library's own text quotes the value, which may be a code.
+	case !isMismatch:
+		return err
+	case mismatch.Field == "":
+		return errors.New("it is not a JSON object")
+	default:
 		return errors.New("the field " + strconv.Quote(mismatch.Field) + " is malformed")
 	}
-	return err
 }
