@@ -19,7 +19,7 @@
  * @property {string | null} pay_within
  * @property {boolean} paused
  * @property {string} status
- * @property {{unpaid: number, paid: number, redeemed: number}} stock_breakdown
+ * @property {{unpaid: number, paid: number, redeemed: number, lapsed: number}} stock_breakdown
  */
 
 /** @typedef {{voucher: Voucher, etag: string}} Revision */
@@ -44,6 +44,7 @@
  * @property {number} version
  * @property {number | null} remaining
  * @property {string} at
+ * @property {string} [actor]
  * @property {string} [reference]
  * @property {string} [idempotency_key]
  */

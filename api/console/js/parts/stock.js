@@ -4,7 +4,7 @@
 import { h } from '../lib/dom.js';
 import { count, words } from '../lib/format.js';
 
-const holders = /** @type {const} */ (['redeemed', 'paid', 'unpaid']);
+const holders = /** @type {const} */ (['redeemed', 'lapsed', 'paid', 'unpaid']);
 
 /** @param {Voucher} voucher */
 export const sold = (voucher) => holders.reduce((sum, status) => sum + voucher.stock_breakdown[status], 0);
@@ -25,6 +25,6 @@ export function stockLegend(voucher) {
   /** @type {(name: string, units: number) => HTMLElement} */
   const entry = (name, units) => h('li', {}, h('i', { class: name }), `${words(name)} `, h('b', {}, count(units)));
   return h('ul', { class: 'legend' },
-    ...holders.map((status) => entry(status, voucher.stock_breakdown[status])),
+    ...holders.map((status) => (status !== 'lapsed' || voucher.stock_breakdown.lapsed > 0) && entry(status, voucher.stock_breakdown[status])),
     voucher.remaining !== null && entry('available', voucher.remaining));
 }

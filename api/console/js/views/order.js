@@ -15,6 +15,7 @@ const step = (event) =>
     h('div', {},
       h('strong', {}, event.type.replace(/^(Voucher|Order)/, '')),
       h('small', {}, `Version ${count(event.version)}`, event.remaining !== null && `, leaving ${count(event.remaining)} in stock`),
+      event.actor && h('small', {}, 'By ', userText(event.actor)),
       event.reference && h('small', {}, 'Reference ', userText(event.reference)),
       event.idempotency_key && h('small', {}, 'Idempotency key ', userText(event.idempotency_key))),
     moment(event.at));

@@ -11,7 +11,7 @@ import { poll } from '../lib/poll.js';
 import { badge, moment, pager, table, userText } from '../parts/basics.js';
 import { empty, failure, loading } from '../parts/states.js';
 
-const statuses = ['unpaid', 'paid', 'redeemed', 'cancelled', 'expired', 'refunded'];
+const statuses = ['unpaid', 'paid', 'redeemed', 'lapsed', 'cancelled', 'expired', 'refunded'];
 
 /** @param {Order} order */
 const row = (order) => [
