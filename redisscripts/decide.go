@@ -21,7 +21,8 @@ type Rate struct {
 // Call is one batch of commands for one voucher.
 type Call struct {
 	VoucherID string
-	// Commands are at most [eventstore.MaxBatch]. View is not among them: set WantTerms.
+	// Commands may give at most [eventstore.MaxBatch] events, by [Command.MostEvents], since one append
+	// has to take them all. View is not among them: set WantTerms.
 	Commands []Command
 	// Caller names the holder of the append lease, which lasts for Lease. Zero asks for none.
 	Caller    string
@@ -38,6 +39,14 @@ type Command struct {
 	Again bool
 	// WasReferred says that it has had the outcome [Referred].
 	WasReferred bool
+}
+
+// MostEvents is two for a referred order, which may be paid at once, and else one.
+func (c Command) MostEvents() int {
+	if c.WasReferred {
+		return 2
+	}
+	return 1
 }
 
 // isOrder says that place.lua decides the command.

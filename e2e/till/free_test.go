@@ -2,10 +2,13 @@ package till
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -82,4 +85,21 @@ func TestAKilledInstanceLeavesNoFreeOrderUnpaid(t *testing.T) {
 		equal(t, "the log", column(survivor.events(id), "type"), "VoucherCreated"+strings.Repeat(" VoucherOrdered OrderPaid", stock))
 		survivor.wantStoresToAgree()
 	})
+}
+
+// Each free order is two events, so a full batch of them is more than one append takes.
+func TestARushOnAFreeVoucherIsServed(t *testing.T) {
+	const buyers = 1500
+	d := alone(t)
+	gate, err := url.Parse(d.RedisURL)
+	rig.Check(t, err)
+	proxy := testkit.NewProxy(t, gate.Host)
+	gate.Host = proxy.Addr()
+	s := serve(t, d, "--redis", gate.String())
+	id := s.create(free, withCodes, `"stock":1400`)
+
+	proxy.Delay(150 * time.Millisecond) // The buyers queue up behind each call.
+	equal(t, "outcomes", outcomes(atOnce(buyers, func(n int) rig.Reply { return s.buy(id, buyer(n)) })), "map[201:1400 sold_out:100]")
+	proxy.Delay(0)
+	s.wantStoresToAgree()
 }

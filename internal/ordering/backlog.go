@@ -41,16 +41,17 @@ func (b *backlog) fill(in *inbox) {
 	b.ready = append(b.ready, in.take(eventstore.MaxBatch-len(b.ready))...)
 }
 
-// nextBatch returns the start of ready, which it leaves in place.
+// nextBatch returns the start of ready, which it leaves in place. Its events must fit into one append.
 func (b *backlog) nextBatch() []*request {
-	batch, bytes := b.ready[:min(len(b.ready), eventstore.MaxBatch)], 0
-	for i, r := range batch {
+	bytes, events := 0, 0
+	for i, r := range b.ready {
 		bytes += r.termsBytes()
-		if i > 0 && bytes > maxBatchBytes {
-			return batch[:i]
+		events += r.forGate().MostEvents()
+		if events > eventstore.MaxBatch || i > 0 && bytes > maxBatchBytes {
+			return b.ready[:i]
 		}
 	}
-	return batch
+	return b.ready
 }
 
 func (b *backlog) isBulky() bool {

@@ -84,7 +84,7 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 	for _, r := range batch {
 		call.WantTerms = call.WantTerms || r.isAboutVoucher()
 		if r.command.Action != domain.View {
-			call.Commands = append(call.Commands, redisscripts.Command{Command: &r.command, Again: r.charged, WasReferred: r.referred})
+			call.Commands = append(call.Commands, r.forGate())
 		}
 	}
 	if len(call.Commands) > 0 {

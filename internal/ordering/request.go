@@ -55,6 +55,10 @@ func (r *request) refer() {
 	r.answer.Outcome = redisscripts.Conflict
 }
 
+func (r *request) forGate() redisscripts.Command {
+	return redisscripts.Command{Command: &r.command, Again: r.charged, WasReferred: r.referred}
+}
+
 func (r *request) fail(err error) {
 	r.err = err
 	close(r.done)
