@@ -136,7 +136,7 @@ paths:
       summary: Change a running sale
       description: |
         A stock below the units sold is `stock_below_sold`. After the first order, another `pay_value`, `actual_value`,
-        `currency` or `pay_within` is `has_orders`.
+        `currency` or `pay_within` is `has_orders`. So is resuming a voided sale that still has unpaid orders.
         Staff roles: merchant.
       security: [{adminKey: []}, {staffToken: []}]
       parameters:
@@ -174,7 +174,7 @@ paths:
       summary: Pause a sale and cancel its unpaid orders
       description: |
         From the answer on, no order can be placed or paid. Paid orders stay as they are. A repeat changes nothing, and
-        a change to `paused: false` ends the void.
+        a change to `paused: false` ends the void, once no unpaid order is left.
         Staff roles: merchant.
       security: [{adminKey: []}, {staffToken: []}]
       parameters:
@@ -359,7 +359,7 @@ paths:
       tags: [orders]
       summary: Record the payment of an unpaid order
       description: |
-        Paying a paid order changes nothing. From `pay_by` on an unpaid order is `wrong_status` with `expired`, and in a voided
+        Paying a paid order changes nothing. From `pay_by` or `use_by` on an unpaid order is `wrong_status` with `expired`, and in a voided
         sale with `cancelled`. A redeemed, lapsed or refunded order is `wrong_status`, unless the payment's reference is repeated.
       security: [{serviceKey: []}, {adminKey: []}]
       parameters:

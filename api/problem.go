@@ -125,9 +125,10 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.Forbidden:
 		p.detail = "voucher " + voucherID + " is another shop's"
 	case domain.HasOrders:
-		p.detail = "pay_value, actual_value, currency and pay_within cannot be changed once the voucher has had an order"
+		p.detail = "pay_value, actual_value, currency and pay_within cannot be changed once the voucher has had an order, " +
+			"and a voided sale cannot be resumed until its unpaid orders are cancelled"
 	case domain.VoucherExists:
-		p.detail = "a voucher with the id " + voucherID + " was created with other terms"
+		p.detail = "a voucher with the id " + voucherID + " was created with other terms; another voucher needs another id or Idempotency-Key"
 	case domain.StockBelowSold:
 		p.detail = fmt.Sprintf("stock is the new total and must not be below the %d units sold", answer.Voucher.Sold())
 	case domain.VersionMismatch:

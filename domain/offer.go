@@ -29,6 +29,7 @@ func (s *Sale) create(c *Command) (Answer, []Event) {
 func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 	version, repeated := s.Changes[c.ID]
 	changesPrice := c.Terms.changesPrice(&s.Terms)
+	endsVoid := s.VoidedBy != "" && c.Terms.VoidedBy == ""
 	switch {
 	case s.RefusalForShop(c.ShopID) != "":
 		return Answer{Outcome: s.RefusalForShop(c.ShopID), DependsOn: s.TermsVersion}, nil
@@ -42,6 +43,8 @@ func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: StockBelowSold, DependsOn: s.TakenVersion}, nil
 	case changesPrice && s.Orders > 0:
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, nil
+	case endsVoid && s.Unpaid > 0: // A voided sale is paused, so the count cannot rise before this is written.
+		return Answer{Outcome: HasOrders, DependsOn: s.TermsVersion}, nil
 	}
 	given.bounds.BeforeFirstOrder = changesPrice
 	return Answer{Outcome: Done}, []Event{{Type: VoucherChanged, Actor: c.Actor, Terms: c.Terms, Reason: c.Note}}

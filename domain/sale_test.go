@@ -161,3 +161,20 @@ func TestPermitsKnowsTheRulesThatAFoldDoesNot(t *testing.T) {
 		t.Fatalf("got %v, %v and %v", s.Permits(&next), s.Permits(&overLimit), s.Permits(&tooLate))
 	}
 }
+
+func TestAVoidedSaleIsResumedOnlyOnceItsOrdersAreCancelled(t *testing.T) {
+	s := newShop(t, 1)
+	id := s.order(domain.Done, "a")
+	change := func(want domain.Outcome, patch domain.Patch) {
+		terms, err := patch.Apply(s.Terms)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.run(want, domain.Command{Action: domain.Change, Terms: &terms, TermsVersion: s.TermsVersion})
+	}
+	change(domain.Done, domain.Patch{Void: true})
+	change(domain.HasOrders, domain.Patch{Paused: new(false)})
+	s.run(domain.Done, domain.Command{Action: domain.Void, OrderID: id})
+	change(domain.Done, domain.Patch{Paused: new(false)})
+	s.order(domain.Done, "b")
+}

@@ -108,10 +108,11 @@ func (s *Sale) step(order *Order, c *Command, given *circumstances) (Answer, []E
 
 // dueEnding returns the event that ends an unpaid order whatever is asked of it, or nil.
 func (s *Sale) dueEnding(order *Order, given *circumstances) []Event {
+	lastChance := earlierOf(order.PayBy, s.UseBy) // Nobody should pay for what can no longer be used.
 	switch {
 	case order.Status != Unpaid:
 		return nil
-	case order.PayBy != 0 && given.reached(order.PayBy):
+	case lastChance != 0 && given.reached(lastChance):
 		return s.stepEvents(OrderExpired, order, &Command{Actor: BySystem})
 	case s.VoidedBy != "":
 		return s.stepEvents(OrderCancelled, order, &Command{Actor: s.VoidedBy, Note: voidReference})

@@ -55,7 +55,7 @@ type Terms struct {
 	UseBy      Time       `json:"use_by,omitzero" format:"2"`
 	ValidFor   Duration   `json:"valid_for,omitzero" format:"2"`
 	// VoidedBy is who has voided the sale. Until it is resumed, its unpaid orders can only be cancelled.
-	VoidedBy Actor `json:"voided_by,omitzero"`
+	VoidedBy Actor `json:"voided_by,omitzero" format:"2"`
 
 	// UnknownJSON is an object of the terms that a later release has stored, or empty. A change of
 	// other terms carries it along.
