@@ -13,7 +13,7 @@ import (
 
 // measureLapse times how long after a voucher's use_by the last of its paid orders has lapsed.
 func measureLapse(b *testing.B, f figures) {
-	const orders, timeToPrepare, patience = 100_000, 30 * time.Second, 5 * time.Minute
+	const orders, timeToPrepare, patience = 100_000, time.Minute, 5 * time.Minute
 	d := newDeployment(b, rig.JetStream)
 	useBy := time.Now().Add(timeToPrepare)
 	importPaidOrders(b, d, orders, domain.TimeOf(useBy))
