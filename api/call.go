@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/rs/zerolog"
 
 	"voucherd/domain"
 )
@@ -66,28 +65,6 @@ func (s *server) run(c *call, needed *permission, handler func(*call) error) (er
 		}
 	}
 	return handler(c)
-}
-
-// logAnswer logs the answers that a sale gives in bulk at the debug level only. p is nil for a success.
-func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
-	logger, level := &s.sampledLogger, zerolog.InfoLevel
-	switch {
-	case c.cutShort != nil:
-		level = zerolog.WarnLevel
-	case p == nil && (operation == "create_voucher" || operation == "change_voucher" || operation == "void_voucher"): // These stay at the info level.
-	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
-		logger, level = &s.Logger, zerolog.DebugLevel
-	case p.code == codeInternal:
-		logger, level = &s.Logger, zerolog.ErrorLevel
-	case p.code == codeUnavailable || p.code == codeHalted:
-		level = zerolog.WarnLevel
-	}
-	event := logger.WithLevel(level).Str("request_id", c.id).Str("method", c.r.Method).Str("path", c.r.URL.Path).Dur("took", took)
-	if p == nil {
-		event.Str("outcome", "ok").AnErr("cut_short", c.cutShort).Msg("answered")
-	} else {
-		event.Str("outcome", p.code).Str("detail", p.detail).Err(p.cause).Msg("answered")
-	}
 }
 
 var jsonType, noStore, private = []string{"application/json"}, []string{"no-store"}, []string{"private, no-store"}

@@ -46,12 +46,19 @@ func text(name string, raw json.RawMessage) (string, error) {
 	if json.Unmarshal(raw, &value) != nil {
 		return "", invalid("%s must be a string", name)
 	}
-	// The decoder replaces what it cannot read by U+FFFD, so there must be no more than were sent.
-	written := bytes.Count(raw, []byte("\uFFFD")) + bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
-	if !utf8.Valid(raw) || strings.Count(value, "\uFFFD") > written {
-		return "", invalid("%s is not valid UTF-8; save the body as UTF-8", name)
+	if err := checkDecoded(name, raw, value); err != nil {
+		return "", err
 	}
 	return value, nil
+}
+
+// checkDecoded allows no more U+FFFD than were sent, since the decoder puts one for what it cannot read.
+func checkDecoded(name string, raw json.RawMessage, decoded string) error {
+	written := bytes.Count(raw, []byte("\uFFFD")) + bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
+	if !utf8.Valid(raw) || strings.Count(decoded, "\uFFFD") > written {
+		return invalid("%s is not valid UTF-8; save the body as UTF-8", name)
+	}
+	return nil
 }
 
 var digitsOnly = regexp.MustCompile(`^[0-9]+$`)

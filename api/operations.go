@@ -57,6 +57,7 @@ func (s *server) readyz(c *call) error {
 }
 
 func (s *server) metrics(c *call) error {
+	c.keepPrivate()
 	s.Metrics.Handler().ServeHTTP(c.w, c.r)
 	return nil
 }

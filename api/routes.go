@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -63,9 +64,9 @@ func (s *server) notFound(router chi.Router) http.HandlerFunc {
 		}
 		route := chi.RouteContext(r.Context())
 		route.Reset()
-		route.RoutePath = path
 		again := r.Clone(r.Context())
-		again.URL.Path = path
+		again.URL.Path, again.URL.RawPath = path, strings.TrimSuffix(r.URL.RawPath, "/")
+		route.RoutePath = cmp.Or(again.URL.RawPath, path) // As chi does, so that %2F stays inside its segment.
 		router.ServeHTTP(w, again)
 	}
 }

@@ -32,7 +32,7 @@ func (s *server) listOrdersOfUser(c *call) error {
 		return err
 	}
 	userID := chi.URLParam(c.r, "user")
-	if chi.RouteContext(c.r.Context()).RoutePath == "" && c.r.URL.RawPath != "" { // Only then does chi route by the escaped path.
+	if c.r.URL.RawPath != "" { // Only then does chi route by the escaped path.
 		userID, _ = url.PathUnescape(userID) // net/http has refused a malformed one.
 	}
 	if err := domain.CheckUserID("the user's id", userID); err != nil {

@@ -173,5 +173,5 @@ func metadata(name string, raw json.RawMessage) (value domain.Metadata, err erro
 		return "", invalid("%s has a key twice", name)
 	}
 	err = json.Unmarshal(raw, &value)
-	return value, err
+	return value, cmp.Or(err, checkDecoded(name, raw, string(value)))
 }

@@ -63,10 +63,12 @@ func (x CodeIndex) lookUp(ctx context.Context, code domain.Code, shopID string) 
 }
 
 // checkNothingStalled is needed because the checkpoint moves past the events of a stalled voucher.
+// One that has stalled before it got a row may have codes too.
 func (x CodeIndex) checkNothingStalled(ctx context.Context, shopID string) error {
 	var mayHideCode bool
 	err := x.Store.reads.GetContext(ctx, &mayHideCode, `SELECT EXISTS (
-		SELECT FROM voucherd.vouchers v JOIN voucherd.stalled s ON s.voucher_id = v.id WHERE v.codes <> '' AND $1 IN ('', v.shop_id))`, shopID)
+		SELECT FROM voucherd.stalled s LEFT JOIN voucherd.vouchers v ON v.id = s.voucher_id
+		WHERE v.id IS NULL OR v.codes <> '' AND $1 IN ('', v.shop_id))`, shopID)
 	if mayHideCode {
 		return errStalled
 	}

@@ -3,8 +3,10 @@ package projector
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -25,7 +27,8 @@ func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.V
 		c.add(voucherStatus+" = ANY(string_to_array(?, ','))", q.Now.UTC(), q.Now.UTC(), q.Status)
 	}
 	if q.Text != "" {
-		c.add("(strpos(lower(id), lower(?)) > 0 OR strpos(lower(title), lower(?)) > 0)", q.Text, q.Text)
+		pattern := inAnyCase(q.Text)
+		c.add("(id ~ ? OR title ~ ?)", pattern, pattern)
 	}
 	if q.OnlyListed {
 		c.add("(visibility = '' OR shop_id = nullif(?, ''))", q.OwnShopID)
@@ -37,6 +40,20 @@ func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.V
 	where(&c, behind, q.After)
 	query, args := c.query("SELECT "+voucherSelectList+" FROM voucherd.vouchers", order, q.Limit)
 	return selectVouchers(ctx, s.reads, sqlx.Rebind(sqlx.DOLLAR, query), args...)
+}
+
+// inAnyCase is a regular expression for the text. Postgres's own ways to ignore case depend on the
+// database's locale, and in the locale C know only ASCII.
+func inAnyCase(text string) string {
+	var pattern strings.Builder
+	for _, letter := range text {
+		cases := []string{regexp.QuoteMeta(string(letter))}
+		for other := unicode.SimpleFold(letter); other != letter; other = unicode.SimpleFold(other) {
+			cases = append(cases, string(other))
+		}
+		pattern.WriteString("(?:" + strings.Join(cases, "|") + ")")
+	}
+	return pattern.String()
 }
 
 // Orders returns one page of orders.

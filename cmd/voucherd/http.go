@@ -31,8 +31,11 @@ func (c *serveCommand) apiConfig(s *stores, service *ordering.Service, monitor a
 	for _, origin := range c.CORSOrigin {
 		config.CORSOrigins = append(config.CORSOrigins, string(origin))
 	}
-	for _, name := range c.StaffRevoked { // As it is and trimmed, since "a, b" means b, and a name may have spaces.
-		config.StaffRevoked = append(config.StaffRevoked, name, strings.TrimSpace(name))
+	for _, given := range c.StaffRevoked {
+		config.StaffRevoked = append(config.StaffRevoked, given) // "Chen, Mei" may be one name, or two.
+		for name := range strings.SplitSeq(given, ",") {
+			config.StaffRevoked = append(config.StaffRevoked, name, strings.TrimSpace(name))
+		}
 	}
 	return config
 }

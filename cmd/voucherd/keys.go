@@ -38,7 +38,7 @@ type callerFlags struct {
 	SecondServiceKey  string        `group:"Callers" placeholder:"KEY" help:"Valid beside --service-key, while that is replaced."`
 	SecondJWTSecret   string        `group:"Callers" placeholder:"SECRET" name:"second-jwt-secret" help:"Valid beside --jwt-secret, while that is replaced."`
 	SecondStaffSecret string        `group:"Callers" placeholder:"SECRET" help:"Valid beside --staff-secret, while that is replaced."`
-	StaffRevoked      []string      `group:"Callers" placeholder:"NAME" help:"Refuses the staff tokens with this sub; repeat it for several."`
+	StaffRevoked      []string      `group:"Callers" placeholder:"NAME" sep:"none" help:"Refuses the staff tokens with this sub; repeat it, or separate names by commas."`
 	JWTLeeway         time.Duration `group:"Callers" placeholder:"SPAN" name:"jwt-leeway" default:"10s" help:"How far the login server's clock may be ahead. It applies to nbf, never to exp. Default 10s."`
 }
 

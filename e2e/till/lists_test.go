@@ -126,7 +126,7 @@ func exportsTheNewColumns(t *testing.T, s shop) {
 	rig.Check(t, err)
 	const releasedColumns = 13
 	equal(t, "the header", strings.Join(rows[0][releasedColumns:], ","), "shop_id,amount,currency,updated_at,use_by,lapsed_at,redeemed_by")
-	equal(t, "the row", strings.Join(rows[1][releasedColumns:], ","), "'=F,8000,JPY,"+redeemed.Get("updated_at")+",2099-01-01T00:00:00.000000Z,,till:till-1")
+	equal(t, "the row", strings.Join(rows[1][releasedColumns:], ","), "'=F,8000,JPY,"+redeemed.Get("updated_at")+",2099-01-01T00:00:00Z,,till:till-1")
 }
 
 func refusesBadFilters(t *testing.T, s shop) {

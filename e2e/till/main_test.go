@@ -139,7 +139,7 @@ func object(pairs ...string) string {
 // fromNow is in whole seconds, in the API's form.
 func fromNow(span time.Duration) string { return stamp(time.Now().Add(span).Truncate(time.Second)) }
 
-func stamp(moment time.Time) string { return moment.UTC().Format("2006-01-02T15:04:05.000000Z") }
+func stamp(moment time.Time) string { return moment.UTC().Format(time.RFC3339Nano) }
 
 func timeOf(t *testing.T, text string) time.Time {
 	t.Helper()

@@ -30,7 +30,7 @@ func waitsForUseFrom(t *testing.T, s shop) {
 	useFrom := fromNow(2 * time.Second)
 	soon := s.paid(s.create(term("use_from", useFrom)), "ann")
 	testkit.Eventually(t, "the redemption", func() bool { return s.step(soon, "redeem", "r-1").Outcome() == "200" })
-	equal(t, "it was redeemed too early", s.read(soon).Get("redeemed_at") < useFrom, false)
+	equal(t, "it was redeemed too early", timeOf(t, s.read(soon).Get("redeemed_at")).Before(timeOf(t, useFrom)), false)
 }
 
 func takesTheEarlierEnd(t *testing.T, s shop) {
@@ -62,7 +62,7 @@ func movesUseByLater(t *testing.T, s shop) {
 
 func readsDates(t *testing.T, s shop) {
 	reply := s.get(voucherPath(s.create(`"use_from":"2099-12-25","use_by":"2099-12-25"`)), "")
-	wantFields(t, reply, "use_from", "2099-12-24T16:00:00.000000Z", "use_by", "2099-12-25T16:00:00.000000Z")
+	wantFields(t, reply, "use_from", "2099-12-24T16:00:00Z", "use_by", "2099-12-25T16:00:00Z")
 }
 
 func refusesBadValidity(t *testing.T, s shop) {

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/rs/zerolog"
+
+	"voucherd/domain"
+)
+
+// logAnswer logs the answers that a sale gives in bulk at the debug level only. p is nil for a success.
+func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
+	logger, level := &s.sampledLogger, zerolog.InfoLevel
+	switch {
+	case c.cutShort != nil:
+		level = zerolog.WarnLevel
+	case p == nil && (operation == "create_voucher" || operation == "change_voucher" || operation == "void_voucher"): // These stay at the info level.
+	case p == nil || statusOf[p.code] == http.StatusConflict || p.code == string(domain.RateLimited):
+		logger, level = &s.Logger, zerolog.DebugLevel
+	case p.code == codeInternal:
+		logger, level = &s.Logger, zerolog.ErrorLevel
+	case p.code == codeUnavailable || p.code == codeHalted:
+		level = zerolog.WarnLevel
+	}
+	event := logger.WithLevel(level)
+	if !event.Enabled() {
+		return
+	}
+	event.Str("request_id", c.id).Str("method", c.r.Method).Dur("took", took)
+	if p == nil {
+		event.Str("path", c.r.URL.Path).Str("outcome", "ok").AnErr("cut_short", c.cutShort)
+	} else {
+		event.Str("path", c.withoutCodes(p, c.r.URL.Path)).Str("outcome", p.code).Str("detail", c.withoutCodes(p, p.detail)).Err(p.cause)
+	}
+	event.Msg("answered")
+}
+
+var likeACode = regexp.MustCompile(`\b[[:alnum:]]{4}(?:[- ]?[[:alnum:]]{4}){3}\b`)
+
+// withoutCodes masks a code that a refused request has in the wrong place, as when a till scans one
+// where it used to scan an order's id. A generated voucher id looks alike, and stays unless it is unknown.
+func (c *call) withoutCodes(p *problem, text string) string {
+	return likeACode.ReplaceAllStringFunc(text, func(word string) string {
+		if word == chi.URLParam(c.r, "voucher") && p.code != string(domain.VoucherNotFound) {
+			return word
+		}
+		return "[code]"
+	})
+}
