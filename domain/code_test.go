@@ -12,7 +12,7 @@ func TestACodeIsReadAsPeopleTypeIt(t *testing.T) {
 	const want = "7K3Q-9XWD-1M0B-TZ4H"
 	for _, typed := range []string{
 		want, "7k3q9xwd1m0btz4h", " 7K3Q 9XWD 1M0B TZ4H\r\n", "7K3Q–9XWD–1M0B–TZ4H", "\ufeff7K3Q-9XWD-1M0B-TZ4H\u200b",
-		"７Ｋ３Ｑ－９ＸＷＤ　１Ｍ０Ｂ－ｔｚ４ｈ", "7K3Q-9XWD-IMOB-TZ4H", "7k3q-9xwd-lmob-tz4h",
+		"７Ｋ３Ｑ－９ＸＷＤ　１Ｍ０Ｂ－ｔｚ４ｈ", "7K3Qー9XWDー1M0BーTZ4H", "7K3Q-9XWD-IMOB-TZ4H", "7k3q-9xwd-lmob-tz4h",
 	} {
 		if code, err := domain.ParseCode(typed); code != want || err != nil {
 			t.Errorf("%q gives %q, %v", typed, code, err)

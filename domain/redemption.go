@@ -63,9 +63,8 @@ func (u *Undos) UnmarshalJSON(data []byte) error {
 func (s *Sale) redeem(order *Order, c *Command, given *circumstances) (Answer, []Event) {
 	// A second redemption is no harmless repeat: a till would hand over the goods twice.
 	isRetry := c.Note != "" && c.Note == order.Closing.Reference && c.Actor.mayRetryFor(order.RedeemedBy)
-	wasUndone := slices.ContainsFunc(order.Undos.List(), func(undo Undo) bool {
-		return undo.RedemptionID == c.ID || c.Note != "" && undo.Reference == c.Note
-	})
+	// This holds for the empty reference too, or no undo could tell the two redemptions apart.
+	wasUndone := slices.ContainsFunc(order.Undos.List(), func(undo Undo) bool { return undo.Reference == c.Note })
 	switch {
 	case wasUndone:
 		return answerAbout(order, RedemptionUndone), nil
@@ -94,8 +93,6 @@ func (s *Sale) unredeem(order *Order, c *Command, given *circumstances) (Answer,
 		return answerAbout(order, Done), nil
 	case earlier >= 0 && c.AsTill && undos[earlier].RedeemedBy != c.Actor:
 		return forbidden, nil
-	case earlier >= 0 && namesCurrent: // Both had no reference, so this may or may not be a retry.
-		return answerAbout(order, WrongStatus), nil
 	case earlier >= 0:
 		return answerAbout(order, Unchanged), nil
 	case c.AsTill && (order.RedeemedBy != c.Actor || given.reached(order.Closing.At+tillUndoWithin)):

@@ -69,8 +69,10 @@ func undoesWithoutAReference(t *testing.T, s shop) {
 	s.step(o, "redeem", "").Want(t, "200")
 	wantFields(t, undo(), "status", "paid")
 	wantFields(t, undo(), "status", "paid")
+	s.step(o, "redeem", "").Want(t, "redemption_undone") // It may be a late retry.
 	s.step(o, "redeem", "r-2").Want(t, "200")
 	wantFields(t, undo(), "status", "redeemed")
+	wantFields(t, s.undo(rig.ServiceKey, o, "r-2").Want(t, "200"), "status", "paid")
 }
 
 func refusesBadUndos(t *testing.T, s shop) {
