@@ -28,7 +28,7 @@ func callersRights(t *testing.T, _ *rig.Deployment, s shop) {
 		{"GET", "/v1/orders", buyers}, {"GET", "/v1/orders/1", buyers},
 		{"POST", order + "/pay", backend}, {"POST", order + "/redeem", backend}, {"POST", order + "/refund", backend},
 		{"POST", "/v1/vouchers", operator}, {"PATCH", "/v1/vouchers/rights", operator}, {"GET", "/v1/vouchers/rights/events", operator},
-		{"GET", order + "/events", operator}, {"GET", "/v1/vouchers/rights/status", operator}, {"GET", "/v1/status", operator}, {"GET", "/metrics", operator},
+		{"GET", order + "/events", backend}, {"GET", "/v1/vouchers/rights/status", operator}, {"GET", "/v1/status", operator}, {"GET", "/metrics", operator},
 	} {
 		for rank, key := range callers {
 			got, want := s.send(rig.Request{Method: route.method, Path: route.path, Key: key}).Outcome(), "admitted"

@@ -56,7 +56,8 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 		s.post("/v1/vouchers", rig.AdminKey, body).Want(t, "invalid_request")
 	}
 	s.post("/v1/vouchers", rig.AdminKey, `{"stock":1,"title":"`+strings.Repeat("x", 64<<10)+`"}`).Want(t, "too_large")
-	s.patch("xmas", `{"pay_value":1}`).Want(t, "invalid_request")
+	s.patch("xmas", `{"per_user_limit":2}`).Want(t, "invalid_request")
+	s.patch("xmas", `{"pay_value":1}`).Want(t, "has_orders")
 	s.step("xmas", id, "pay", strings.Repeat("x", 256)).Want(t, "invalid_request")
 	s.get("/v1/orders?limit=1001", rig.AdminKey).Want(t, "invalid_request")
 	for _, path := range []string{"", "/status", "/events", "/orders/1"} {

@@ -124,7 +124,7 @@ func limits(t *testing.T, p pair) {
 	p.a.Create(`{"id":"ordinary","kind":"ordinary","title":"t"}`)
 	wantOutcomes(t, atOnce(10, func(n int) rig.Reply { return p.either(n).buy("ordinary", "alice") }), map[string]int{"201": 10})
 	testkit.Eventually(t, "ten unpaid orders and no stock", func() bool {
-		return p.b.voucher("ordinary").Get("stock_breakdown") == `{"available":null,"unpaid":10,"paid":0,"redeemed":0}`
+		return p.b.voucher("ordinary").Get("stock_breakdown") == `{"available":null,"unpaid":10,"paid":0,"redeemed":0,"lapsed":0}`
 	})
 	contains(t, p.a.patch("ordinary", `{"stock":5}`).Want(t, "invalid_request").Get("detail"), "stock")
 
