@@ -73,13 +73,16 @@ var jsonType, noStore, private = []string{"application/json"}, []string{"no-stor
 func (c *call) send(status int, body []byte) {
 	header := c.w.Header()
 	header["Content-Type"] = jsonType
+	if c.r.Method == http.MethodPost { // Only a known caller's POST succeeds.
+		c.keepPrivate()
+	}
 	c.forbidCaching(header)
 	c.w.WriteHeader(status)
 	_, _ = c.w.Write(append(body, '\n')) // A client that has gone needs no answer.
 }
 
-// forbidCaching sets no-store, unless the handler has set Cache-Control. A POST needs none: no cache
-// keeps its answer.
+// forbidCaching sets no-store, unless the handler has set Cache-Control. A refused POST needs none: no cache
+// keeps it, and most answers of a sale are such.
 func (c *call) forbidCaching(header http.Header) {
 	switch {
 	case c.r.Method == http.MethodPost, header["Cache-Control"] != nil:

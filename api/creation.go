@@ -19,7 +19,7 @@ func (s *server) createVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := s.refusePastUseBy(id, terms); err != nil {
+	if err := cmp.Or(refuseEarlyLapse(terms), s.refusePastUseBy(id, terms)); err != nil {
 		return err
 	}
 	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.Create, Actor: c.caller.actor, Terms: terms})
@@ -68,6 +68,15 @@ func (who caller) newVoucherID(shopID, key string) string {
 		id = base32.StdEncoding.EncodeToString(digest[:])
 	}
 	return strings.ToLower(id[:generatedIDLength])
+}
+
+// refuseEarlyLapse keeps the first buyers from paying for an order that lapses before it can be used.
+func refuseEarlyLapse(terms *domain.Terms) error {
+	opens := max(terms.BeginsAt, domain.TimeOf(time.Now()))
+	if terms.ValidFor == 0 || opens+domain.Time(terms.ValidFor) > terms.UseFrom {
+		return nil
+	}
+	return invalid("valid_for counts from the payment, so the first orders would lapse before use_from (%s); for fixed days, give use_by", terms.UseFrom)
 }
 
 // refusePastUseBy lets the repeat of an earlier creation pass.

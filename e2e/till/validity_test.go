@@ -67,7 +67,8 @@ func readsDates(t *testing.T, s shop) {
 
 func refusesBadValidity(t *testing.T, s shop) {
 	for terms, field := range map[string]string{
-		`"use_from":"soon"`:     "use_from",
+		`"use_from":"soon"`: "use_from",
+		`"use_from":"2099-01-01T00:00:00Z","valid_for":"30d"`: "valid_for",
 		`"use_by":1700000000`:   "use_by",
 		`"use_by":"2099-02-30"`: "use_by",
 		`"use_by":"2020-01-01"`: "use_by",
