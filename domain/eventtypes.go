@@ -1,6 +1,9 @@
 package domain
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // EventType is the stored name of a kind of event.
 type EventType string
@@ -44,6 +47,19 @@ func EventTypes() []EventType {
 		names[i] = eventTypes[i].name
 	}
 	return names
+}
+
+// ParseEventTypes reads types in any case, with commas or spaces between them. The error is an
+// ErrInvalid that names the field.
+func ParseEventTypes(field, list string) (types []EventType, err error) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		at := slices.IndexFunc(eventTypes, func(row eventType) bool { return strings.EqualFold(string(row.name), name) })
+		if at < 0 {
+			return nil, Errorf(ErrInvalid, "%s has the unknown type %.40q; the types are %v", field, name, EventTypes())
+		}
+		types = append(types, eventTypes[at].name)
+	}
+	return types, nil
 }
 
 func (t EventType) row() *eventType {

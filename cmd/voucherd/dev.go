@@ -83,7 +83,7 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 		case <-running.Done():
 		}
 	}()
-	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
+	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler, roleWebhooks}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
 	// Its servers run only while it does, so a refusal would leave no way to restore the log.
 	instance.remakesLog = c.hasOwnLog(stack) && c.Redis == stack.RedisURL && c.Postgres == stack.PostgresURL
 	err = instance.serve(running, logger, func(service *ordering.Service, address net.Addr) error {

@@ -91,6 +91,7 @@ func (f *toolFlags) complete() error {
 
 type serviceFlags struct {
 	callerFlags
+	webhookFlags
 	Listen         string       `placeholder:"ADDR" help:"Where to serve HTTP. Default 127.0.0.1:8080."`
 	MaxConnections countFlag    `placeholder:"N" default:"32768" help:"The most HTTP connections at a time; fewer if open files are limited. Default 32768."`
 	Timezone       zoneFlag     `placeholder:"ZONE" help:"Where a time without an offset is read, such as Asia/Shanghai. Without it such a time is refused."`

@@ -32,6 +32,7 @@ type commandLine struct {
 	Reconcile reconcileCommand `cmd:"" help:"Compare Redis and Postgres with the log, and mend them."`
 	Replay    replayCommand    `cmd:"" help:"Rebuild Postgres from the log, live or as of a moment."`
 	Log       logCommand       `cmd:"" help:"Back up, restore or audit the log."`
+	Webhooks  webhooksCommand  `cmd:"" help:"See how the webhooks are doing, and send them again."`
 	Loadtest  loadtestCommand  `cmd:"" help:"Rehearse a sale, with a verdict."`
 	Doctor    doctorCommand    `cmd:"" help:"Check a deployment before a sale."`
 	Token     tokenCommand     `cmd:"" help:"Print a staff token."`

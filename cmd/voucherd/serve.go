@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -14,18 +15,19 @@ import (
 	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
 	"voucherd/internal/reconciler"
+	"voucherd/internal/webhooks"
 	"voucherd/redisscripts"
 )
 
 const (
-	roleAPI, roleProjector, roleReconciler = "api", "projector", "reconciler"
+	roleAPI, roleProjector, roleReconciler, roleWebhooks = "api", "projector", "reconciler", "webhooks"
 
 	defaultListen = "127.0.0.1:8080"
 	startPatience = 30 * time.Second
 )
 
 type serveCommand struct {
-	Roles      []string `enum:"api,projector,reconciler" default:"api,projector,reconciler" placeholder:"ROLE" help:"What this instance does: api, projector, reconciler. Default all."`
+	Roles      []string `enum:"api,projector,reconciler,webhooks" default:"api,projector,reconciler,webhooks" placeholder:"ROLE" help:"What this instance does: api, projector, reconciler, webhooks. Default all."`
 	RenameFrom string   `group:"Stores" placeholder:"NAME" help:"Take stores of this name too, and give them that of --deployment."`
 	serviceFlags
 	storeFlags
@@ -54,7 +56,8 @@ func (c *serveCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 // serve runs an instance until the context ends, and then answers what is in flight. It calls
 // onReady once commands can be run.
 func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady func(*ordering.Service, net.Addr) error) error {
-	if err := cmp.Or(c.checkKeys(), c.complete()); err != nil {
+	hookConfig, err := c.webhookConfig()
+	if err := cmp.Or(err, c.checkKeys(), c.complete()); err != nil {
 		return err
 	}
 	c.warnOfUnsafeKeys(logger)
@@ -80,7 +83,16 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	// The workers outlive ctx until the last request is answered.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorking()
-	monitor := &reconciler.Monitor{Reconciler: s.reconciler(service.Loader), Service: service, Version: buildVersion()}
+	monitor := &reconciler.Monitor{
+		Reconciler: s.reconciler(service.Loader), Service: service, Version: buildVersion(),
+		Webhooks: func(ctx context.Context) ([]webhooks.Status, error) {
+			return webhooks.Statuses(ctx, s.postgres.Webhooks(), s.log)
+		},
+	}
+	hooks := &webhooks.Service{Config: hookConfig, Log: s.log, Store: s.postgres.Webhooks(), Logger: logger, Metrics: set}
+	if err := how.persist(ctx, func() error { return hooks.Announce(ctx) }); err != nil {
+		return fmt.Errorf("cannot note in the log where the webhooks begin: %w", err)
+	}
 	handler, err := api.NewHandler(working, c.apiConfig(s, service, monitor, logger))
 	if err != nil {
 		return err
@@ -90,7 +102,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 		return err
 	}
 	defer listener.Close()
-	workers := c.startWorkers(working, s, service, monitor)
+	workers := c.startWorkers(working, s, service, monitor, hooks)
 	defer func() {
 		stopWorking()
 		workers.Wait()

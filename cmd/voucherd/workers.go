@@ -12,6 +12,7 @@ import (
 	"voucherd/internal/ordering"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/scheduler"
+	"voucherd/internal/webhooks"
 	"voucherd/projector"
 )
 
@@ -39,7 +40,7 @@ func scheduledJobs(store *projector.Store) []scheduler.Job {
 	}
 }
 
-func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor) *sync.WaitGroup {
+func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor, hooks *webhooks.Service) *sync.WaitGroup {
 	var workers sync.WaitGroup
 	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger, Metrics: service.Metrics}
 	workers.Go(func() { due.Run(ctx, scheduledJobs(s.postgres)...) })
@@ -62,6 +63,9 @@ func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ord
 	if slices.Contains(c.Roles, roleReconciler) && c.ReconcileEvery > 0 {
 		p := &reconciler.Periodic{Reconciler: monitor.Reconciler, Service: service, Every: time.Duration(c.ReconcileEvery), Logger: service.Logger}
 		workers.Go(func() { p.Run(ctx) })
+	}
+	if slices.Contains(c.Roles, roleWebhooks) {
+		workers.Go(func() { hooks.Run(ctx) })
 	}
 	return &workers
 }

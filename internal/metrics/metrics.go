@@ -19,6 +19,7 @@ type Set struct {
 	answers      *prometheus.CounterVec
 	latency      *prometheus.HistogramVec
 	failedPasses *prometheus.CounterVec
+	webhooks     webhookVectors
 
 	Queued     prometheus.Gauge
 	BatchSize  prometheus.Histogram
@@ -66,6 +67,7 @@ func New() *Set {
 		failedPasses: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "failed_passes_total", Help: "Passes of a background worker that have failed.",
 		}, []string{"worker"}),
+		webhooks: newWebhookVectors(f),
 
 		Queued: gauge("queued_commands", "Commands that wait for a call to the gate."),
 		BatchSize: f.NewHistogram(prometheus.HistogramOpts{

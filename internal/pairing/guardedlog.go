@@ -122,6 +122,13 @@ func (l guardedLog) SetHaltNote(ctx context.Context, voucherID string, note []by
 	return l.Log.SetHaltNote(ctx, voucherID, note)
 }
 
+func (l guardedLog) SetNote(ctx context.Context, name string, note []byte) error {
+	if err := l.check(ctx); err != nil {
+		return err
+	}
+	return l.Log.SetNote(ctx, name, note)
+}
+
 func (l guardedLog) Follow(ctx context.Context, after eventstore.Position) (eventstore.Feed, error) {
 	return l.FollowAs(ctx, eventstore.DefaultConsumer, after)
 }

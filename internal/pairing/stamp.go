@@ -22,6 +22,10 @@ type Log interface {
 	HaltNote(ctx context.Context, voucherID string) ([]byte, error)
 	SetHaltNote(ctx context.Context, voucherID string, note []byte) error
 	HaltNoteIDs(ctx context.Context) ([]string, error)
+
+	// Note and SetNote keep a short JSON text under a name that follows the rules of a voucher's id.
+	Note(ctx context.Context, name string) ([]byte, error)
+	SetNote(ctx context.Context, name string, note []byte) error
 }
 
 // Follower is a store that is filled from the log: the gate, or Postgres.

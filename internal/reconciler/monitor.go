@@ -10,6 +10,7 @@ import (
 	"voucherd/internal/metrics"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pause"
+	"voucherd/internal/webhooks"
 )
 
 const (
@@ -22,14 +23,17 @@ type Monitor struct {
 	*Reconciler
 	Service *ordering.Service
 	Version string
+	// Webhooks describes the endpoints.
+	Webhooks func(context.Context) ([]webhooks.Status, error)
 }
 
 type status struct {
 	Version string          `json:"version"`
 	Stores  map[string]bool `json:"stores"`
-	// ProjectorLag and LastPass are null when they cannot be read.
-	ProjectorLag *int64 `json:"projector_lag"`
-	LastPass     *Pass  `json:"last_pass"`
+	// ProjectorLag, LastPass and Webhooks are null when they cannot be read.
+	ProjectorLag *int64            `json:"projector_lag"`
+	LastPass     *Pass             `json:"last_pass"`
+	Webhooks     []webhooks.Status `json:"webhooks"`
 }
 
 func (m *Monitor) read(ctx context.Context) *status {
@@ -50,7 +54,15 @@ func (m *Monitor) read(ctx context.Context) *status {
 
 // Status is the reply of GET /v1/status.
 func (m *Monitor) Status(ctx context.Context) (json.RawMessage, error) {
-	return json.Marshal(m.read(ctx))
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var endpoints []webhooks.Status
+	var probe sync.WaitGroup
+	probe.Go(func() { endpoints, _ = m.Webhooks(ctx) })
+	s := m.read(ctx)
+	probe.Wait()
+	s.Webhooks = endpoints
+	return json.Marshal(s)
 }
 
 // VoucherStatus is the reply of GET /v1/vouchers/{id}/status, or nil if no store knows the voucher.

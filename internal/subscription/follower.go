@@ -41,6 +41,9 @@ func (f *follower) run(ctx context.Context) (err error) {
 	}
 	defer feed.Close()
 	for {
+		if err := f.awaitRoom(ctx); err != nil {
+			return err
+		}
 		if err := f.poll(ctx, feed); err != nil {
 			return err
 		}
@@ -56,6 +59,22 @@ func (f *follower) openFeed(ctx context.Context) (eventstore.Feed, error) {
 		return nil, fmt.Errorf("this log can be followed only under the name %s", eventstore.DefaultConsumer)
 	}
 	return consumers.FollowAs(ctx, f.Name, f.at.LogPosition())
+}
+
+func (f *follower) awaitRoom(ctx context.Context) error {
+	for f.HasRoom != nil {
+		bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+		hasRoom, err := f.HasRoom(bounded)
+		cancel()
+		if err != nil || hasRoom {
+			return err
+		}
+		if err := f.lease.renewIfDue(ctx, f.Lease); err != nil {
+			return err
+		}
+		pause.For(ctx, roomEvery)
+	}
+	return nil
 }
 
 // poll applies the next batch, if there is one, and then renews the lease.

@@ -22,6 +22,8 @@ import (
 const (
 	// batchEvery trades a little lag for fewer, larger batches while a sale is running.
 	batchEvery = 50 * time.Millisecond
+	// roomEvery is how often a reader without room asks again.
+	roomEvery = 200 * time.Millisecond
 	// standbyEvery is how often a standby asks for the lease.
 	standbyEvery = 250 * time.Millisecond
 	// retryAfter is longer, so that a standby gets the lease before the instance that failed.
@@ -41,7 +43,7 @@ type Store interface {
 	HoldLease(ctx context.Context, name, holder string, span time.Duration) (held bool, err error)
 }
 
-// Subscription is one named reader of the log. All its fields but OnFailure are required.
+// Subscription is one named reader of the log. All its fields but OnFailure and HasRoom are required.
 type Subscription struct {
 	// Name names the checkpoint, the lease and the broker's consumer. Any but
 	// [eventstore.DefaultConsumer] needs a Log that is an [eventstore.Consumers].
@@ -59,6 +61,9 @@ type Subscription struct {
 	// BatchSize is the most records in a batch, and BatchTimeout the deadline for applying it.
 	BatchSize    int
 	BatchTimeout time.Duration
+
+	// HasRoom is asked before each batch. While it says no, the reader keeps its lease and reads nothing.
+	HasRoom func(ctx context.Context) (bool, error)
 
 	// Apply handles a batch and stores its checkpoint To, on condition that From is still stored.
 	// If it cannot, it returns ErrCheckpointMoved or ErrCheckpointLocked.

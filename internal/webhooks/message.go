@@ -1,0 +1,76 @@
+package webhooks
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/history"
+	"voucherd/internal/jsontext"
+)
+
+// Message is one event on its way to one endpoint.
+type Message struct {
+	// ID is the webhook-id.
+	ID   string
+	Type domain.EventType
+	At   domain.Time
+	// Lane is the same for messages that must arrive in order: those of one order, or of one voucher's terms.
+	Lane  string
+	Event []byte
+
+	// Place is the message's number in the queue, and IsParked says that it has been taken out of its lane.
+	Place    int64
+	IsParked bool
+}
+
+// eventOf returns false for a barrier or a foreign message. An event of a later release is passed on,
+// with as much of it as can be read.
+func eventOf(record *eventstore.Record) (domain.Event, bool) {
+	if history.Claim(record) == 0 {
+		return domain.Event{}, false
+	}
+	unreadable := record.Unreadable()
+	if unreadable == nil {
+		return record.Event, true
+	}
+	var known struct {
+		At        domain.Time `json:"at"`
+		CommandID domain.ID   `json:"command_id"`
+		OrderID   domain.ID   `json:"order_id"`
+	}
+	_ = json.Unmarshal(record.Data, &known) // A field that is malformed stays zero.
+	return domain.Event{
+		Type: unreadable.Type, VoucherID: unreadable.VoucherID, Version: unreadable.Version,
+		At: known.At, CommandID: known.CommandID, OrderID: known.OrderID,
+	}, true
+}
+
+// messageOf puts the command's id into the webhook-id, so that two deployments with one receiver never share one.
+func messageOf(event *domain.Event, stored []byte) Message {
+	return Message{
+		ID:   fmt.Sprintf("evt_%s_%d_%d", event.VoucherID, event.Version, event.CommandID),
+		Lane: fmt.Sprintf("%s/%d", event.VoucherID, event.OrderID),
+		Type: event.Type, At: event.At, Event: stored,
+	}
+}
+
+func (m *Message) body() []byte {
+	body := jsontext.String([]byte(`{"type":`), string(m.Type))
+	body = jsontext.String(append(body, `,"timestamp":`...), m.At.String())
+	body = append(append(body, `,"data":`...), m.Event...)
+	return append(body, '}')
+}
+
+// Types selects the events to send.
+type Types []domain.EventType
+
+// includes takes no types for all but OrderRestated, which a receiver could mistake for a new payment.
+func (t Types) includes(eventType domain.EventType) bool {
+	if len(t) == 0 {
+		return eventType != domain.OrderRestated
+	}
+	return slices.Contains(t, eventType)
+}

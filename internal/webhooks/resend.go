@@ -1,0 +1,40 @@
+package webhooks
+
+import (
+	"context"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/history"
+	"voucherd/internal/subscription"
+)
+
+// Resend has an endpoint get every event from a time on. Earlier events that it is still owed stay
+// owed. It works whether or not an instance is running.
+func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since domain.Time) error {
+	state, err := store.State(ctx, endpoint.Name)
+	if err != nil {
+		return err
+	}
+	marks, err := store.Marks(ctx, endpoint.Name)
+	if err != nil {
+		return err
+	}
+	status, err := history.Status(ctx, log)
+	if err != nil {
+		return err
+	}
+	progress, err := survey(ctx, subscription.Search{Log: log, LogIdentity: status.Identity}, func(_ eventstore.Position, event *domain.Event) bool {
+		return event.At < since && (state == Lost || marks.covers(event))
+	})
+	if err != nil {
+		return err
+	}
+	if err := store.Rewind(ctx, endpoint, progress); err != nil {
+		return err
+	}
+	if _, err := store.RetryParked(ctx, endpoint.Name, since); err != nil {
+		return err
+	}
+	return noteInPostgres(ctx, log, endpoint.Name)
+}

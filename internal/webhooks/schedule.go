@@ -1,0 +1,199 @@
+package webhooks
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	mostInFlight = 100
+	// The delay after a failure doubles, from the first to the longest.
+	firstDelay, longestDelay = 500 * time.Millisecond, time.Minute
+	// downAfter is how many messages in a row must fail their first try for the endpoint to count as down.
+	downAfter = 8
+	// parkAfter is how often a message must fail while others pass.
+	parkAfter = 5
+)
+
+// delivery is a message with what has happened to it.
+type delivery struct {
+	Message
+	failures int
+	// strikes counts the failures that were this message's own.
+	strikes                  int
+	firstTry, lastTry, tryAt time.Time
+	// previousTry is the one before lastTry.
+	previousTry time.Time
+	// isProbe says that the last try was made to see whether the endpoint is back.
+	isProbe bool
+}
+
+// fate is what becomes of a message after a try.
+type fate int
+
+const (
+	delivered fate = iota
+	retried
+	parked
+	stillParked
+)
+
+// schedule decides which message goes when. It does no I/O, and has no clock.
+//
+// Only the first message of each lane is tried. While the endpoint is down, one at a time is.
+type schedule struct {
+	lanes map[string][]*delivery
+	// ready may be tried now, and resting once their time has come.
+	ready, resting []*delivery
+	inFlight       int
+	// failures counts the failed tries of the messages that wait.
+	failures int
+
+	lastPass time.Time
+	// failedInARow counts the messages since then that have failed their first try, and inDoubt says that
+	// one of them was sent only after it. So the endpoint may refuse everything now.
+	failedInARow int
+	inDoubt      bool
+	failedProbes int
+	// Nothing is sent before probeAt while the endpoint is down, or ever before askedToWait.
+	probeAt, askedToWait time.Time
+}
+
+func newSchedule() *schedule { return &schedule{lanes: map[string][]*delivery{}} }
+
+func (s *schedule) isEmpty() bool { return len(s.lanes) == 0 }
+func (s *schedule) isDown() bool  { return s.failedInARow >= downAfter }
+
+func (s *schedule) add(message Message) {
+	d := &delivery{Message: message}
+	if !d.IsParked {
+		s.lanes[d.Lane] = append(s.lanes[d.Lane], d)
+	}
+	if d.IsParked || len(s.lanes[d.Lane]) == 1 {
+		s.ready = append(s.ready, d)
+	}
+}
+
+// wake makes ready the messages that have rested long enough.
+func (s *schedule) wake(now time.Time) {
+	s.resting = slices.DeleteFunc(s.resting, func(d *delivery) bool {
+		isDue := !d.tryAt.After(now)
+		if isDue {
+			s.ready = append(s.ready, d)
+		}
+		return isDue
+	})
+}
+
+// take returns the message to try now, or nil.
+func (s *schedule) take(now time.Time) *delivery {
+	switch {
+	case len(s.ready) == 0, s.inFlight >= mostInFlight, now.Before(s.askedToWait):
+		return nil
+	case s.isDown() && (s.inFlight > 0 || now.Before(s.probeAt)):
+		return nil
+	case s.isDown():
+		best := s.bestProbe()
+		s.ready[0], s.ready[best] = s.ready[best], s.ready[0]
+	}
+	d := s.ready[0]
+	s.ready = s.ready[1:]
+	s.inFlight++
+	if d.failures == 0 {
+		d.firstTry = now
+	}
+	d.previousTry, d.lastTry, d.isProbe = d.lastTry, now, s.isDown()
+	return d
+}
+
+// bestProbe is the newest of the messages that have failed least. It is the least like those that the
+// endpoint has refused, so a run of bad messages does not pass for an outage.
+func (s *schedule) bestProbe() (best int) {
+	for i, d := range s.ready {
+		if leader := s.ready[best]; d.failures < leader.failures || d.failures == leader.failures && d.Place > leader.Place {
+			best = i
+		}
+	}
+	return best
+}
+
+// finish takes the result of a try.
+func (s *schedule) finish(d *delivery, r result, now time.Time) fate {
+	s.inFlight--
+	if r.err == nil {
+		s.notePass(now)
+		s.remove(d)
+		return delivered
+	}
+	if until := now.Add(r.retryAfter); until.After(s.askedToWait) {
+		s.askedToWait = until
+	}
+	if d.IsParked { // It is expected to fail, and says nothing about the endpoint.
+		return stillParked
+	}
+	s.noteFailure(d, now)
+	if s.failsAlone(d, r) {
+		d.strikes++
+	}
+	if d.strikes == parkAfter {
+		s.remove(d)
+		return parked
+	}
+	d.tryAt = now.Add(delayAfter(d.failures))
+	s.resting = append(s.resting, d)
+	return retried
+}
+
+func (s *schedule) notePass(now time.Time) {
+	if s.isDown() {
+		s.wake(now.Add(longestDelay)) // They rest for an outage that is over.
+	}
+	s.lastPass, s.failedInARow, s.inDoubt, s.failedProbes = now, 0, false, 0
+}
+
+func (s *schedule) noteFailure(d *delivery, now time.Time) {
+	s.failures++
+	d.failures++
+	if d.failures == 1 {
+		s.failedInARow++
+		s.inDoubt = s.inDoubt || d.firstTry.After(s.lastPass)
+	}
+	if d.isProbe {
+		s.failedProbes++
+	}
+	s.probeAt = now.Add(delayAfter(s.failedProbes + 1))
+}
+
+// failsAlone says that a retry has failed though the endpoint works. After the receiver's own refusal it
+// is enough that another message has passed since the first try. Other failures are like those of an
+// outage, so one must have passed since the try before.
+func (s *schedule) failsAlone(d *delivery, r result) bool {
+	switch {
+	case d.failures == 1, s.inDoubt, s.isDown():
+		return false
+	case r.isRefusal():
+		return s.lastPass.After(d.firstTry)
+	default:
+		return s.lastPass.After(d.previousTry)
+	}
+}
+
+// remove lets the next message of the lane go.
+func (s *schedule) remove(d *delivery) {
+	if d.IsParked {
+		return
+	}
+	s.failures -= d.failures
+	rest := s.lanes[d.Lane][1:]
+	if len(rest) == 0 {
+		delete(s.lanes, d.Lane)
+		return
+	}
+	s.lanes[d.Lane] = rest
+	s.ready = append(s.ready, rest[0])
+}
+
+func delayAfter(failures int) time.Duration {
+	const doublingsPastLongest = 10
+	return min(firstDelay<<min(failures-1, doublingsPastLongest), longestDelay)
+}
