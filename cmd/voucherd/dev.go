@@ -19,6 +19,7 @@ import (
 	"voucherd/domain"
 	"voucherd/internal/atomicfile"
 	"voucherd/internal/devstack"
+	"voucherd/internal/history"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pairing"
 )
@@ -109,8 +110,8 @@ func (c *devCommand) hasOwnLog(stack *devstack.Stack) bool {
 }
 
 func createDemo(ctx context.Context, service *ordering.Service) error {
-	if status, err := service.Log.Status(ctx); err != nil || status.Records > 0 {
-		return err
+	for _, err := range history.Events(ctx, service.Log) {
+		return err // Only a log without events gets one.
 	}
 	_, err := service.Execute(demoVoucher, domain.Command{Action: domain.Create, Actor: domain.BySystem, Terms: &domain.Terms{
 		Kind: domain.Flash, ShopID: "1", Title: "100 for 80", Subtitle: "A demo voucher",

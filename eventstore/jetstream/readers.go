@@ -20,23 +20,26 @@ const (
 	failedPlacements = 3
 )
 
-// createReader makes a temporary consumer, which the cluster places on any one replica.
-func (l *log) createReader(ctx context.Context, filter string, from uint64, headersOnly bool) (natsjs.Consumer, error) {
+func (l *log) readerConfig() natsjs.ConsumerConfig {
 	config := natsjs.ConsumerConfig{
 		Description:       "A temporary reader of voucherd.",
-		DeliverPolicy:     natsjs.DeliverByStartSequencePolicy,
-		OptStartSeq:       from,
 		AckPolicy:         natsjs.AckNonePolicy,
-		HeadersOnly:       headersOnly,
 		MemoryStorage:     true,
 		Replicas:          1,
 		InactiveThreshold: readerLifetime,
 	}
-	if filter != everything {
-		config.FilterSubject = filter
-	}
 	if limit := l.latestInfo.Load().Config.ConsumerLimits.InactiveThreshold; limit > 0 {
 		config.InactiveThreshold = min(limit, readerLifetime)
+	}
+	return config
+}
+
+// createReader makes a temporary consumer, which the cluster places on any one replica.
+func (l *log) createReader(ctx context.Context, filter string, from uint64, headersOnly bool) (natsjs.Consumer, error) {
+	config := l.readerConfig()
+	config.DeliverPolicy, config.OptStartSeq, config.HeadersOnly = natsjs.DeliverByStartSequencePolicy, from, headersOnly
+	if filter != everything {
+		config.FilterSubject = filter
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

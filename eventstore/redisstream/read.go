@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"strconv"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -88,6 +89,11 @@ func (l *log) readRuns(ctx context.Context, runs []redis.XMessage, start string,
 		p.next = ""
 	}
 	return p, nil
+}
+
+// PositionBefore needs no call, since an id begins with the millisecond at which it was given.
+func (*log) PositionBefore(_ context.Context, moment time.Time) (eventstore.Position, error) {
+	return eventstore.Position{Major: uint64(max(moment.UnixMilli()-1, 0))}, nil
 }
 
 // idAfter and laterID take ids that Redis has given, which always parse.

@@ -26,6 +26,9 @@ type Log interface {
 	// Note and SetNote keep a short JSON text under a name that follows the rules of a voucher's id.
 	Note(ctx context.Context, name string) ([]byte, error)
 	SetNote(ctx context.Context, name string, note []byte) error
+
+	// PositionBefore returns a position up to which the broker stored every record before the given time.
+	PositionBefore(ctx context.Context, moment time.Time) (eventstore.Position, error)
 }
 
 // Follower is a store that is filled from the log: the gate, or Postgres.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"voucherd/internal/history"
 	"voucherd/internal/subscription"
 )
 
@@ -33,7 +34,7 @@ func (w *worker) queueHasRoom(ctx context.Context) (bool, error) {
 func (w *worker) enqueue(ctx context.Context, batch subscription.Batch) error {
 	return w.Store.Enqueue(ctx, w.Name, batch, func(marks Marks) (messages []Message) {
 		for i := range batch.Records {
-			event, isEvent := eventOf(&batch.Records[i])
+			event, isEvent := history.Header(&batch.Records[i])
 			if !isEvent || marks.covers(&event) {
 				continue
 			}

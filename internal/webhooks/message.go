@@ -1,13 +1,10 @@
 package webhooks
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
-	"voucherd/internal/history"
 	"voucherd/internal/jsontext"
 )
 
@@ -24,28 +21,6 @@ type Message struct {
 	// Place is the message's number in the queue, and IsParked says that it has been taken out of its lane.
 	Place    int64
 	IsParked bool
-}
-
-// eventOf returns false for a barrier or a foreign message. An event of a later release is passed on,
-// with as much of it as can be read.
-func eventOf(record *eventstore.Record) (domain.Event, bool) {
-	if history.Claim(record) == 0 {
-		return domain.Event{}, false
-	}
-	unreadable := record.Unreadable()
-	if unreadable == nil {
-		return record.Event, true
-	}
-	var known struct {
-		At        domain.Time `json:"at"`
-		CommandID domain.ID   `json:"command_id"`
-		OrderID   domain.ID   `json:"order_id"`
-	}
-	_ = json.Unmarshal(record.Data, &known) // A field that is malformed stays zero.
-	return domain.Event{
-		Type: unreadable.Type, VoucherID: unreadable.VoucherID, Version: unreadable.Version,
-		At: known.At, CommandID: known.CommandID, OrderID: known.OrderID,
-	}, true
 }
 
 // messageOf puts the command's id into the webhook-id, so that two deployments with one receiver never share one.

@@ -90,7 +90,7 @@ func (w *worker) followMarks(ctx context.Context, search subscription.Search) (s
 		if err != nil {
 			return search.From, err
 		}
-		if event, isEvent := eventOf(&record); isEvent && !marks.covers(&event) {
+		if event, isEvent := history.Header(&record); isEvent && !marks.covers(&event) {
 			break
 		}
 		last = record
@@ -108,7 +108,7 @@ func survey(ctx context.Context, search subscription.Search, isPast func(eventst
 		if err != nil {
 			return Progress{}, err
 		}
-		switch event, isEvent := eventOf(&record); {
+		switch event, isEvent := history.Header(&record); {
 		case !isEvent, hasDue[event.VoucherID], marks.covers(&event):
 		case isPast(record.Position, &event):
 			marks.raise(&event)

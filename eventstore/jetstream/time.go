@@ -1,0 +1,25 @@
+package jetstream
+
+import (
+	"context"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"voucherd/eventstore"
+)
+
+// PositionBefore has the server place a consumer by time, and looks where it stands.
+func (l *log) PositionBefore(ctx context.Context, moment time.Time) (eventstore.Position, error) {
+	if now := time.Now(); moment.After(now) { // The server counts in nanoseconds, which end in 2262.
+		moment = now
+	}
+	config := l.readerConfig()
+	config.DeliverPolicy, config.OptStartTime = natsjs.DeliverByStartTimePolicy, &moment
+	reader, err := l.createConsumer(ctx, config)
+	if err != nil {
+		return eventstore.Position{}, err
+	}
+	defer l.removeReader(reader)
+	return eventstore.Position{Major: reader.CachedInfo().Delivered.Stream}, nil
+}

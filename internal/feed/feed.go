@@ -1,0 +1,162 @@
+// Package feed serves the whole log in pages, to readers that keep their own place in a cursor.
+//
+// It stores nothing. The readers of one instance share what is asked of the broker: one look at the log's
+// end at a time, and the segments of the log that were read in the last seconds. So a reader that
+// waits, or follows closely behind another, costs the broker nothing.
+package feed
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+)
+
+const (
+	// readTimeout bounds each read of the log, so that a 503 comes within five seconds.
+	readTimeout = 4 * time.Second
+	lookEvery   = 100 * time.Millisecond
+	// A page ends before its limit once it is this long, or has been searched for so long.
+	pageBytes  = 2 << 20
+	searchTime = time.Second
+	// clockMargin is how far the broker's clock may be behind the gate's before `since` misses an event.
+	clockMargin = time.Hour
+)
+
+// ErrExpired means that the log does not hold the event which a cursor names.
+var ErrExpired = errors.New("the cursor is of another log")
+
+// Log is the log with what the feed needs of it.
+type Log interface {
+	eventstore.Log
+	// PositionBefore returns a position up to which the broker stored every record before the given time.
+	PositionBefore(ctx context.Context, moment time.Time) (eventstore.Position, error)
+}
+
+// Query asks for one page.
+type Query struct {
+	// Cursor is the Next of an earlier page. Without it, the page begins at the first event that is not before Since.
+	Cursor string
+	Since  domain.Time
+	// Types selects all if it is empty.
+	Types []domain.EventType
+	Limit int
+	// Wait is how long to hold a page that would be empty.
+	Wait time.Duration
+}
+
+// Page has events as they are stored. It may be short or empty though more follow.
+type Page struct {
+	Events [][]byte
+	Next   string
+}
+
+// Feed is safe for concurrent use.
+type Feed struct {
+	log      Log
+	end      *sharedEnd
+	segments *segments
+	stopping <-chan struct{}
+}
+
+// New returns a feed on which no reader waits once stopping is closed.
+func New(log Log, stopping <-chan struct{}) *Feed {
+	return &Feed{log: log, end: &sharedEnd{log: log}, segments: newSegments(log), stopping: stopping}
+}
+
+// Read returns a page. One that is empty without a wait has at least moved its cursor, or has reached
+// where the log ended at the call.
+func (f *Feed) Read(ctx context.Context, query Query) (Page, error) {
+	began := time.Now()
+	end, err := f.end.notOlderThan(ctx, began)
+	if err != nil {
+		return Page{}, err
+	}
+	r := &reading{Query: query}
+	if r.at, err = f.start(ctx, query, end); err != nil {
+		return Page{}, err
+	}
+	for {
+		if r.at.log != fingerprint([]byte(end.Identity)) {
+			return Page{}, ErrExpired
+		}
+		err := f.collect(ctx, r, end)
+		left := query.Wait - time.Since(began)
+		switch {
+		case len(r.events) == 0 && err != nil:
+			return Page{}, err
+		case len(r.events) > 0, left <= 0, !f.pause(ctx, min(left, lookEvery)):
+			return Page{Events: r.events, Next: r.at.String()}, nil
+		}
+		if end, err = f.end.notOlderThan(ctx, time.Now().Add(-lookEvery)); err != nil {
+			return Page{}, err
+		}
+	}
+}
+
+// start uses that no event is stored before it has happened.
+func (f *Feed) start(ctx context.Context, query Query, end eventstore.Status) (at cursor, err error) {
+	if query.Cursor != "" {
+		return parseCursor(query.Cursor)
+	}
+	at = cursor{log: fingerprint([]byte(end.Identity)), since: query.Since}
+	if earliest := query.Since.UTC().Add(-clockMargin); earliest.Unix() > 0 {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		at.position, err = f.log.PositionBefore(ctx, earliest)
+	}
+	if end.Last.Before(at.position) {
+		at.position = end.Last
+	}
+	return at, err
+}
+
+// collect goes on until the page is full, the end is reached or the search has had its time.
+func (f *Feed) collect(ctx context.Context, r *reading, end eventstore.Status) error {
+	for began := time.Now(); !r.isFull() && time.Since(began) < searchTime; {
+		events, err := f.segments.after(ctx, r.at, end.Last)
+		if len(events) == 0 {
+			return err
+		}
+		r.take(events)
+	}
+	return nil
+}
+
+func (f *Feed) pause(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-time.After(span):
+		return true
+	case <-ctx.Done():
+	case <-f.stopping:
+	}
+	return false
+}
+
+// reading is a page in the making.
+type reading struct {
+	Query
+	at     cursor
+	events [][]byte
+	bytes  int
+}
+
+func (r *reading) isFull() bool { return len(r.events) >= r.Limit || r.bytes >= pageBytes }
+
+// take moves the cursor past the events that it leaves out, too.
+func (r *reading) take(events []event) {
+	var last *event
+	for i := 0; i < len(events) && !r.isFull(); i++ {
+		last = &events[i]
+		if last.at >= r.at.since {
+			r.at.since = 0 // Times may fall a little between vouchers, and nothing behind the first is left out.
+		}
+		if r.at.since == 0 && (len(r.Types) == 0 || slices.Contains(r.Types, last.eventType)) {
+			r.events, r.bytes = append(r.events, last.data), r.bytes+len(last.data)
+		}
+	}
+	r.at.position, r.at.digest = last.position, fingerprint(last.data)
+}
