@@ -13,6 +13,7 @@ import (
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/history"
+	"voucherd/internal/sales"
 )
 
 // Stall is a voucher whose events the read model cannot apply.
@@ -40,8 +41,11 @@ type voucherChange struct {
 	placed []*orderChange
 	moved  []*orderChange
 	byID   map[domain.ID]*orderChange
-	// rowsToUndo has the stored rows of the orders that the batch unredeems.
-	rowsToUndo map[domain.ID]domain.Order
+	// storedRows has the rows of the orders that the batch unredeems or restates.
+	storedRows map[domain.ID]domain.Order
+	// sales is what the batch adds to each minute. With hasRestatement, it may also take away.
+	sales          sales.ByMinute
+	hasRestatement bool
 }
 
 type orderChange struct {
@@ -86,7 +90,7 @@ func apply(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore
 	if err != nil {
 		return nil, err
 	}
-	if err := loadRowsToUndo(ctx, tx, schema, records, byVoucher); err != nil {
+	if err := loadStoredRows(ctx, tx, schema, records, byVoucher); err != nil {
 		return nil, err
 	}
 	for i := range records {
@@ -123,7 +127,7 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, from relations, ids []string
 	err = tx.SelectContext(ctx, &stalls, "SELECT voucher_id, reason FROM "+from.stalled+" WHERE voucher_id = ANY($1)", pq.StringArray(ids))
 	changes := make(map[string]*voucherChange, len(ids))
 	for _, id := range ids {
-		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}}
+		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}, sales: sales.ByMinute{}}
 	}
 	for i := range vouchers {
 		changes[vouchers[i].ID].voucher = vouchers[i]
@@ -134,16 +138,17 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, from relations, ids []string
 	return changes, err
 }
 
-// loadRowsToUndo is needed because an undo copies the redemption, which its event does not repeat.
-func loadRowsToUndo(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record, byVoucher map[string]*voucherChange) error {
-	var undos []*domain.Event
+// loadStoredRows is needed because an undo copies the redemption, and a restatement takes the order's
+// earlier steps out of the sales. Neither event repeats those.
+func loadStoredRows(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record, byVoucher map[string]*voucherChange) error {
+	var events []*domain.Event
 	for i := range records {
-		if records[i].IsEvent() && records[i].Event.Type == domain.OrderUnredeemed {
-			undos = append(undos, &records[i].Event)
-			byVoucher[records[i].VoucherID()].rowsToUndo = map[domain.ID]domain.Order{}
+		if event := &records[i].Event; records[i].IsEvent() && needsStoredRow(event) {
+			events = append(events, event)
+			byVoucher[records[i].VoucherID()].storedRows = map[domain.ID]domain.Order{}
 		}
 	}
-	if len(undos) == 0 {
+	if len(events) == 0 {
 		return nil
 	}
 	if err := execAll(ctx, tx, joinByIndex); err != nil {
@@ -151,12 +156,16 @@ func loadRowsToUndo(ctx context.Context, tx *sqlx.Tx, schema string, records []e
 	}
 	rows, err := selectAll(ctx, tx, (*orderRow).order,
 		"SELECT "+orderSelectList+" FROM "+schema+".orders JOIN unnest($1::text[], $2::bigint[]) AS m(voucher_id, id) USING (voucher_id, id)",
-		arrayOf(undos, func(e *domain.Event) string { return e.VoucherID }),
-		arrayOf(undos, func(e *domain.Event) int64 { return int64(e.OrderID) }))
+		arrayOf(events, func(e *domain.Event) string { return e.VoucherID }),
+		arrayOf(events, func(e *domain.Event) int64 { return int64(e.OrderID) }))
 	for _, row := range rows {
-		byVoucher[row.VoucherID].rowsToUndo[row.ID] = row
+		byVoucher[row.VoucherID].storedRows[row.ID] = row
 	}
 	return err
+}
+
+func needsStoredRow(event *domain.Event) bool {
+	return event.Type == domain.OrderUnredeemed || event.Restatement != nil && event.Restatement.Was != ""
 }
 
 func (c *voucherChange) add(record *eventstore.Record) {
@@ -201,8 +210,20 @@ func (c *voucherChange) add(record *eventstore.Record) {
 	if order == nil {
 		order = c.beginOrderChange(event)
 	}
+	if event.Restatement != nil {
+		c.restate(order, event)
+		return
+	}
 	order.Apply(event)
-	order.isWhole = order.isWhole || event.Restatement != nil
+	c.sales.AddStep(event)
+}
+
+// restate counts the order's steps at their original times, in the place of those that it had.
+func (c *voucherChange) restate(order *orderChange, event *domain.Event) {
+	c.sales.RemoveOrder(&order.Order)
+	order.Apply(event)
+	c.sales.AddOrder(&order.Order)
+	order.isWhole, c.hasRestatement = true, true
 }
 
 // beginOrderChange is for an order's first event in the batch.
@@ -211,7 +232,7 @@ func (c *voucherChange) beginOrderChange(event *domain.Event) *orderChange {
 	order := &orderChange{
 		Order: domain.Order{ID: event.OrderID, VoucherID: event.VoucherID, UserID: event.UserID}, fromStatus: from, terms: &c.voucher.Terms,
 	}
-	if row, loaded := c.rowsToUndo[event.OrderID]; loaded && row.UserID == event.UserID {
+	if row, loaded := c.storedRows[event.OrderID]; loaded && row.UserID == event.UserID {
 		order.Order, order.isWhole = row, true
 	}
 	c.byID[event.OrderID] = order

@@ -8,6 +8,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/eventstore"
+	"voucherd/internal/sales"
 	"voucherd/internal/subscription"
 	"voucherd/projector/internal/pgconn"
 )
@@ -23,6 +24,10 @@ type Snapshot struct {
 	// Log and Applied are the projector's checkpoint: the log's identity and a position in it.
 	Log     string
 	Applied eventstore.Position
+	// Sales are read if the orders are visited. HasSales says that they were: a database that has not been
+	// migrated lacks their table.
+	Sales    []sales.Minute
+	HasSales bool
 }
 
 // Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
@@ -74,6 +79,9 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		if err != nil || visit == nil {
 			return err
 		}
+		if err := snapshot.readSales(pgconn.LongWork(ctx), tx, voucherID); err != nil {
+			return err
+		}
 		return visitOrders(pgconn.LongWork(ctx), tx, from, voucherID, &snapshot.Voucher.Terms, visit)
 	})
 	return snapshot, err
@@ -119,17 +127,35 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, from relations, voucherID str
 	return rows.Err()
 }
 
-// VoucherIDs lists every id that has a voucher row, an order row or a stall.
+// readSales needs no lock of its own: a replay switches all tables together.
+func (s *Snapshot) readSales(ctx context.Context, tx *sqlx.Tx, voucherID string) (err error) {
+	if s.HasSales, err = hasSalesTable(ctx, tx); err != nil || !s.HasSales {
+		return err
+	}
+	s.Sales, err = selectAll(ctx, tx, (*salesRow).minute, "SELECT "+salesSelectList+" FROM voucherd.sales WHERE voucher_id = $1", voucherID)
+	return err
+}
+
+// VoucherIDs lists every id that has a voucher row, an order row, a row of sales or a stall.
 func (s *Store) VoucherIDs(ctx context.Context) ([]string, error) {
-	// The recursion steps through the index from one voucher to the next.
-	return s.selectIDs(pgconn.LongWork(ctx), `
-		WITH RECURSIVE ordered(id) AS (
-			SELECT min(voucher_id) FROM voucherd.orders
+	hasSales, err := hasSalesTable(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	query := "SELECT id FROM voucherd.vouchers UNION SELECT voucher_id FROM voucherd.stalled UNION " + voucherIDsIn("voucherd.orders")
+	if hasSales {
+		query += " UNION " + voucherIDsIn("voucherd.sales")
+	}
+	return s.selectIDs(pgconn.LongWork(ctx), query)
+}
+
+// voucherIDsIn is SQL that steps through a table's key from one voucher to the next.
+func voucherIDsIn(table string) string {
+	return `(WITH RECURSIVE found(id) AS (
+			SELECT min(voucher_id) FROM ` + table + `
 			UNION ALL
-			SELECT (SELECT min(voucher_id) FROM voucherd.orders WHERE voucher_id > ordered.id) FROM ordered WHERE id IS NOT NULL)
-		SELECT id FROM ordered WHERE id IS NOT NULL
-		UNION SELECT id FROM voucherd.vouchers
-		UNION SELECT voucher_id FROM voucherd.stalled`)
+			SELECT (SELECT min(voucher_id) FROM ` + table + ` WHERE voucher_id > found.id) FROM found WHERE id IS NOT NULL)
+		SELECT id FROM found WHERE id IS NOT NULL)`
 }
 
 // StalledIDs lists the vouchers that the projector skips.

@@ -121,7 +121,7 @@ func allRows(t *testing.T, store *Store) []string {
 	t.Helper()
 	var rows []string
 	must(t, store.db.Select(&rows, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
-		UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`))
+		UNION ALL SELECT m::text FROM voucherd.sales m UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`))
 	return rows
 }
 
@@ -211,7 +211,7 @@ func repairEvent(sale *domain.Sale, command *domain.Command, now domain.Time) *d
 	return event
 }
 
-// rowsWithout leaves out a voucher's row, its orders and its stall.
+// rowsWithout leaves out a voucher's row, its orders, its sales and its stall.
 func rowsWithout(rows []string, voucherID string) []string {
 	return slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
 		return slices.Contains(strings.SplitN(row[1:], ",", 3)[:2], voucherID)

@@ -39,9 +39,13 @@ func where[T comparable](c *conditions, clause string, value T) {
 	}
 }
 
+func (c *conditions) where() string {
+	return " WHERE " + strings.Join(append(c.clauses, "true"), " AND ")
+}
+
 // query has a question mark for each of its arguments.
 func (c *conditions) query(selectFrom, order string, limit int) (string, []any) {
-	text := selectFrom + " WHERE " + strings.Join(append(c.clauses, "true"), " AND ") + " ORDER BY " + order + " LIMIT ?"
+	text := selectFrom + c.where() + " ORDER BY " + order + " LIMIT ?"
 	return text, append(c.args, limit)
 }
 

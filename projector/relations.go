@@ -35,3 +35,10 @@ func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
 	}
 	return unmigratedRelations, err
 }
+
+// hasSalesTable is false for a database that no release with that table has migrated yet. Unlike to_regclass,
+// it goes by the transaction's snapshot, in which a table that was made since would seem empty.
+func hasSalesTable(ctx context.Context, db sqlx.QueryerContext) (has bool, err error) {
+	err = sqlx.GetContext(ctx, db, &has, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'voucherd' AND tablename = 'sales')`)
+	return has, err
+}

@@ -23,13 +23,14 @@ const (
 	madeByReplay = "Made by voucherd replay, which may overwrite its tables."
 )
 
-var projectedTables = []string{"vouchers", "orders", "stalled"}
+var projectedTables = []string{"vouchers", "orders", "sales", "stalled"}
 
 // projectedColumns lists, as table.column, the columns that a replay fills.
 func projectedColumns() (names pq.StringArray) {
 	for table, columns := range map[string][]string{
 		"vouchers": append(voucherColumns(new(domain.Voucher)).names(), "created_at"),
 		"orders":   orderColumns,
+		"sales":    salesColumns,
 		"stalled":  {"voucher_id", "reason"},
 	} {
 		for _, column := range columns {
@@ -41,7 +42,7 @@ func projectedColumns() (names pq.StringArray) {
 
 // tablesOf is SQL for the oids of the projected tables in the schema $1.
 const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'stalled')`
+	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'sales', 'stalled')`
 
 // ensureReplaySchema checks that a replay made the schema. If it is missing, create makes it.
 func ensureReplaySchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {
@@ -132,7 +133,7 @@ func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err 
 func (s *Store) indexShadow(ctx context.Context, indexes []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2)
-	for _, statement := range append(indexes, "ANALYZE "+shadowSchema+".vouchers, "+shadowSchema+".orders") {
+	for _, statement := range append(indexes, "ANALYZE "+qualified(shadowSchema)) {
 		group.Go(func() error {
 			_, err := s.db.ExecContext(ctx, statement)
 			return err

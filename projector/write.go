@@ -43,7 +43,10 @@ func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherCh
 	if err := copyOrders(ctx, tx, schema, append(placed, rewritten...)); err != nil {
 		return err
 	}
-	return moveOrders(ctx, tx, schema, moved)
+	if err := moveOrders(ctx, tx, schema, moved); err != nil {
+		return err
+	}
+	return writeSales(ctx, tx, schema, changes)
 }
 
 func writeTerms(ctx context.Context, tx *sqlx.Tx, schema string, change *voucherChange) error {
@@ -55,8 +58,11 @@ func writeTerms(ctx context.Context, tx *sqlx.Tx, schema string, change *voucher
 			return err
 		}
 	}
-	if change.ordersRepriced {
-		return repriceOrders(ctx, tx, schema, change.voucher.ID)
+	if !change.ordersRepriced {
+		return nil
 	}
-	return nil
+	if err := repriceOrders(ctx, tx, schema, change.voucher.ID); err != nil {
+		return err
+	}
+	return repriceSales(ctx, tx, schema, &change.voucher)
 }

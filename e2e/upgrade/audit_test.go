@@ -103,7 +103,7 @@ func auditNewColumns(t *testing.T, d *rig.Deployment) {
 func allRows(d *rig.Deployment) []string {
 	d.T.Helper()
 	return query(d, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
-		UNION ALL SELECT s::text FROM voucherd.stalled s`)
+		UNION ALL SELECT m::text FROM voucherd.sales m UNION ALL SELECT s::text FROM voucherd.stalled s`)
 }
 
 func query(d *rig.Deployment, text string) (values []string) {

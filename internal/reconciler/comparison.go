@@ -25,6 +25,8 @@ type comparison struct {
 	noted reload.Halt
 	// deep is set for a deep comparison.
 	deep *witnessed
+	// wrongMinutes are those whose sales a deep comparison found different in Postgres.
+	wrongMinutes []domain.Time
 	// suspect says that the log may lack or have what it must not.
 	suspect bool
 }

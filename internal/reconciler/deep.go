@@ -48,6 +48,9 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	if c.postgres != nil {
 		postgresMark = c.postgres.Voucher.Mark
 	}
+	if postgresMark.Version == 0 { // The fold never passes that version.
+		c.compareSales(&domain.Sale{})
+	}
 	audit := c.deep.gate
 	var wrongInPostgres map[domain.ID]bool
 	var gateCountsDiffer, postgresRowDiffers bool
@@ -61,6 +64,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 			audit.Excuse(event)
 		}
 		if sale.Mark == postgresMark {
+			c.compareSales(sale)
 			wrongInPostgres = c.deep.differInPostgres(sale)
 			postgresRowDiffers = domain.Voucher{ID: sale.ID, Terms: sale.Known(), Tally: sale.Tally} != c.postgres.Voucher
 		}
@@ -85,6 +89,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	}
 	c.findOrders(inGate, wrongInGate)
 	c.findOrders(inPostgres, wrongInPostgres)
+	c.findSales()
 	return nil
 }
 

@@ -68,6 +68,8 @@ type Report struct {
 	lostTerms      []seenTerms
 	// needsReload says that a reload would mend a finding, or halt the voucher for it.
 	needsReload bool
+	// salesDiffer says that a finding is about the sales by the minute, which only a deep comparison reads.
+	salesDiffer bool
 	// stoodStill says that the gate was halted before the comparison began.
 	stoodStill bool
 	// futureTime is the time of the last event, if that lies ahead of the clocks.
@@ -148,7 +150,7 @@ func (r *Report) conclude(postgresErr error) {
 			command + " --recover`. To give it up, run " + command + " --accept-log`."
 	case r.Gate.State == string(Halted):
 		r.Verdict, r.Advice = Halted, "Run "+command+" --repair`: it ends the halt if its cause has gone, and else names the cause."
-	case len(r.Findings) > 0 && len(r.DifferingOrders) > 0:
+	case len(r.Findings) > 0 && len(r.DifferingOrders) > 0, r.salesDiffer:
 		r.Verdict, r.Advice = Drift, "Run "+command+" --deep --repair`."
 	case len(r.Findings) > 0:
 		r.Verdict, r.Advice = Drift, "Run "+command+" --repair`."
