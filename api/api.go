@@ -71,6 +71,8 @@ type Config struct {
 	Auth    Auth
 	// Codes may be nil. A code must then come with its voucher's id.
 	Codes Codes
+	// SalesReports may be nil. Settlement and a voucher's sales are then not found.
+	SalesReports SalesReports
 	// StaffRevoked lists the names whose staff tokens are refused.
 	StaffRevoked []string
 	// Timezone is where a time without an offset is read. If nil, such a time is refused.

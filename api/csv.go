@@ -19,6 +19,12 @@ import (
 // csvPieceTimeout is how long a client may take over one piece of a file.
 const csvPieceTimeout = time.Minute
 
+const (
+	csvType = "text/csv; charset=utf-8"
+	// byteOrderMark begins a file. Without it, Excel reads the file in a legacy encoding.
+	byteOrderMark = "\uFEFF"
+)
+
 var csvHeader = []string{
 	"id", "voucher_id", "user_id", "status", "created_at", "pay_by", "paid_at",
 	"cancelled_at", "expired_at", "redeemed_at", "refunded_at", "payment_reference", "closing_reference",
@@ -50,10 +56,10 @@ func (s *server) exportOrders(c *call, l *listing, orders source[domain.Order]) 
 		return err
 	}
 	header := c.w.Header()
-	header.Set("Content-Type", "text/csv; charset=utf-8")
+	header.Set("Content-Type", csvType)
 	header.Set("Content-Disposition", `attachment; filename="orders.csv"`)
 	c.keepPrivate()
-	_, _ = io.WriteString(c.w, "\uFEFF")  // Without it, Excel reads the file in a legacy encoding.
+	_, _ = io.WriteString(c.w, byteOrderMark)
 	_, _ = c.w.Write(lines.of(csvHeader)) // If these fail, so does the next write.
 	for {
 		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout))

@@ -45,15 +45,14 @@ type listing struct {
 
 func (l *listing) pageSize() int { return cmp.Or(l.limit, defaultPageSize) }
 
-// readListing refuses a parameter that it does not know: a misspelt filter must not list everything.
+// readParameters refuses a parameter that it does not know: a misspelt filter must not list everything.
 // An empty value is an absent one.
-func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error) {
+func (c *call) readParameters(known ...string) (map[string]string, error) {
 	query, err := url.ParseQuery(c.r.URL.RawQuery)
 	if err != nil {
 		return nil, invalid("the query string is malformed: %.100v", err)
 	}
-	known := slices.Concat(filters, []string{"limit", "cursor"})
-	l := &listing{kind: kind, filters: map[string]string{}}
+	values := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(known, name) {
 			return nil, unknownName("parameter", name, known)
@@ -61,11 +60,21 @@ func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error)
 		if len(query[name]) > 1 {
 			return nil, invalid("%s is given twice", name)
 		}
-		l.filters[name] = query.Get(name)
+		values[name] = query.Get(name)
 		if err := domain.CheckToken(name, query.Get(name)); err != nil {
 			return nil, err
 		}
 	}
+	return values, nil
+}
+
+// readListing is readParameters for a list that has pages.
+func (c *call) readListing(kind cursorKind, filters ...string) (*listing, error) {
+	values, err := c.readParameters(slices.Concat(filters, []string{"limit", "cursor"})...)
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{kind: kind, filters: values}
 	if text := strings.TrimSpace(l.filters["limit"]); text != "" {
 		l.limit, err = strconv.Atoi(text)
 		if err != nil || l.limit < 1 || l.limit > maxPageSize {

@@ -30,7 +30,7 @@ func sendPage[T any](c *call, l *listing, items source[T], encode func(*T) ([]by
 	}
 	c.w.Header()["Content-Type"] = jsonType
 	c.forbidCaching(c.w.Header())
-	_, _ = io.WriteString(c.w, `{"items":[`) // If it fails, so does the next write.
+	_, _ = io.WriteString(c.w, "{"+items.leadingFields+`"items":[`) // If it fails, so does the next write.
 
 	piece = bytes.TrimPrefix(piece, []byte{','})
 	for sent := 0; c.sendPiece(piece); {

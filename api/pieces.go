@@ -14,14 +14,16 @@ import (
 const pieceBytes = 128 << 10
 
 // The most rows of one read. A voucher, and an event with its terms, can be over 64 KiB.
-const voucherRows, orderRows, eventRows = 32, 1000, 256
+const voucherRows, orderRows, eventRows, reportRows = 32, 1000, 256, 1000
 
 // listTurns bounds the reads that are under way, whose rows can be far larger than a piece. Each
 // list has turns of its own, so that the public's cannot take every connection to Postgres.
-type listTurns struct{ vouchers, orders, events *semaphore.Weighted }
+type listTurns struct{ vouchers, orders, events, reports *semaphore.Weighted }
 
 func newListTurns() listTurns {
-	return listTurns{vouchers: semaphore.NewWeighted(4), orders: semaphore.NewWeighted(8), events: semaphore.NewWeighted(4)}
+	return listTurns{
+		vouchers: semaphore.NewWeighted(4), orders: semaphore.NewWeighted(8), events: semaphore.NewWeighted(4), reports: semaphore.NewWeighted(3),
+	}
 }
 
 // source is where a list's items come from.
@@ -31,6 +33,8 @@ type source[T any] struct {
 	maxRows int
 	// public lets a proxy cache a page.
 	public bool
+	// leadingFields are members that a page has before its items, each with a comma behind it.
+	leadingFields string
 	// read returns up to limit items that follow the one with the key after, or the first if that is empty.
 	read  func(ctx context.Context, after string, limit int) ([]T, error)
 	keyOf func(*T) string

@@ -32,6 +32,7 @@ func (s *server) route(router chi.Router) {
 	router.Patch(voucher, s.handle("change_voucher", mayEditVouchers, fewAtATime(s.changeVoucher)))
 	router.Post(voucher+"/void", s.handle("void_voucher", mayEditVouchers, s.voidVoucher))
 	get(voucher+"/events", s.handle("list_events", mayReadHistory, s.listEvents))
+	get(voucher+"/sales", s.handle("list_sales", mayReadReports, s.ifReporting(s.listVoucherSales)))
 	get(voucher+"/status", s.handle("get_status", mayMonitor, s.voucherStatus))
 	get("/v1/status", s.handle("get_status", mayMonitor, s.status))
 
@@ -49,6 +50,8 @@ func (s *server) route(router chi.Router) {
 
 	router.Post("/v1/redemptions", s.handle("redeem_code", mayRedeemByCode, s.redeemCode))
 	router.Post("/v1/redemptions/check", s.handle("check_code", mayRedeemByCode, s.checkCode))
+
+	get("/v1/reports/settlement", s.handle("get_settlement", mayReadReports, s.ifReporting(s.getSettlement)))
 }
 
 // notFound routes a path that ends in a slash again without it, and otherwise answers 404.

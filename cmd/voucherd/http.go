@@ -25,7 +25,7 @@ const drainTimeout = 8 * time.Second
 func (c *serveCommand) apiConfig(s *stores, service *ordering.Service, monitor api.Monitor, logger zerolog.Logger) api.Config {
 	config := api.Config{
 		Sales: service, Reports: s.postgres, History: history.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
-		Codes:  projector.CodeIndex{Store: s.postgres, Log: s.log},
+		Codes: projector.CodeIndex{Store: s.postgres, Log: s.log}, SalesReports: s.postgres,
 		Logger: logger, Auth: c.auth(), Timezone: c.Timezone.zone, ProbesOnly: !slices.Contains(c.Roles, roleAPI),
 	}
 	for _, origin := range c.CORSOrigin {

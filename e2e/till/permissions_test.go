@@ -146,6 +146,9 @@ var rules = map[string]rule{
 		roles: "buyer backend " + readers, otherBuyer: "forbidden", otherShop: emptyList,
 		prepare: paidOrder, query: "?voucher_id={voucher}&expand=voucher", fromPostgres: true,
 	},
+
+	"GET " + aVoucher + "/sales": {roles: "backend " + readers, otherShop: "forbidden", prepare: paidOrder, fromPostgres: true},
+	"GET /v1/reports/settlement": {roles: "backend " + readers, otherShop: emptyList, prepare: paidOrder, query: "?shop_id=A", fromPostgres: true},
 }
 
 func TestEveryRouteHasARule(t *testing.T) {

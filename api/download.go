@@ -1,0 +1,57 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// download is a private reply of any length, without pages. It holds back a piece's worth, so that a
+// short one is sent whole or else as an error.
+type download struct {
+	c        *call
+	logger   *zerolog.Logger
+	header   map[string]string
+	unsent   []byte
+	hasBegun bool
+}
+
+func (s *server) beginDownload(c *call, header map[string]string, opening string) *download {
+	return &download{c: c, logger: &s.sampledLogger, header: header, unsent: []byte(opening)}
+}
+
+// add reports whether the client takes more.
+func (d *download) add(piece []byte) bool {
+	d.unsent = append(d.unsent, piece...)
+	return len(d.unsent) < pieceBytes || d.flush()
+}
+
+func (d *download) finish(closing string) {
+	d.unsent = append(d.unsent, closing...)
+	d.flush()
+}
+
+func (d *download) flush() bool {
+	if !d.hasBegun {
+		d.hasBegun = true
+		d.c.keepPrivate()
+		for name, value := range d.header {
+			d.c.w.Header().Set(name, value)
+		}
+	}
+	_ = http.NewResponseController(d.c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout)) // Else the server's own holds.
+	takesMore := d.c.sendPiece(d.unsent)
+	d.unsent = d.unsent[:0]
+	return takesMore
+}
+
+// fail returns err if that can still be the answer. Otherwise it breaks the connection, so that the
+// client sees that the reply is incomplete.
+func (d *download) fail(err error) error {
+	if !d.hasBegun {
+		return err
+	}
+	d.logger.Warn().Err(problemOf(err).cause).Str("request_id", d.c.id).Msg("a report was cut off")
+	panic(http.ErrAbortHandler)
+}

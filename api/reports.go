@@ -1,0 +1,44 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"voucherd/internal/sales"
+	"voucherd/internal/timetext"
+)
+
+// SalesReports adds up the read model's sales, which may be behind or down.
+type SalesReports interface {
+	Settlement(ctx context.Context, query sales.SettlementQuery) ([]sales.Settlement, error)
+	VoucherSales(ctx context.Context, query sales.PeriodQuery) ([]sales.Period, error)
+}
+
+// ifReporting wraps a handler that needs [Config.SalesReports].
+func (s *server) ifReporting(handler func(*call) error) func(*call) error {
+	if s.SalesReports != nil {
+		return handler
+	}
+	return func(*call) error { return &problem{code: codeNotFound, detail: "this server has no reports of sales"} }
+}
+
+// lostPlusOfZone matches an offset, or a name such as Etc/GMT+5, whose + has become a space.
+var lostPlusOfZone = regexp.MustCompile(`(^|GMT) (\d)`)
+
+// reportZone reads the parameter timezone.
+func (s *server) reportZone(text string) (*time.Location, error) {
+	if strings.TrimSpace(text) == "" {
+		return cmp.Or(s.Timezone, time.UTC), nil
+	}
+	zone, err := timetext.ParseZone(lostPlusOfZone.ReplaceAllString(text, "$1+$2"))
+	if err != nil {
+		return nil, invalid("timezone %v", err)
+	}
+	if zone == time.Local {
+		return nil, invalid("timezone must name a zone such as Asia/Shanghai, since Local may differ between instances")
+	}
+	return zone, nil
+}
