@@ -73,6 +73,8 @@ type Config struct {
 	Codes Codes
 	// SalesReports may be nil. Settlement and a voucher's sales are then not found.
 	SalesReports SalesReports
+	// Feed may be nil. GET /v1/events is then unavailable.
+	Feed Feed
 	// StaffRevoked lists the names whose staff tokens are refused.
 	StaffRevoked []string
 	// Timezone is where a time without an offset is read. If nil, such a time is refused.

@@ -37,6 +37,7 @@ var (
 	mayReadPrivate  = &permission{roles: []role{backend, viewer, support, merchant}}
 	mayEditVouchers = &permission{roles: []role{merchant}}
 	mayReadHistory  = &permission{roles: []role{viewer, support, merchant}}
+	mayReadFeed     = &permission{roles: []role{backend}}
 	mayReadReports  = &permission{roles: []role{backend, viewer, support, merchant}}
 	mayMonitor      = &permission{roles: []role{viewer, support, merchant}, allShops: true}
 

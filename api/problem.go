@@ -19,6 +19,7 @@ const (
 	codeCodeNotFound     = "code_not_found"
 	codeNotFound         = "not_found"
 	codeMethodNotAllowed = "method_not_allowed"
+	codeCursorExpired    = "cursor_expired"
 	codeTooLarge         = "too_large"
 	codeInternal         = "internal"
 	codeUnavailable      = "unavailable"
@@ -49,6 +50,7 @@ var statusOf = map[string]int{
 	string(domain.RedemptionUndone): http.StatusConflict,
 	string(domain.TooManyUndos):     http.StatusConflict,
 	string(domain.VersionMismatch):  http.StatusPreconditionFailed,
+	codeCursorExpired:               http.StatusGone,
 	codeTooLarge:                    http.StatusRequestEntityTooLarge,
 	string(domain.RateLimited):      http.StatusTooManyRequests,
 	codeInternal:                    http.StatusInternalServerError,

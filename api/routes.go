@@ -51,6 +51,7 @@ func (s *server) route(router chi.Router) {
 	router.Post("/v1/redemptions", s.handle("redeem_code", mayRedeemByCode, s.redeemCode))
 	router.Post("/v1/redemptions/check", s.handle("check_code", mayRedeemByCode, s.checkCode))
 
+	get("/v1/events", s.handle("read_feed", mayReadFeed, s.readFeed))
 	get("/v1/reports/settlement", s.handle("get_settlement", mayReadReports, s.ifReporting(s.getSettlement)))
 }
 

@@ -73,6 +73,7 @@ func BenchmarkSale(b *testing.B) {
 	}
 	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
 	b.Run("lapse", func(b *testing.B) { measureLapse(b, f) })
+	b.Run("webhooks", func(b *testing.B) { measureDrain(b, f) })
 	b.Run("filters", func(b *testing.B) { measureFilters(b, f) })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
 	fmt.Println(tables(f, versus))

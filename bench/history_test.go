@@ -34,6 +34,10 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 		f.add(b, name, "replay-"+megabytes, peak())
 	}
 
+	if len(f[name+" feed-"+eventsPerSecond]) == 0 { // Once is enough.
+		measureFollowing(b, f, name, d, orders)
+	}
+
 	gate := d.Redis(d.RedisURL)
 	usedBytes := func() float64 {
 		info, err := redisconn.Info(b.Context(), gate, "memory")

@@ -104,6 +104,12 @@ func tables(f figures, versus *comparison) string {
 	row("100,000 orders lapse at once", "under 10 s", sprintf("%.1f", f.median("lapse", seconds)), f.median("lapse", seconds) < 10, "")
 	row("Filters at 1,000,000 orders", "no sequential scan", sprintf("%.0f", f.median("filters", scans)), f.median("filters", scans) == 0,
 		sprintf("the slowest takes %.1f ms", f.median("filters", millis)))
+	drain, beside := f.median("webhooks", eventsPerSecond), f.median("dead-endpoint", "ratio")
+	row("Webhooks to a receiver that takes 50 ms", "1,000 a second", sprintf("%.0f", drain), drain >= 1000, "")
+	row("Selling beside a dead endpoint", "0.95 of the rate without", sprintf("%.2f", beside), beside >= 0.95, "")
+	few, many := f.median("hundred-thousand", "dead-"+megabytes), f.median("million", "dead-"+megabytes)
+	row("Memory with 1,000,000 webhooks behind", "at most 1.1 times that with 100,000", sprintf("%.2f", many/few), many <= 1.1*few, sprintf("%.0f and %.0f MB", many, few))
+	ratio("The feed of 1,000,000 events", f.median("million", "feed-"+eventsPerSecond), selling, 3, "times the selling rate")
 	ratio("Replay of 100,000 events", f.median("hundred-thousand", replay), selling, 3, "times the selling rate")
 	ratio("Replay of 1,000,000 events", f.median("million", replay), selling, 3, "times the selling rate")
 	below("Memory of the replay of 100,000", f.median("hundred-thousand", replayMemory), 200, "MB")

@@ -62,6 +62,7 @@ func scenarios(t tools) []scenario {
 			_, i := startVoucherd(b, rig.JetStream, 1, plentiful)
 			f.add(b, name, answered, wrk(b, load{url: i.URL, tokens: t.tokens}).accepted())
 		}},
+		{"dead-endpoint", measureDeadEndpoint},
 		{"lone-order", measureLoneOrder},
 		{"hundred-thousand", func(b *testing.B, f figures, name string) { measureHistory(b, f, name, 100_000, 1) }},
 	}

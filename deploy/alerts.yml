@@ -107,3 +107,23 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Unpaid orders are not being expired, so their units cannot be sold again.
+
+      - alert: VoucherdWebhooksBehind
+        expr: max by (endpoint) (voucherd_webhook_oldest_waiting_seconds) > 300
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: Events have waited over five minutes for {{ $labels.endpoint }}.
+
+      - alert: VoucherdWebhooksParked
+        expr: max by (endpoint) (voucherd_webhook_parked_events) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.endpoint }} keeps refusing some events."
+
+      - alert: VoucherdWebhooksStopped
+        expr: max by (endpoint) (voucherd_webhook_stopped) > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: Nothing is sent to {{ $labels.endpoint }} until an operator decides.

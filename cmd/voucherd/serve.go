@@ -93,7 +93,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 	if err := how.persist(ctx, func() error { return hooks.Announce(ctx) }); err != nil {
 		return fmt.Errorf("cannot note in the log where the webhooks begin: %w", err)
 	}
-	handler, err := api.NewHandler(working, c.apiConfig(s, service, monitor, logger))
+	handler, err := api.NewHandler(working, c.apiConfig(ctx.Done(), s, service, monitor, logger))
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ func (r *run) checkAftermath(found *violations) {
 	_, wrong := audit(r.loss.mendAnswers(r.operations()), log, checkerPatience)
 	*found = append(append(*found, wrong...), unsettled...)
 
+	r.awaitWebhooks(found)
 	r.runTool(found, "reconcile", "--deep")
 	r.runTool(found, "log", "verify")
 	r.checkNothingHalted(found)

@@ -188,6 +188,7 @@ const (
 	outOfTime       rule = "validity ignored"
 	leftOpen        rule = "order left open"
 	notInLog        rule = "not in the log"
+	wrongWebhook    rule = "wrong webhook"
 	unasked         rule = "unasked change"
 	wrongAnswer     rule = "wrong answer"
 	halted          rule = "halted"

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 )
 
-var sections = []string{"Seeds", "Faults", "Operations", "Crowd"}
+var sections = []string{"Seeds", "Faults", "Operations", "Webhooks", "Crowd"}
 
 // summary counts by section, row and target.
 type summary struct {
@@ -39,6 +39,13 @@ func (s *summary) addRun(target string, r *run) {
 	for name, n := range r.tally.all() {
 		s.count("Crowd", string(name), target, n)
 	}
+	ids := map[string]bool{}
+	for _, hook := range r.receiver.Accepted() {
+		ids[hook.ID] = true
+	}
+	s.count("Webhooks", "accepted", target, len(ids))
+	s.count("Webhooks", "accepted again", target, len(r.receiver.Accepted())-len(ids))
+	s.count("Webhooks", "failed", target, r.receiver.Tries()-len(r.receiver.Accepted()))
 	for _, o := range r.operations() {
 		row := o.Outcome
 		if row == ok {

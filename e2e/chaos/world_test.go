@@ -13,6 +13,7 @@ import (
 
 	"voucherd/internal/devstack"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/receiver"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -28,6 +29,7 @@ type world struct {
 	gate, postgres *server
 	logs           []*server
 	instances      []*instance
+	receiver       *receiver.Receiver
 
 	gateClient redis.UniversalClient
 	// snapshots are the gate's, oldest first, under its lock.
@@ -67,7 +69,7 @@ type detours map[store]func(address string) string
 
 // newWorld starts everything.
 func newWorld(t *testing.T, target string, via detours) *world {
-	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}}
+	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}, receiver: newFlakyReceiver(t)}
 	w.Deployment = &rig.Deployment{T: t, Broker: rig.JetStream, RedisURL: w.gate.URL(), PostgresURL: w.postgres.URL(), Dir: t.TempDir()}
 	switch target {
 	case rig.JetStream:
@@ -140,7 +142,7 @@ func (w *world) startInstance(via detours) {
 	proxied := *w.Deployment
 	proxied.RedisURL, proxied.LogURL, proxied.PostgresURL = through(theGate, w.gate), through(theLog, w.logs...), through(thePostgres, w.postgres)
 	// The reconciler runs often, to give it every chance to halt a voucher wrongly.
-	i.Instance = proxied.Prepare("--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))
+	i.Instance = proxied.Prepare(w.receiver.Flags("--webhook-types", everyType, "--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))...)
 	i.scraper = rig.NewClient(w.T, i.URL)
 	i.scraper.HTTP.Timeout = holdLimit / 2
 	i.Start()

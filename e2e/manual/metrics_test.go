@@ -10,6 +10,7 @@ import (
 
 	"voucherd/internal/loadtest"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/receiver"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -33,7 +34,7 @@ func TestAlertsAreValidFireAndHaveARunbookEntry(t *testing.T) {
 
 func TestALoadtestOnTwoInstancesShowsInTheMetrics(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
-		first, second := d.Serve("--reconcile-every", "200ms"), d.Serve("--roles", "api")
+		first, second := d.Serve("--reconcile-every", "200ms"), d.Serve(receiver.New(t).Flags("--roles", "api,webhooks")...)
 		flags := []string{"loadtest", "--url", first.URL, "--url", second.URL + "/", "--stock", "40", "--users", "120", "--connections", "8", "--json"}
 		if refused := rig.Run(t, "", append(flags, "--admin-key", "wrong")...); refused.Exit != 2 || !strings.Contains(refused.Stderr, "unauthenticated") {
 			t.Fatalf("with a wrong key: exit %d\n%s", refused.Exit, refused)

@@ -148,6 +148,7 @@ var rules = map[string]rule{
 	},
 
 	"GET " + aVoucher + "/sales": {roles: "backend " + readers, otherShop: "forbidden", prepare: paidOrder, fromPostgres: true},
+	"GET /v1/events":             {roles: "backend"},
 	"GET /v1/reports/settlement": {roles: "backend " + readers, otherShop: emptyList, prepare: paidOrder, query: "?shop_id=A", fromPostgres: true},
 }
 

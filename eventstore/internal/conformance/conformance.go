@@ -50,6 +50,8 @@ func Run(t *testing.T, start func(*testing.T) Broker) {
 		"a newer format stops readers":        (*suite).newerFormat,
 		"a crash loses nothing":               (*suite).crash,
 		"identity and the import flag":        (*suite).identity,
+		"notes are kept by name":              (*suite).notes,
+		"a time gives a position":             (*suite).positionsByTime,
 		"a stamp is for one log":              (*suite).stamps,
 		"a feed resumes where it is told":     (*suite).feedResumes,
 		"a feed notices a lost consumer":      (*suite).feedLosesConsumer,
