@@ -23,6 +23,8 @@ func (s *server) beginDownload(c *call, header map[string]string, opening string
 
 // add reports whether the client takes more.
 func (d *download) add(piece []byte) bool {
+	// Also while nothing is sent, since a deadline that has passed cannot be extended.
+	_ = http.NewResponseController(d.c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout))
 	d.unsent = append(d.unsent, piece...)
 	return len(d.unsent) < pieceBytes || d.flush()
 }
@@ -40,7 +42,6 @@ func (d *download) flush() bool {
 			d.c.w.Header().Set(name, value)
 		}
 	}
-	_ = http.NewResponseController(d.c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout)) // Else the server's own holds.
 	takesMore := d.c.sendPiece(d.unsent)
 	d.unsent = d.unsent[:0]
 	return takesMore

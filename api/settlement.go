@@ -43,10 +43,9 @@ func (s *server) getSettlement(c *call) error {
 	}
 	reply := s.beginDownload(c, format.header, format.opening)
 	for _, day := range days {
-		reader := s.accountsOf(day, shopID).reader("", math.MaxInt, func(item *sales.Settlement) ([]byte, error) {
-			return format.encode(day.Date.Format(time.DateOnly), item)
-		})
-		for isFirst := true; isFirst || !reader.done(); isFirst = false {
+		date := day.Date.Format(time.DateOnly)
+		reader := s.accountsOf(day, shopID).reader("", math.MaxInt, func(item *sales.Settlement) ([]byte, error) { return format.encode(date, item) })
+		for more := true; more; more = !reader.done() {
 			piece, err := reader.next(c)
 			if err != nil {
 				return reply.fail(err)

@@ -35,7 +35,7 @@ type voucherChange struct {
 	applied, termsChanged bool
 	// createdAt is set if the batch has the voucher's first event.
 	createdAt domain.Time
-	// ordersRepriced says that a repair has replaced terms which the rows of orders have copied.
+	// ordersRepriced says that a repair has replaced terms which the rows of orders and sales have copied.
 	ordersRepriced bool
 	// placed are new rows, and moved are changes to rows of earlier batches.
 	placed []*orderChange
