@@ -30,7 +30,8 @@ func TestReplayGivesTheSameRowsAfterEverythingElseIsLost(t *testing.T) {
 		testkit.Eventually(t, "the order to expire", func() bool { return get(api, "/v1/orders/"+lapsing).Get("status") == "expired" })
 		d.AwaitProjected("sale")
 		before := allRows(t, db)
-		equal(t, "rows", strings.Count(before, "\n")+1, 10)
+		salesRows := strings.Count(before, "sales (") // Their number depends on when a minute has ended.
+		equal(t, "rows beside the sales", strings.Count(before, "\n")+1-salesRows, 10)
 
 		api.Kill()
 		execute(t, db, `DROP SCHEMA voucherd CASCADE`)
