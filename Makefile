@@ -27,7 +27,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test chaos bench compare dist lint check-api check-compose
+.PHONY: help build run test chaos bench compare dist lint check-api check-client check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -66,6 +66,9 @@ lint: ## Run go vet, golangci-lint with the import rules, and the console's lint
 
 check-api: ## Fail if an exported Go name of the last release has broken
 	scripts/check-api.sh $(APIDIFF_VERSION)
+
+check-client: ## Lint openapi.yaml, generate a TypeScript client from it, and compile examples/typescript
+	scripts/check-client.sh
 
 check-compose: ## Validate docker-compose.yml; needs no Docker engine
 	scripts/check-compose.sh

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"voucherd/domain"
 )
 
@@ -15,7 +17,7 @@ func TestEveryEventTypeHasASubjectASchemaAndALineInTheDocs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	inSchema := loadDocument(t).Components.Schemas["Event"].Value.Properties["type"].Value.Enum
+	schemas := loadDocument(t).Components.Schemas
 	taken := map[string]bool{domain.EventType("").Subject(): true}
 	for _, eventType := range domain.EventTypes() {
 		subject := eventType.Subject()
@@ -23,13 +25,28 @@ func TestEveryEventTypeHasASubjectASchemaAndALineInTheDocs(t *testing.T) {
 			t.Errorf("%s needs a subject of its own, and has %q", eventType, subject)
 		}
 		taken[subject] = true
-		if !slices.Contains(inSchema, any(string(eventType))) {
-			t.Errorf("%s is not in the schema Event of openapi.yaml", eventType)
+		if !slices.Contains(schemas["EventType"].Value.Enum, any(string(eventType))) {
+			t.Errorf("%s is not in the schema EventType of openapi.yaml", eventType)
+		}
+		own := "#/components/schemas/" + string(eventType)
+		if !refersTo(schemas["Event"].Value.OneOf, own) || schemas["Event"].Value.Discriminator.Mapping[string(eventType)].Ref != own {
+			t.Errorf("%s is not in both the oneOf and the mapping of the schema Event", eventType)
+		}
+		var delivered openapi3.SchemaRefs
+		for _, body := range schemas["WebhookBody"].Value.AllOf[1].Value.OneOf {
+			delivered = append(delivered, body.Value.Properties["data"])
+		}
+		if !refersTo(delivered, own) {
+			t.Errorf("%s is not in the schema WebhookBody", eventType)
 		}
 		if line := "| `" + string(eventType) + "` | `" + subject + "` |"; !strings.Contains(string(page), line) {
 			t.Errorf("docs/events.md has no line %s", line)
 		}
 	}
+}
+
+func refersTo(schemas openapi3.SchemaRefs, target string) bool {
+	return slices.ContainsFunc(schemas, func(schema *openapi3.SchemaRef) bool { return schema.Ref == target })
 }
 
 func TestEveryClosingStatusHasItsTimeInTheSchemaAndTheCSV(t *testing.T) {

@@ -14,11 +14,18 @@ info:
 
     A POST or PATCH takes no query parameters. It refuses one that asks for something else than
     the command does, such as `quantity=3`, and ignores others, such as a cache-buster.
+
+    Webhooks are under `x-webhooks`, since OpenAPI 3.0 has no `webhooks`. Their body is the schema `WebhookBody`.
+servers:
+  - url: /
+    description: The instance that serves this document.
 tags:
-  - name: vouchers
-  - name: orders
-  - name: redemptions
-  - name: operations
+  - {name: vouchers, description: "What is on sale, and on which terms."}
+  - {name: orders, description: "Buying a unit, and the steps that follow."}
+  - {name: redemptions, description: Codes at the till.}
+  - {name: events, description: Following the log from another program.}
+  - {name: reports, description: "Sums from Postgres, which may be moments behind."}
+  - {name: operations, description: The health of a deployment.}
 
 paths:
   /v1/vouchers:
@@ -232,6 +239,37 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/EventPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/sales:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: listVoucherSales
+      tags: [reports]
+      summary: Count a voucher's sales over time
+      description: |
+        Staff roles: viewer, support, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - name: step
+          in: query
+          description: The time that one item spans.
+          schema: {$ref: "#/components/schemas/SalesStep"}
+        - $ref: "#/components/parameters/Timezone"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page from Postgres, which may be moments behind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SalesPage"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -677,6 +715,85 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/events:
+    get:
+      operationId: readFeed
+      tags: [events]
+      summary: Follow the events of all vouchers
+      description: |
+        The events come as they are stored, in the log's order. Without `cursor` and `since`, the feed begins at the log's start.
+      security: [{serviceKey: []}, {adminKey: []}]
+      parameters:
+        - name: cursor
+          in: query
+          description: The `next` of the page before. It replaces `since`.
+          schema: {type: string}
+        - name: since
+          in: query
+          description: Begin at this time.
+          schema: {$ref: "#/components/schemas/Time"}
+        - name: types
+          in: query
+          description: Only events of these types.
+          explode: false
+          schema:
+            type: array
+            items: {$ref: "#/components/schemas/EventType"}
+        - name: wait
+          in: query
+          description: How long to hold an empty answer for an event to come, up to `15s`.
+          schema: {type: string, example: 10s}
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: One page. It may be short or empty though more follows.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FeedPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "410": {$ref: "#/components/responses/CursorExpired"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/reports/settlement:
+    get:
+      operationId: getSettlement
+      tags: [reports]
+      summary: Sum payments, refunds and redemptions by day, shop and currency
+      description: |
+        A report spans at most 366 days. The staff of a shop get only that shop's figures.
+        Staff roles: viewer, support, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - name: shop_id
+          in: query
+          description: Only this shop's figures.
+          schema: {type: string}
+        - name: from
+          in: query
+          description: The first day, by default 30 days before `to`.
+          schema: {$ref: "#/components/schemas/Day"}
+        - name: to
+          in: query
+          description: The last day, which is included. By default today.
+          schema: {$ref: "#/components/schemas/Day"}
+        - $ref: "#/components/parameters/Timezone"
+      responses:
+        "200":
+          description: The report from Postgres, which may be moments behind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Settlement"}
+            text/csv:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/time:
     get:
       operationId: getTime
@@ -778,6 +895,49 @@ paths:
               schema: {type: object}
         "500": {$ref: "#/components/responses/Internal"}
 
+x-webhooks:
+  event:
+    post:
+      operationId: receiveEvent
+      tags: [events]
+      summary: Receive an event
+      description: |
+        voucherd sends this to each `--webhook-url`, by the Standard Webhooks specification. Check the signature before you
+        read the body. An event arrives at least once.
+      security: []
+      parameters:
+        - name: webhook-id
+          in: header
+          required: true
+          description: The same for an event for good, so it tells a repeat.
+          schema: {type: string}
+        - name: webhook-timestamp
+          in: header
+          required: true
+          description: The time of this attempt, in seconds since 1970.
+          schema: {type: string, pattern: "^[0-9]+$"}
+        - name: webhook-signature
+          in: header
+          required: true
+          description: "`v1,` and the HMAC-SHA256 of `ID.TIMESTAMP.BODY` in base64. Spaces separate several signatures."
+          schema: {type: string}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/WebhookBody"}
+      responses:
+        "2XX":
+          description: The event is accepted.
+        "410":
+          description: The endpoint is disabled.
+        default:
+          description: The event is sent again later. A redirect is not followed.
+          headers:
+            Retry-After:
+              description: How long voucherd is to wait before that.
+              schema: {type: string}
+
 components:
   securitySchemes:
     buyerToken:
@@ -855,6 +1015,11 @@ components:
       in: query
       description: Adds `voucher` to each order. Not for CSV.
       schema: {type: string, enum: [voucher]}
+    Timezone:
+      name: timezone
+      in: query
+      description: Where days begin, as an IANA name or an offset such as `+05:30`. By default the server's `--timezone`, or else UTC.
+      schema: {type: string, example: Asia/Kolkata}
     Limit:
       name: limit
       in: query
@@ -941,6 +1106,15 @@ components:
                   code:
                     enum: [already_ordered, paused, not_started, ended, sold_out, voucher_exists, stock_below_sold, has_orders,
                       wrong_status, not_valid_yet, other_payment, redemption_undone, too_many_undos]
+    CursorExpired:
+      description: The cursor is of another log, as after a restore. Begin again without it, and skip the versions that you have handled.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties:
+                  code: {enum: [cursor_expired]}
     VersionMismatch:
       description: The terms have changed since the ETag in `If-Match` was read.
       content:
@@ -1006,6 +1180,7 @@ components:
       maxLength: 128
       description: Opaque. Up to 128 bytes of UTF-8 without control characters.
     Time: {type: string, format: date-time}
+    Day: {type: string, format: date, example: "2026-12-01"}
     OptionalTime: {type: string, format: date-time, nullable: true}
     Money:
       type: integer
@@ -1279,72 +1454,290 @@ components:
               type: string
               enum: [not_valid_yet, redeemed, lapsed, refunded]
               description: Why it is not redeemable.
+
+    EventType:
+      type: string
+      enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderUnredeemed,
+        OrderLapsed, OrderRefunded, VoucherRepaired, OrderRestated]
     Event:
+      description: One fact in a voucher's history, as the log stores it. A later release may add types.
+      oneOf:
+        - $ref: "#/components/schemas/VoucherCreated"
+        - $ref: "#/components/schemas/VoucherChanged"
+        - $ref: "#/components/schemas/VoucherOrdered"
+        - $ref: "#/components/schemas/OrderPaid"
+        - $ref: "#/components/schemas/OrderCancelled"
+        - $ref: "#/components/schemas/OrderExpired"
+        - $ref: "#/components/schemas/OrderRedeemed"
+        - $ref: "#/components/schemas/OrderUnredeemed"
+        - $ref: "#/components/schemas/OrderLapsed"
+        - $ref: "#/components/schemas/OrderRefunded"
+        - $ref: "#/components/schemas/VoucherRepaired"
+        - $ref: "#/components/schemas/OrderRestated"
+      discriminator:
+        propertyName: type
+        mapping:
+          VoucherCreated: "#/components/schemas/VoucherCreated"
+          VoucherChanged: "#/components/schemas/VoucherChanged"
+          VoucherOrdered: "#/components/schemas/VoucherOrdered"
+          OrderPaid: "#/components/schemas/OrderPaid"
+          OrderCancelled: "#/components/schemas/OrderCancelled"
+          OrderExpired: "#/components/schemas/OrderExpired"
+          OrderRedeemed: "#/components/schemas/OrderRedeemed"
+          OrderUnredeemed: "#/components/schemas/OrderUnredeemed"
+          OrderLapsed: "#/components/schemas/OrderLapsed"
+          OrderRefunded: "#/components/schemas/OrderRefunded"
+          VoucherRepaired: "#/components/schemas/VoucherRepaired"
+          OrderRestated: "#/components/schemas/OrderRestated"
+    EventHeader:
       type: object
-      description: Events of the first release lack `actor`, `shop_id`, `amount` and `currency`.
-      required: [format, type, voucher_id, version, remaining, at, command_id]
+      description: What every event has. Events of the first release lack `actor`.
+      required: [format, voucher_id, version, remaining, at, command_id]
       properties:
         format: {type: integer, minimum: 1}
-        type:
-          type: string
-          enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderRefunded,
-            OrderLapsed, OrderUnredeemed, VoucherRepaired, OrderRestated]
         voucher_id: {$ref: "#/components/schemas/VoucherID"}
         version: {type: integer, format: int64, minimum: 1}
         remaining: {$ref: "#/components/schemas/Count"}
         at: {$ref: "#/components/schemas/Time"}
         command_id: {$ref: "#/components/schemas/ID"}
         actor: {$ref: "#/components/schemas/Actor"}
-        order_id: {$ref: "#/components/schemas/ID"}
-        user_id: {$ref: "#/components/schemas/UserID"}
-        shop_id: {type: string}
-        amount: {$ref: "#/components/schemas/Money"}
-        currency: {type: string}
-        pay_by: {$ref: "#/components/schemas/Time"}
-        code: {$ref: "#/components/schemas/Code"}
-        use_by: {type: string, format: date-time, description: "In an OrderLapsed, when the order's validity ended."}
-        was: {type: string, enum: [lapsed], description: Marks the OrderRefunded of a lapsed order.}
-        idempotency_key: {type: string}
-        reference: {type: string}
-        reason: {type: string}
-        terms: {$ref: "#/components/schemas/Terms"}
-        repair:
-          type: object
-          description: The versions that a VoucherRepaired passes over, and how many more events belong to it.
-          required: [followed_by]
+    OrderEventHeader:
+      description: What every event of an order has. Events of the first release lack `shop_id`, `amount` and `currency`.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [order_id, user_id]
           properties:
-            passes_from: {type: integer, format: int64, minimum: 1}
-            passes_to: {type: integer, format: int64, minimum: 1}
-            followed_by: {type: integer, format: int64, minimum: 0}
-        restatement:
-          type: object
-          description: The state that an OrderRestated gives its order, with the original times.
-          required: [status, created_at]
+            order_id: {$ref: "#/components/schemas/ID"}
+            user_id: {$ref: "#/components/schemas/UserID"}
+            shop_id: {type: string}
+            amount: {$ref: "#/components/schemas/Money"}
+            currency: {type: string}
+    VoucherCreated:
+      description: A voucher exists.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, terms]
           properties:
-            was: {type: string, description: The status before this event. Absent if the log lacked the order.}
-            status: {type: string}
-            created_at: {$ref: "#/components/schemas/Time"}
-            paid_at: {$ref: "#/components/schemas/Time"}
-            payment_reference: {type: string}
-            closed_at: {$ref: "#/components/schemas/Time"}
-            closing_reference: {type: string}
+            type: {type: string, enum: [VoucherCreated]}
+            terms: {$ref: "#/components/schemas/Terms"}
+    VoucherChanged:
+      description: The terms have changed, or the sale was voided.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, terms]
+          properties:
+            type: {type: string, enum: [VoucherChanged]}
+            terms: {$ref: "#/components/schemas/Terms"}
+            reason: {type: string}
+    VoucherOrdered:
+      description: A buyer has one unit, unpaid.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [VoucherOrdered]}
+            pay_by: {$ref: "#/components/schemas/Time"}
+            idempotency_key: {type: string}
+    OrderPaid:
+      description: An unpaid order was paid.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderPaid]}
+            reference: {type: string}
             code: {$ref: "#/components/schemas/Code"}
-            redeemed_by: {$ref: "#/components/schemas/Actor"}
-            lapsed_at: {$ref: "#/components/schemas/Time"}
-            use_by: {$ref: "#/components/schemas/Time"}
-            undos:
-              type: array
-              description: The redemptions that were undone, oldest first.
-              items:
-                type: object
-                required: [redeemed_at, undone_at]
-                properties:
-                  reference: {type: string}
-                  redeemed_by: {$ref: "#/components/schemas/Actor"}
-                  redeemed_at: {$ref: "#/components/schemas/Time"}
-                  undone_at: {$ref: "#/components/schemas/Time"}
-                  redemption_id: {$ref: "#/components/schemas/ID"}
-                  undo_id: {$ref: "#/components/schemas/ID"}
+    OrderCancelled:
+      description: An unpaid order was cancelled, and its unit is free.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderCancelled]}
+            reference: {type: string}
+    OrderExpired:
+      description: An order was not paid in time, and its unit is free.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderExpired]}
+    OrderRedeemed:
+      description: A paid order was spent.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderRedeemed]}
+            reference: {type: string}
+    OrderUnredeemed:
+      description: A redemption was undone, and the order is paid again.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderUnredeemed]}
+            reference: {type: string, description: That of the redemption.}
+            reason: {type: string}
+    OrderLapsed:
+      description: A paid order was not spent in time. It keeps its unit.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type, use_by]
+          properties:
+            type: {type: string, enum: [OrderLapsed]}
+            use_by: {type: string, format: date-time, description: When the order's validity ended.}
+    OrderRefunded:
+      description: A paid or lapsed order was refunded, and its unit is free.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [OrderRefunded]}
+            reference: {type: string}
+            was: {type: string, enum: [lapsed], description: Marks the refund of a lapsed order.}
+    VoucherRepaired:
+      description: A repair after a loss begins.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, terms, repair]
+          properties:
+            type: {type: string, enum: [VoucherRepaired]}
+            terms: {$ref: "#/components/schemas/Terms"}
+            reason: {type: string}
+            repair: {$ref: "#/components/schemas/Repair"}
+    OrderRestated:
+      description: A repair gives an order its lost state back. It is no new order or payment.
+      allOf:
+        - $ref: "#/components/schemas/OrderEventHeader"
+        - type: object
+          required: [type, restatement]
+          properties:
+            type: {type: string, enum: [OrderRestated]}
+            restatement: {$ref: "#/components/schemas/Restatement"}
+            pay_by: {$ref: "#/components/schemas/Time"}
+            idempotency_key: {type: string}
+    Repair:
+      type: object
+      description: The versions that a VoucherRepaired passes over, and how many more events belong to it.
+      required: [followed_by]
+      properties:
+        passes_from: {type: integer, format: int64, minimum: 1}
+        passes_to: {type: integer, format: int64, minimum: 1}
+        followed_by: {type: integer, format: int64, minimum: 0}
+    Restatement:
+      type: object
+      description: The state that an OrderRestated gives its order, with the original times.
+      required: [status, created_at]
+      properties:
+        was:
+          description: The status before this event. Absent if the log lacked the order.
+          allOf:
+            - $ref: "#/components/schemas/OrderStatus"
+        status: {$ref: "#/components/schemas/OrderStatus"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        paid_at: {$ref: "#/components/schemas/Time"}
+        payment_reference: {type: string}
+        closed_at: {$ref: "#/components/schemas/Time"}
+        closing_reference: {type: string}
+        code: {$ref: "#/components/schemas/Code"}
+        redeemed_by: {$ref: "#/components/schemas/Actor"}
+        lapsed_at: {$ref: "#/components/schemas/Time"}
+        use_by: {$ref: "#/components/schemas/Time"}
+        undos:
+          type: array
+          description: The redemptions that were undone, oldest first.
+          items:
+            type: object
+            required: [redeemed_at, undone_at]
+            properties:
+              reference: {type: string}
+              redeemed_by: {$ref: "#/components/schemas/Actor"}
+              redeemed_at: {$ref: "#/components/schemas/Time"}
+              undone_at: {$ref: "#/components/schemas/Time"}
+              redemption_id: {$ref: "#/components/schemas/ID"}
+              undo_id: {$ref: "#/components/schemas/ID"}
+    WebhookBody:
+      description: "`data` is the stored event. `type` repeats its type, and `timestamp` its `at`."
+      allOf:
+        - type: object
+          required: [timestamp]
+          properties:
+            timestamp: {$ref: "#/components/schemas/Time"}
+        - oneOf:
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [VoucherCreated]}
+                data: {$ref: "#/components/schemas/VoucherCreated"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [VoucherChanged]}
+                data: {$ref: "#/components/schemas/VoucherChanged"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [VoucherOrdered]}
+                data: {$ref: "#/components/schemas/VoucherOrdered"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderPaid]}
+                data: {$ref: "#/components/schemas/OrderPaid"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderCancelled]}
+                data: {$ref: "#/components/schemas/OrderCancelled"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderExpired]}
+                data: {$ref: "#/components/schemas/OrderExpired"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderRedeemed]}
+                data: {$ref: "#/components/schemas/OrderRedeemed"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderUnredeemed]}
+                data: {$ref: "#/components/schemas/OrderUnredeemed"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderLapsed]}
+                data: {$ref: "#/components/schemas/OrderLapsed"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderRefunded]}
+                data: {$ref: "#/components/schemas/OrderRefunded"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [VoucherRepaired]}
+                data: {$ref: "#/components/schemas/VoucherRepaired"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [OrderRestated]}
+                data: {$ref: "#/components/schemas/OrderRestated"}
+
     VoucherPage:
       type: object
       required: [items, next]
@@ -1369,6 +1762,60 @@ components:
           type: array
           items: {$ref: "#/components/schemas/Event"}
         next: {$ref: "#/components/schemas/Next"}
+    FeedPage:
+      type: object
+      required: [items, next]
+      properties:
+        items:
+          type: array
+          items: {$ref: "#/components/schemas/Event"}
+        next: {type: string, description: "The `cursor` to go on with. The feed has no last page, so it is never null."}
+
+    Settlement:
+      type: object
+      required: [timezone, items]
+      properties:
+        timezone: {type: string, description: The zone in which the days are counted.}
+        items:
+          type: array
+          items: {$ref: "#/components/schemas/SettlementDay"}
+    SettlementDay:
+      type: object
+      description: "`paid` is before refunds. An undo is subtracted on its own day, so `redeemed` can be negative."
+      required: [day, shop_id, currency, paid, refunded, redeemed]
+      properties:
+        day: {$ref: "#/components/schemas/Day"}
+        shop_id: {type: string}
+        currency: {type: string}
+        paid: {$ref: "#/components/schemas/Total"}
+        refunded: {$ref: "#/components/schemas/Total"}
+        redeemed: {$ref: "#/components/schemas/Total"}
+    Total:
+      type: object
+      required: [count, amount]
+      properties:
+        count: {type: integer, format: int64}
+        amount: {type: integer, description: "Minor units, such as cents."}
+    SalesStep:
+      type: string
+      enum: [minute, hour, day]
+    SalesPage:
+      type: object
+      required: [step, items, next]
+      properties:
+        step: {$ref: "#/components/schemas/SalesStep"}
+        items:
+          type: array
+          items:
+            type: object
+            required: [at, ordered, paid, refunded, redeemed]
+            properties:
+              at: {type: string, format: date-time, description: When the step begins.}
+              ordered: {type: integer, format: int64, minimum: 0}
+              paid: {type: integer, format: int64, minimum: 0}
+              refunded: {type: integer, format: int64, minimum: 0}
+              redeemed: {type: integer, format: int64, description: "Redemptions less undos, so it can be negative."}
+        next: {$ref: "#/components/schemas/Next"}
 
     Probe:
       type: object
@@ -1379,7 +1826,7 @@ components:
           enum: [ok, ready]
     Status:
       type: object
-      required: [version, stores, projector_lag, last_pass]
+      required: [version, stores, projector_lag, last_pass, webhooks]
       properties:
         version: {type: string}
         stores:
@@ -1412,6 +1859,25 @@ components:
               description: Reports on the first hundred drifting or halted vouchers, as VoucherStatus without `refusals`.
               items: {type: object}
             cursor: {type: string, description: The last idle voucher that has had its turn.}
+        webhooks:
+          type: array
+          nullable: true
+          description: One item for each endpoint, or null while Postgres or the log is down.
+          items: {$ref: "#/components/schemas/WebhookStatus"}
+    WebhookStatus:
+      type: object
+      required: [endpoint, name, state, lag, oldest_waiting, parked, failures, last_error]
+      properties:
+        endpoint: {type: string, description: Its URL without credentials., example: "https://shop.example/hooks"}
+        name: {type: string, example: webhook-1a2b3c4d5e6f7a8b}
+        state:
+          type: string
+          enum: [ok, failing, disabled, lost, unattended]
+        lag: {type: integer, format: int64, minimum: 0, description: How many messages of the log it is behind.}
+        oldest_waiting: {type: string, format: date-time, nullable: true, description: "The time of the oldest event that waits, or null if none does."}
+        parked: {type: integer, format: int64, minimum: 0, description: Events that it has refused again and again while others passed.}
+        failures: {type: integer, format: int64, minimum: 0}
+        last_error: {type: string, description: It may be empty.}
     VoucherStatus:
       type: object
       required: [voucher_id, verdict, log, redis, postgres, findings, outbox, outbox_age_seconds, refusals]

@@ -48,6 +48,9 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 		"/healthz", "/readyz", "/metrics", "/v1/time", "/v1/vouchers?limit=1", "/v1/vouchers?shop_id=1", "/v1/vouchers/xmas", "/v1/vouchers/xmas/status",
 		"/v1/vouchers/xmas/events?after=0", "/v1/vouchers/xmas/orders/" + id, "/v1/vouchers/xmas/orders/" + id + "/events",
 		"/v1/orders", "/v1/orders?voucher_id=xmas&user_id=buyer-2&status=redeemed", "/v1/orders/" + id,
+		"/v1/events", "/v1/events?since=2020-12-25T02:00:00Z&types=OrderPaid,OrderRefunded&wait=1s&limit=1",
+		"/v1/reports/settlement", "/v1/reports/settlement?shop_id=1&from=2020-12-01&to=2020-12-31&timezone=Asia/Kolkata",
+		"/v1/vouchers/xmas/sales", "/v1/vouchers/xmas/sales?step=day&timezone=Asia/Kolkata&limit=1",
 	} {
 		s.get(path, rig.AdminKey).Want(t, "200")
 	}
@@ -59,7 +62,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	s.patch("xmas", `{"pay_value":1}`).Want(t, "invalid_request")
 	s.step("xmas", id, "pay", strings.Repeat("x", 256)).Want(t, "invalid_request")
 	s.get("/v1/orders?limit=1001", rig.AdminKey).Want(t, "invalid_request")
-	for _, path := range []string{"", "/status", "/events", "/orders/1"} {
+	for _, path := range []string{"", "/status", "/events", "/sales", "/orders/1"} {
 		s.get("/v1/vouchers/none"+path, rig.AdminKey).Want(t, "voucher_not_found")
 	}
 	s.get("/v1/vouchers/xmas/orders/1", rig.AdminKey).Want(t, "order_not_found")

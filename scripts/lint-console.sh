@@ -7,11 +7,7 @@ cd "$(dirname "$0")/.."
 tools=scripts/_console
 modules=$tools/node_modules
 
-command -v npm >/dev/null || scripts/require.sh npm
-if ! cmp -s $tools/package-lock.json $modules/.installed-lock.json; then
-	(cd $tools && npm ci --ignore-scripts --no-audit --no-fund)
-	cp $tools/package-lock.json $modules/.installed-lock.json
-fi
+scripts/npm-install.sh $tools
 
 # The types come from the locked uPlot, so the embedded one has to be the same.
 for file in LICENSE dist/uPlot.iife.min.js dist/uPlot.min.css; do

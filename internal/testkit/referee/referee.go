@@ -31,6 +31,8 @@ func New(t testing.TB, documentPath string, next http.RoundTripper) *Referee {
 	t.Helper()
 	document, err := openapi3.NewLoader().LoadFromFile(documentPath)
 	rig.Check(t, err)
+	// The router would match the relative server against whole URLs, find no route, and so let every reply pass.
+	document.Servers = nil
 	router, err := legacy.NewRouter(document)
 	rig.Check(t, err)
 	return &Referee{t: t, next: next, router: router}
