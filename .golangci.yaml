@@ -68,12 +68,18 @@ linters:
             - {pkg: voucherd/eventstore, desc: *own-interfaces}
             - {pkg: database/sql, desc: *own-interfaces}
 
+        examples:
+          files: ["${config-path}/examples/**", "!$test"]
+          deny:
+            - {pkg: voucherd, desc: an example has to work when it is copied out of this module}
+
         nats:
           files:
             - $all
             - "!$test"
             - "!${config-path}/eventstore/jetstream/**" # the adapter
             - "!${config-path}/internal/devstack/**" # embeds the server
+            - "!${config-path}/examples/**" # read the log as a user would
             - "!${config-path}/bench/**" # measures the stores directly
             - "!${config-path}/internal/testkit/rig/**" # looks behind the API, and does damage
           deny:
@@ -84,6 +90,7 @@ linters:
             - $all
             - "!$test"
             - "!${config-path}/projector/**" # owns the read model
+            - "!${config-path}/examples/**" # keep tables of their own
             - "!${config-path}/internal/devstack/**" # waits for the server to answer
             - "!${config-path}/internal/testkit/**" # makes a database for each test, and looks into it
             - "!${config-path}/bench/**" # measures the stores directly
