@@ -254,12 +254,13 @@ paths:
       tags: [reports]
       summary: Count a voucher's sales over time
       description: |
+        The oldest step comes first, and one in which nothing happened is left out.
         Staff roles: viewer, support, merchant.
       security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
       parameters:
         - name: step
           in: query
-          description: The time that one item spans.
+          description: The time that one item spans, a minute if not given.
           schema: {$ref: "#/components/schemas/SalesStep"}
         - $ref: "#/components/parameters/Timezone"
         - $ref: "#/components/parameters/Limit"
@@ -1795,7 +1796,7 @@ components:
       required: [count, amount]
       properties:
         count: {type: integer, format: int64}
-        amount: {type: integer, description: "Minor units, such as cents."}
+        amount: {type: integer, description: "Minor units, such as cents. A sum is exact, and can exceed 64 bits."}
     SalesStep:
       type: string
       enum: [minute, hour, day]
