@@ -904,7 +904,7 @@ x-webhooks:
       summary: Receive an event
       description: |
         voucherd sends this to each `--webhook-url`, by the Standard Webhooks specification. Check the signature before you
-        read the body. An event arrives at least once.
+        read the body. An event arrives at least once. `OrderRestated` is sent only if `--webhook-types` names it.
       security: []
       parameters:
         - name: webhook-id
@@ -1108,7 +1108,7 @@ components:
                     enum: [already_ordered, paused, not_started, ended, sold_out, voucher_exists, stock_below_sold, has_orders,
                       wrong_status, not_valid_yet, other_payment, redemption_undone, too_many_undos]
     CursorExpired:
-      description: The cursor is of another log, as after a restore. Begin again without it, and skip the versions that you have handled.
+      description: The cursor is of another log, as after a restore. Ask again with a `since` a little before your last event, and skip the versions that you have handled.
       content:
         application/problem+json:
           schema:
@@ -1874,10 +1874,10 @@ components:
         state:
           type: string
           enum: [ok, failing, disabled, lost, unattended]
-        lag: {type: integer, format: int64, minimum: 0, description: How many messages of the log it is behind.}
-        oldest_waiting: {type: string, format: date-time, nullable: true, description: "The time of the oldest event that waits, or null if none does."}
+        lag: {type: integer, format: int64, minimum: 0, description: "The events that wait for it, and the messages of the log that have not been looked at."}
+        oldest_waiting: {type: string, format: date-time, nullable: true, description: "The time of the oldest event that waits and is not parked, or null."}
         parked: {type: integer, format: int64, minimum: 0, description: Events that it has refused again and again while others passed.}
-        failures: {type: integer, format: int64, minimum: 0}
+        failures: {type: integer, format: int64, minimum: 0, description: The failed tries of the events that wait.}
         last_error: {type: string, description: It may be empty.}
     VoucherStatus:
       type: object
