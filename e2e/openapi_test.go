@@ -42,12 +42,19 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	}
 	s.buy("xmas", buyer(2)).Want(t, "already_ordered")
 	s.step("xmas", id, "cancel").Want(t, "wrong_status")
+	s.flash("coded", 1, `"codes":"generated"`)
+	coded := s.win(t, "coded", buyer(0))
+	code := s.step("coded", coded, "pay", "pay-2").Want(t, "200").Get("code")
+	s.post("/v1/redemptions/check", rig.AdminKey, `{"code":"`+code+`"}`).Want(t, "200")
+	s.post("/v1/redemptions", rig.AdminKey, `{"code":"`+code+`","reference":"receipt-1"}`).Want(t, "200")
+	s.step("coded", coded, "unredeem", "receipt-1").Want(t, "200")
+	s.post("/v1/vouchers/coded/void", rig.AdminKey, `{"reason":"closed"}`).Want(t, "200")
 	d.AwaitProjected("xmas")
 	testkit.Eventually(t, "a pass of the reconciler", func() bool { return s.get("/v1/status", rig.AdminKey).Get("last_pass") != "null" })
 	for _, path := range []string{
 		"/healthz", "/readyz", "/metrics", "/v1/time", "/v1/vouchers?limit=1", "/v1/vouchers?shop_id=1", "/v1/vouchers/xmas", "/v1/vouchers/xmas/status",
 		"/v1/vouchers/xmas/events?after=0", "/v1/vouchers/xmas/orders/" + id, "/v1/vouchers/xmas/orders/" + id + "/events",
-		"/v1/orders", "/v1/orders?voucher_id=xmas&user_id=buyer-2&status=redeemed", "/v1/orders/" + id,
+		"/v1/orders", "/v1/orders?voucher_id=xmas&user_id=buyer-2&status=redeemed", "/v1/orders/" + id, "/v1/users/buyer-2/orders",
 		"/v1/events", "/v1/events?since=2020-12-25T02:00:00Z&types=OrderPaid,OrderRefunded&wait=1s&limit=1",
 		"/v1/reports/settlement", "/v1/reports/settlement?shop_id=1&from=2020-12-01&to=2020-12-31&timezone=Asia/Kolkata",
 		"/v1/vouchers/xmas/sales", "/v1/vouchers/xmas/sales?step=day&timezone=Asia/Kolkata&limit=1",
