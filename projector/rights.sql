@@ -13,7 +13,7 @@ WITH live AS (
     SELECT name, string_agg(privilege, ', ') AS lacking
     FROM tables, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege
     WHERE NOT has_table_privilege(oid, privilege) AND (
-        is_projected
+        is_projected OR relname LIKE 'webhook\_%'
         OR relname = 'subscriptions' AND privilege <> 'DELETE'
         OR relname = 'migrations' AND privilege = 'SELECT')
     GROUP BY name

@@ -178,19 +178,8 @@ func (s *spanFlag) UnmarshalText(text []byte) error {
 type zoneFlag struct{ zone *time.Location }
 
 func (z *zoneFlag) UnmarshalText(text []byte) (err error) {
-	name := strings.TrimSpace(string(text))
-	if offset, err := time.Parse("-07:00", name); err == nil {
-		_, seconds := offset.Zone()
-		z.zone = time.FixedZone(name, seconds)
-		return nil
-	}
-	if strings.EqualFold(name, "utc") {
-		name = "UTC"
-	}
-	if z.zone, err = time.LoadLocation(name); err != nil || name == "" {
-		return fmt.Errorf("%q is no time zone: use a name such as Asia/Shanghai or UTC, or an offset such as +08:00", name)
-	}
-	return nil
+	z.zone, err = timetext.ParseZone(string(text))
+	return err
 }
 
 type originFlag string
