@@ -37,7 +37,7 @@ func (s *server) reportZone(text string) (*time.Location, error) {
 	if err != nil {
 		return nil, invalid("timezone %v", err)
 	}
-	if zone == time.Local {
+	if zone == time.Local || zone.String() == "localtime" {
 		return nil, invalid("timezone must name a zone such as Asia/Shanghai, since Local may differ between instances")
 	}
 	return zone, nil

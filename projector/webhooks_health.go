@@ -7,15 +7,15 @@ import (
 	"voucherd/internal/webhooks"
 )
 
-func (w webhookTables) ReportFailures(ctx context.Context, name string, failures int, lastError string) (webhooks.State, error) {
-	return getOrNone[webhooks.State](ctx, w.Store, `
+func (w webhookTables) ReportFailures(ctx context.Context, name string, failures int, lastError string) (webhooks.Standing, error) {
+	return getOrNone[webhooks.Standing](ctx, w.Store, `
 		WITH reported AS (UPDATE voucherd.webhook_endpoints SET failures = $2, last_error = $3
 			WHERE name = $1 AND (failures, last_error) <> ($2, $3))
-		SELECT state FROM voucherd.webhook_endpoints WHERE name = $1`, name, failures, lastError)
+		`+selectStanding, name, failures, lastError)
 }
 
 func (w webhookTables) Disable(ctx context.Context, name string) error {
-	_, err := w.db.ExecContext(ctx, `UPDATE voucherd.webhook_endpoints SET state = 'disabled' WHERE name = $1`, name)
+	_, err := w.db.ExecContext(ctx, `UPDATE voucherd.webhook_endpoints SET state = 'disabled' WHERE name = $1 AND state = 'ok'`, name)
 	return err
 }
 

@@ -20,8 +20,11 @@ func (s *Store) Webhooks() webhooks.Store { return webhookTables{subscriptions{s
 
 type webhookTables struct{ subscriptions }
 
-func (w webhookTables) State(ctx context.Context, name string) (webhooks.State, error) {
-	return getOrNone[webhooks.State](ctx, w.Store, `SELECT state FROM voucherd.webhook_endpoints WHERE name = $1`, name)
+// The columns have the names of the fields, in lower case.
+const selectStanding = `SELECT state, owed_from AS owedfrom, rewinds FROM voucherd.webhook_endpoints WHERE name = $1`
+
+func (w webhookTables) Standing(ctx context.Context, name string) (webhooks.Standing, error) {
+	return getOrNone[webhooks.Standing](ctx, w.Store, selectStanding, name)
 }
 
 func (w webhookTables) BegunEmptyAt(ctx context.Context) (domain.Time, error) {
@@ -29,41 +32,47 @@ func (w webhookTables) BegunEmptyAt(ctx context.Context) (domain.Time, error) {
 	return domain.Time(begun), err
 }
 
-const insertEndpoint = `INSERT INTO voucherd.webhook_endpoints (name, label, state) VALUES ($1, $2, $3) ON CONFLICT (name) `
-
-func (w webhookTables) DeclareLost(ctx context.Context, endpoint webhooks.Endpoint) error {
-	_, err := w.db.ExecContext(ctx, insertEndpoint+"DO NOTHING", endpoint.Name, endpoint.Label, webhooks.Lost)
-	return err
+func (w webhookTables) DeclareLost(ctx context.Context, endpoint webhooks.Endpoint, from subscription.Checkpoint) error {
+	return w.advance(ctx, endpoint.Name, failIfLocked, from, subscription.NoCheckpoint, func(tx *sqlx.Tx) error {
+		return replaceProgress(ctx, tx, endpoint, webhooks.Lost, webhooks.Progress{})
+	})
 }
 
 func (w webhookTables) Begin(ctx context.Context, endpoint webhooks.Endpoint, from subscription.Checkpoint, progress webhooks.Progress) error {
 	return w.advance(ctx, endpoint.Name, failIfLocked, from, progress.Checkpoint, func(tx *sqlx.Tx) error {
-		return replaceMarks(pgconn.LongWork(ctx), tx, endpoint, progress.Marks)
+		return replaceProgress(pgconn.LongWork(ctx), tx, endpoint, webhooks.OK, progress)
 	})
 }
 
-func (w webhookTables) Rewind(ctx context.Context, endpoint webhooks.Endpoint, progress webhooks.Progress) error {
+func (w webhookTables) Rewind(ctx context.Context, endpoint webhooks.Endpoint, progress webhooks.Progress, since domain.Time) error {
 	ctx = pgconn.LongWork(ctx)
 	return w.transact(ctx, nil, func(tx *sqlx.Tx) error {
 		if _, err := lockCheckpoint(ctx, tx, endpoint.Name, waitIfLocked); err != nil {
 			return err
 		}
-		if err := replaceMarks(ctx, tx, endpoint, progress.Marks); err != nil {
+		if err := replaceProgress(ctx, tx, endpoint, webhooks.OK, progress); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM voucherd.webhook_queue WHERE endpoint = $1 AND parked_at IS NULL AND at >= $2`, endpoint.Name, since.UTC())
+		if err != nil {
 			return err
 		}
 		return storeCheckpoint(ctx, tx, endpoint.Name, progress.Checkpoint)
 	})
 }
 
-// replaceMarks also adds the endpoint, or enables it.
-func replaceMarks(ctx context.Context, tx *sqlx.Tx, endpoint webhooks.Endpoint, marks webhooks.Marks) error {
-	if _, err := tx.ExecContext(ctx, insertEndpoint+"DO UPDATE SET state = excluded.state", endpoint.Name, endpoint.Label, webhooks.OK); err != nil {
+// replaceProgress adds the endpoint if it is not known. It leaves the checkpoint to its caller.
+func replaceProgress(ctx context.Context, tx *sqlx.Tx, endpoint webhooks.Endpoint, state webhooks.State, progress webhooks.Progress) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO voucherd.webhook_endpoints AS e (name, label, state, owed_from) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (name) DO UPDATE SET state = excluded.state, owed_from = excluded.owed_from, rewinds = e.rewinds + 1`,
+		endpoint.Name, endpoint.Label, state, progress.OwedFrom.UTC())
+	if err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM voucherd.webhook_marks WHERE endpoint = $1`, endpoint.Name); err != nil {
 		return err
 	}
-	return writeWebhookMarks(ctx, tx, endpoint.Name, marks)
+	return writeWebhookMarks(ctx, tx, endpoint.Name, progress.Marks)
 }
 
 func writeWebhookMarks(ctx context.Context, tx *sqlx.Tx, name string, marks webhooks.Marks) error {
@@ -99,14 +108,18 @@ func (w webhookTables) MoveCheckpoint(ctx context.Context, name string, from, to
 	return w.advance(ctx, name, failIfLocked, from, to, func(*sqlx.Tx) error { return nil })
 }
 
-func (w webhookTables) Enqueue(ctx context.Context, name string, batch subscription.Batch, pick func(webhooks.Marks) []webhooks.Message) error {
+func (w webhookTables) Enqueue(ctx context.Context, name string, batch subscription.Batch, pick func(webhooks.Marks) ([]webhooks.Message, error)) error {
 	voucherIDs := arrayOf(batch.Records, func(record eventstore.Record) string { return record.VoucherID() })
 	return w.advance(ctx, name, failIfLocked, batch.From, batch.To, func(tx *sqlx.Tx) error {
 		marks, err := readWebhookMarks(ctx, tx, "endpoint = $1 AND voucher_id = ANY($2)", name, voucherIDs)
 		if err != nil {
 			return err
 		}
-		if err := insertMessages(ctx, tx, name, pick(marks)); err != nil {
+		messages, err := pick(marks)
+		if err != nil {
+			return err
+		}
+		if err := insertMessages(ctx, tx, name, messages); err != nil {
 			return err
 		}
 		return writeWebhookMarks(ctx, tx, name, marks)

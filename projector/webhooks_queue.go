@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 
 	"voucherd/domain"
 	"voucherd/internal/webhooks"
@@ -52,7 +51,9 @@ func (w webhookTables) Queued(ctx context.Context, name string, after int64) ([]
 }
 
 func (w webhookTables) Settle(ctx context.Context, name string, outcomes webhooks.Outcomes, retryAfter time.Duration) error {
-	_, err := w.db.ExecContext(ctx, `DELETE FROM voucherd.webhook_queue WHERE endpoint = $1 AND id = ANY($2)`, name, pq.StringArray(outcomes.Done))
+	_, err := w.db.ExecContext(ctx, `DELETE FROM voucherd.webhook_queue WHERE endpoint = $1 AND id = ANY($2) AND place = ANY($3)`, name,
+		arrayOf(outcomes.Done, func(m webhooks.Message) string { return m.ID }),
+		arrayOf(outcomes.Done, func(m webhooks.Message) int64 { return m.Place }))
 	if err != nil || len(outcomes.Parked) == 0 {
 		return err
 	}

@@ -3,18 +3,13 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/rs/zerolog"
 
-	"voucherd/domain"
-	"voucherd/internal/timetext"
 	"voucherd/internal/webhooks"
 )
 
@@ -82,7 +77,7 @@ func (c *webhooksStatusCommand) read(ctx context.Context, logger zerolog.Logger)
 
 var stateAdvice = map[webhooks.State]string{
 	webhooks.Disabled:   "has answered 410 Gone. Once it works again, `voucherd webhooks resend --since now` goes on where it stopped.",
-	webhooks.Lost:       "has lost its progress. Run `voucherd webhooks resend --since TIME`, with a time up to which it surely has every event.",
+	webhooks.Lost:       "has lost its progress. Run `voucherd webhooks resend --since TIME --webhook-url URL`, with a time up to which it surely has every event.",
 	webhooks.Unattended: "has no instance with the role webhooks and its --webhook-url.",
 }
 
@@ -108,100 +103,4 @@ func printEndpoints(reports []endpointReport) error {
 		}
 	}
 	return table.Flush()
-}
-
-type webhooksResendCommand struct {
-	Since      string   `placeholder:"TIME|now" xor:"what" required:"" help:"Send every event from this moment on."`
-	Parked     bool     `xor:"what" required:"" help:"Send only the parked events."`
-	WebhookURL []string `placeholder:"URL" name:"webhook-url" sep:" " help:"The endpoint; repeat it for several. Default: all that Postgres knows."`
-	Timezone   zoneFlag `placeholder:"ZONE" help:"Where a --since without an offset is read."`
-	toolFlags
-}
-
-func (*webhooksResendCommand) Help() string {
-	return `It never skips an event that an endpoint is still owed. It only notes what is due, and the running instances send it.
-
-Examples:
-
-	voucherd webhooks resend --data ./sale --parked
-	voucherd webhooks resend --data ./sale --since 2026-12-25T10:00:00+08:00 --webhook-url https://shop.example/hooks`
-}
-
-func (c *webhooksResendCommand) since() (domain.Time, error) {
-	if c.Parked {
-		return 0, nil
-	}
-	if strings.EqualFold(strings.TrimSpace(c.Since), "now") {
-		return domain.TimeOf(time.Now()), nil
-	}
-	moment, err := timetext.Parse(c.Since, c.Timezone.zone)
-	switch {
-	case errors.Is(err, timetext.ErrNoOffset):
-		return 0, fmt.Errorf("--since: %w; add one such as +08:00 or Z, or set --timezone", err)
-	case err != nil:
-		return 0, fmt.Errorf("--since: %w", err)
-	case time.Until(moment) > time.Minute:
-		return 0, fmt.Errorf("--since: %s is in the future", domain.TimeOf(moment))
-	}
-	return domain.TimeOf(moment), nil
-}
-
-func (c *webhooksResendCommand) Run(ctx context.Context, logger zerolog.Logger) error {
-	since, err := c.since()
-	if err != nil {
-		return err
-	}
-	named, err := parseEndpoints(c.WebhookURL)
-	if err != nil {
-		return err
-	}
-	s, _, err := c.openAll(ctx, opening{logger: logger})
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	store := s.postgres.Webhooks()
-	known, err := store.Statuses(ctx)
-	if err != nil {
-		return err
-	}
-	chosen, err := chooseEndpoints(known, named)
-	for i := 0; i < len(chosen) && err == nil; i++ {
-		if c.Parked {
-			err = resendParked(ctx, store, chosen[i])
-		} else if err = webhooks.Resend(ctx, store, s.log, webhooks.Endpoint{Name: chosen[i].Name, Label: chosen[i].Label}, since); err == nil {
-			fmt.Printf("%s gets every event from %s on.\n", chosen[i].Label, since.UTC().Format(time.RFC3339))
-		}
-	}
-	return err
-}
-
-// chooseEndpoints refuses a URL that is not known, since a mistyped one would seem to have worked.
-func chooseEndpoints(known []webhooks.Status, named []webhooks.Endpoint) (chosen []webhooks.Status, err error) {
-	const advice = "start an instance with its --webhook-url first; `voucherd webhooks status` lists those that it knows"
-	if len(known) == 0 {
-		return nil, errors.New("the database knows no endpoint: " + advice)
-	}
-	if len(named) == 0 {
-		return known, nil
-	}
-	for _, endpoint := range named {
-		at := slices.IndexFunc(known, func(status webhooks.Status) bool { return status.Name == endpoint.Name })
-		if at < 0 {
-			return nil, fmt.Errorf("--webhook-url: the database does not know %s: %s", endpoint.Label, advice)
-		}
-		chosen = append(chosen, known[at])
-	}
-	return chosen, nil
-}
-
-func resendParked(ctx context.Context, store webhooks.Store, endpoint webhooks.Status) error {
-	if endpoint.State == webhooks.Lost {
-		return fmt.Errorf("%s %s", endpoint.Label, stateAdvice[webhooks.Lost])
-	}
-	count, err := store.RetryParked(ctx, endpoint.Name, 0)
-	if err == nil {
-		fmt.Printf("%s gets its parked events again: %d.\n", endpoint.Label, count)
-	}
-	return err
 }

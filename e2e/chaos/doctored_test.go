@@ -200,7 +200,7 @@ func TestCheckerThatRunsOutOfTimeFails(t *testing.T) {
 }
 
 func TestRunInWhichLittleHappenedFails(t *testing.T) {
-	oneOfEach := append(soundEvidence().history, &operation{Action: refund, Outcome: ok}, &operation{Action: patch, Outcome: ok})
+	oneOfEach := slices.Concat(soundEvidence().history, []*operation{{Action: refund, Outcome: ok}, {Action: patch, Outcome: ok}})
 	aboutCodes := []*operation{
 		{Action: order, Voucher: free.id, Outcome: ok},
 		{Action: redeem, Till: "x", Outcome: ok},

@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -159,20 +160,55 @@ func TestLostProgressIsSaidAndWaitsForAResend(t *testing.T) {
 				api.AwaitLogs(t, "voucherd webhooks resend --since")
 				rig.Mentions(t, d.MustRun(1, "webhooks", "status").Stdout, "has lost its progress")
 				d.MustRun(1, "webhooks", "resend", "--parked")
+				d.MustRun(1, "webhooks", "resend", "--since", "now") // It may be meant for another endpoint.
 				equal(t, "requests while it is lost", r.Tries(), tries)
 
-				d.MustRun(0, "webhooks", "resend", "--since", parseTime(t, latest.Event.At).Add(time.Microsecond).Format(time.RFC3339Nano))
+				d.MustRun(0, "webhooks", "resend", "--since", latest.Event.At.Add(time.Microsecond).Format(time.RFC3339Nano))
 				equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
 			})
 		})
 	}
 }
 
-func parseTime(t *testing.T, text string) time.Time {
-	t.Helper()
-	moment, err := time.Parse(time.RFC3339, text)
-	rig.Check(t, err)
-	return moment
+func TestHistoryThatIsImportedAfterTheFirstStartIsNotMailedInSilence(t *testing.T) {
+	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+		sample, err := filepath.Abs("../maintenance/testdata/format1/export.jsonl")
+		rig.Check(t, err)
+		r := receiver.New(t)
+		api := d.Serve(r.Flags()...)
+		awaitRest(t, api, r)
+		api.Stop()
+		d.MustRun(0, "log", "import", sample)
+
+		api = d.Serve(r.Flags()...)
+		awaitState(t, api, r, "lost")
+		equal(t, "requests", r.Tries(), 0)
+		d.MustRun(0, "webhooks", "resend", "--since", "2025-11-11T03:00:00Z")
+		wanted := slices.DeleteFunc(stored(d), func(event string) bool { return !strings.Contains(event, `"at":"2025-11-11T03:`) })
+		equal(t, "repeats", awaitEvents(t, api, r, wanted), 0)
+	})
+}
+
+func TestAResendKeepsTheOrderOfEventsThatWereQueued(t *testing.T) {
+	d, r := alone(t), receiver.New(t)
+	api := d.Serve(r.Flags()...)
+	create(api, "sale")
+	id := rig.Retry(func() rig.Reply { return api.Order("sale", "ann", "key") }).Want(t, "201").Get("id")
+	awaitEvents(t, api, r, stored(d))
+	var orderedAgain atomic.Bool
+	r.Answer(func(hook receiver.Hook, _ http.Header) int {
+		if hook.Type == "VoucherOrdered" {
+			orderedAgain.Store(true)
+		}
+		if hook.Type == "OrderPaid" && !orderedAgain.Load() { // As a receiver would that has lost the order.
+			return http.StatusServiceUnavailable
+		}
+		return http.StatusOK
+	})
+	rig.Retry(func() rig.Reply { return api.Step("sale", id, "pay") }).Want(t, "200")
+	awaitState(t, api, r, "failing")
+	d.MustRun(0, "webhooks", "resend", "--since", "2020-01-01T00:00:00Z")
+	awaitEvents(t, api, r, stored(d))
 }
 
 func TestAnEndpointThatIsAddedWhilePostgresIsDownMissesNothing(t *testing.T) {

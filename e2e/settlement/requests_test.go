@@ -113,6 +113,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		settlementPath + "timezone=Mars/Olympus":         `timezone "Mars/Olympus"`,
 		settlementPath + "timezone=%2B25:00":             `timezone "+25:00"`,
 		settlementPath + "timezone=Asia":                 `timezone "Asia"`,
+		settlementPath + "timezone=%2B24:60":             "timezone",
 		settlementPath + "timezone=Local":                "timezone must name a zone",
 		settlementPath + "shop=A":                        `unknown parameter "shop"`,
 		settlementPath + "limit=5":                       `unknown parameter "limit"`,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -55,7 +56,7 @@ func commit(ctx context.Context, db *sql.DB, events []event, from, to checkpoint
 	}
 	for i := range events {
 		if err := apply(ctx, tx, &events[i]); err != nil {
-			return err
+			return fmt.Errorf("version %d of voucher %s: %w", events[i].Version, events[i].VoucherID, err)
 		}
 	}
 	return tx.Commit()

@@ -26,8 +26,10 @@ type event struct {
 	VoucherID string    `json:"voucher_id"`
 	Version   int64     `json:"version"`
 	At        time.Time `json:"at"`
+	CommandID string    `json:"command_id"`
 
 	OrderID  int64  `json:"order_id,string"`
+	UserID   string `json:"user_id"`
 	ShopID   string `json:"shop_id"`
 	Currency string `json:"currency"`
 	// Amount is nil in the events of the first release, which also lack the shop and the currency.
@@ -65,11 +67,11 @@ func decode(data []byte) (event, error) {
 	if err := json.Unmarshal(data, &e); err != nil {
 		return event{}, err
 	}
-	if header.Format < 1 || !voucherID.MatchString(e.VoucherID) || e.Version < 1 || e.At.IsZero() {
+	if header.Format < 1 || e.Type == "" || !voucherID.MatchString(e.VoucherID) || e.Version < 1 || e.At.IsZero() {
 		return event{}, errors.New("it lacks the header of an event")
 	}
 	// voucherd gives the version of such a message to the next event, so it must not use that version up.
-	hasBody := e.Terms != nil || e.OrderID != 0
+	hasBody := e.CommandID != "" && (e.Terms != nil || e.OrderID != 0 && e.UserID != "")
 	if header.Format == 1 && (!hasBody || !slices.Contains(format1Types, e.Type)) {
 		return event{}, errors.New("format 1 has no such event")
 	}

@@ -53,9 +53,9 @@ func follow(ctx context.Context, broker jetstream.JetStream, db *sql.DB) error {
 			return err
 		}
 		if !isSameLog {
-			// The tables stay: apply skips the versions that it has handled.
-			err := commit(ctx, db, nil, done, checkpoint{})
-			return errors.Join(errors.New("the log was replaced, and is read again from its start"), err)
+			// The tables may hold events that the log has lost, and whose versions it gives out again.
+			_, err := db.ExecContext(ctx, forgetEverything)
+			return errors.Join(errors.New("the log was replaced, so the tables are rebuilt from its start"), err)
 		}
 		if end != done {
 			if err := commit(ctx, db, events, done, end); err != nil {

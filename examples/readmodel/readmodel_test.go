@@ -29,6 +29,7 @@ func TestTheBuiltProgram(t *testing.T) {
 		"goes on after an import":                       goesOnAfterAnImport,
 		"goes on after a recovery":                      goesOnAfterARecovery,
 		"drops the orders that were given up":           dropsWhatWasGivenUp,
+		"forgets a loss that nobody has witnessed":      forgetsAnUnwitnessedLoss,
 		"undoes a restatement that is passed over":      undoesAPassedOverRestatement,
 		"skips what is no new event":                    skipsWhatIsNoNewEvent,
 		"stops at a newer format":                       stopsAtANewerFormat,
@@ -168,16 +169,24 @@ func dropsWhatWasGivenUp(t *testing.T, p *program) {
 	p.wantRevenueOfOrders(3, "tea")
 }
 
+func forgetsAnUnwitnessedLoss(t *testing.T, p *program) {
+	loseEvents(t, p)
+	p.d.FlushGate()
+	p.d.DB().MustExec(`DROP SCHEMA voucherd CASCADE`)
+	sell(t, p.d.Serve(), "tea", "fay", "pay") // Her events get versions that the program has handled.
+	p.wantRevenueOfOrders(3, "tea")
+}
+
 // publish adds an event of the voucher tea by hand, in the given hour of one day.
 func (p *program) publish(format int, eventType string, version, hour int, body string) {
-	p.d.Publish("tea", fmt.Appendf(nil, `{"format":%d,"type":%q,"voucher_id":"tea","version":%d,"at":"2026-12-01T%02d:30:00Z",%s}`,
+	p.d.Publish("tea", fmt.Appendf(nil, `{"format":%d,"type":%q,"voucher_id":"tea","version":%d,"at":"2026-12-01T%02d:30:00Z","command_id":"9",%s}`,
 		format, eventType, version, hour, body))
 }
 
 const (
 	terms  = `"terms":{"shop_id":"A","pay_value":800,"currency":"CNY"}`
-	order1 = `"order_id":"1"`
-	order2 = `"order_id":"2"`
+	order1 = `"order_id":"1","user_id":"ann"`
+	order2 = `"order_id":"2","user_id":"bob"`
 
 	paidAtTen = "A CNY 2026-12-01T10 paid 1/800 refunded 0/0"
 )

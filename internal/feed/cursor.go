@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"time"
 
 	"voucherd/domain"
 	"voucherd/eventstore"
@@ -17,10 +18,23 @@ import (
 type cursor struct {
 	log      string
 	position eventstore.Position
-	// digest is empty until the reader has passed an event.
+	// position and digest are zero until the reader has passed an event.
 	digest string
 	// since is set until the reader has reached that time.
 	since domain.Time
+}
+
+// clockMargin is how far the broker's clock may be behind the gate's before `since` misses an event.
+const clockMargin = time.Hour
+
+// shared is the place without what is one reader's own. Before the first event, its time is one from which
+// the broker has stored all that is wanted: no event is stored before it has happened.
+func (c cursor) shared() cursor {
+	if c.digest != "" {
+		return cursor{log: c.log, position: c.position, digest: c.digest}
+	}
+	earliest := c.since.UTC().Add(-clockMargin).Truncate(time.Hour)
+	return cursor{log: c.log, since: max(domain.TimeOf(earliest), 0)}
 }
 
 func fingerprint(data []byte) string {

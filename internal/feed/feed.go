@@ -22,8 +22,6 @@ const (
 	// A page ends before its limit once it is this long, or has been searched for so long.
 	pageBytes  = 2 << 20
 	searchTime = time.Second
-	// clockMargin is how far the broker's clock may be behind the gate's before `since` misses an event.
-	clockMargin = time.Hour
 )
 
 // ErrExpired means that the log does not hold the event which a cursor names.
@@ -75,9 +73,11 @@ func (f *Feed) Read(ctx context.Context, query Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	r := &reading{Query: query}
-	if r.at, err = f.start(ctx, query, end); err != nil {
-		return Page{}, err
+	r := &reading{Query: query, at: cursor{log: fingerprint([]byte(end.Identity)), since: query.Since}}
+	if query.Cursor != "" {
+		if r.at, err = parseCursor(query.Cursor); err != nil {
+			return Page{}, err
+		}
 	}
 	for {
 		if r.at.log != fingerprint([]byte(end.Identity)) {
@@ -97,27 +97,10 @@ func (f *Feed) Read(ctx context.Context, query Query) (Page, error) {
 	}
 }
 
-// start uses that no event is stored before it has happened.
-func (f *Feed) start(ctx context.Context, query Query, end eventstore.Status) (at cursor, err error) {
-	if query.Cursor != "" {
-		return parseCursor(query.Cursor)
-	}
-	at = cursor{log: fingerprint([]byte(end.Identity)), since: query.Since}
-	if earliest := query.Since.UTC().Add(-clockMargin); earliest.Unix() > 0 {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		at.position, err = f.log.PositionBefore(ctx, earliest)
-	}
-	if end.Last.Before(at.position) {
-		at.position = end.Last
-	}
-	return at, err
-}
-
 // collect goes on until the page is full, the end is reached or the search has had its time.
 func (f *Feed) collect(ctx context.Context, r *reading, end eventstore.Status) error {
 	for began := time.Now(); !r.isFull() && time.Since(began) < searchTime; {
-		events, err := f.segments.after(ctx, r.at, end.Last)
+		events, err := f.segments.after(ctx, r.at, end.Last, r.Limit)
 		if len(events) == 0 {
 			return err
 		}

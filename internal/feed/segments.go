@@ -17,8 +17,8 @@ import (
 
 const (
 	// A segment is far longer than a page, since a read of the log costs most at its start.
-	segmentEvents, segmentBytes = 16_000, 8 << 20
-	keptSegments, keptBytes     = 256, 32 << 20
+	segmentPages, leastEvents, segmentBytes = 16, 1000, 8 << 20
+	keptSegments, keptBytes                 = 256, 32 << 20
 	// keptFor is how long it can go unnoticed that the log has been restored.
 	keptFor     = 5 * time.Second
 	readsAtOnce = 4
@@ -54,7 +54,7 @@ func (s *segment) after(at cursor) ([]event, bool) {
 
 // segments reads the log, and keeps what it has read for a moment.
 type segments struct {
-	log     eventstore.Log
+	log     Log
 	reading singleflight.Group
 	turns   *semaphore.Weighted
 
@@ -63,18 +63,18 @@ type segments struct {
 	kept []*segment
 }
 
-func newSegments(log eventstore.Log) *segments {
+func newSegments(log Log) *segments {
 	return &segments{log: log, turns: semaphore.NewWeighted(readsAtOnce)}
 }
 
 // after returns some of the events behind a cursor. It returns none only if there are none up to end.
-func (s *segments) after(ctx context.Context, at cursor, end eventstore.Position) ([]event, error) {
-	at.since = 0
+func (s *segments) after(ctx context.Context, at cursor, end eventstore.Position, pageSize int) ([]event, error) {
+	at = at.shared()
 	if events, isKnown := s.fromKept(at, end); isKnown {
 		return events, nil
 	}
 	for ctx.Err() == nil {
-		shared, err, _ := s.reading.Do(at.String(), func() (any, error) { return s.read(at, end) })
+		shared, err, _ := s.reading.Do(at.String(), func() (any, error) { return s.read(at, end, max(segmentPages*pageSize, leastEvents)) })
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (s *segments) fromKept(at cursor, end eventstore.Position) (events []event,
 	return nil, false
 }
 
-func (s *segments) read(from cursor, end eventstore.Position) (*segment, error) {
+func (s *segments) read(from cursor, end eventstore.Position, size int) (*segment, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout) // It is no one reader's.
 	defer cancel()
 	if err := s.turns.Acquire(ctx, 1); err != nil {
@@ -108,18 +108,28 @@ func (s *segments) read(from cursor, end eventstore.Position) (*segment, error) 
 	}
 	defer s.turns.Release(1)
 	read := &segment{from: from, through: end}
-	if err := read.fill(ctx, s.log); err != nil {
+	if err := read.fill(ctx, s.log, size); err != nil {
 		return nil, err
 	}
 	s.keep(read)
 	return read, nil
 }
 
-func (s *segment) fill(ctx context.Context, log eventstore.Log) error {
-	start, isChecked, began := s.from.position, s.from.digest == "", time.Now()
-	if isChecked {
-		start = start.Next()
+// start is the position of the cursor's own event, if it has one.
+func (s *segment) start(ctx context.Context, log Log) (eventstore.Position, error) {
+	if s.from.since == 0 {
+		return s.from.position, nil
 	}
+	before, err := log.PositionBefore(ctx, s.from.since.UTC())
+	return before.Next(), err
+}
+
+func (s *segment) fill(ctx context.Context, log Log, size int) error {
+	start, err := s.start(ctx, log)
+	if err != nil {
+		return err
+	}
+	isChecked, began := s.from.digest == "", time.Now()
 	for record, err := range log.Read(ctx, "", start) {
 		switch {
 		case err != nil:
@@ -130,7 +140,7 @@ func (s *segment) fill(ctx context.Context, log eventstore.Log) error {
 			isChecked = true
 		case history.Claim(&record) > 0:
 			s.events, s.bytes = append(s.events, eventOf(&record)), s.bytes+len(record.Data)
-			if len(s.events) == segmentEvents || s.bytes >= segmentBytes || time.Since(began) > searchTime {
+			if len(s.events) == size || s.bytes >= segmentBytes || time.Since(began) > searchTime {
 				s.through = record.Position
 				return nil
 			}

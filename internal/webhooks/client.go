@@ -51,6 +51,10 @@ var busyStatuses = []int{http.StatusRequestTimeout, http.StatusTooManyRequests, 
 // isRefusal says that the receiver itself has seen the message, and not merely that it is away or busy.
 func (r result) isRefusal() bool { return r.status != 0 && !slices.Contains(busyStatuses, r.status) }
 
+func (r result) asksForPatience() bool {
+	return r.status == http.StatusTooManyRequests || r.retryAfter > 0
+}
+
 // client makes single tries at one endpoint.
 type client struct {
 	url     string

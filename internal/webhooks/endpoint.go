@@ -26,7 +26,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		return Endpoint{}, errors.New("it is malformed; characters such as / ? # % in a password must be percent-encoded")
 	case address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
 		return Endpoint{}, errors.New("it must be an HTTP or HTTPS URL, such as https://shop.example/hooks")
-	case strings.Contains(address.EscapedPath()+address.RawQuery+address.Fragment, "@") && address.User == nil:
+	case strings.Contains(address.EscapedPath()+address.RawQuery+address.Fragment, "@"):
 		return Endpoint{}, errors.New("it has an @ behind the host: percent-encode that, or else the characters / ? # in the password")
 	}
 	bare := *address

@@ -46,19 +46,24 @@ func (s *sender) checkIn(ctx context.Context) error {
 	if hasRunOut := !s.leasedAt.IsZero() && time.Since(s.leasedAt) >= lease; !held || hasRunOut {
 		return errStandby
 	}
+	isFirst := s.leasedAt.IsZero()
 	s.leasedAt = askedAt
 	if s.schedule.failures == 0 {
 		s.lastError = ""
 	}
-	state, err := s.Store.ReportFailures(ctx, s.Name, s.schedule.failures, s.lastError)
+	standing, err := s.Store.ReportFailures(ctx, s.Name, s.schedule.failures, s.lastError)
 	switch {
-	case err != nil, state == OK:
+	case err != nil:
 		return err
-	case state == Disabled:
+	case standing.State == Disabled:
 		return errGone
-	default: // The intake reports one that is lost.
+	case standing.State != OK: // The intake reports one that is lost.
+		return errStandby
+	case !isFirst && standing.Rewinds != s.rewinds: // The queue is no longer the one in memory.
 		return errStandby
 	}
+	s.rewinds = standing.Rewinds
+	return nil
 }
 
 func (s *sender) load(ctx context.Context) error {
@@ -89,6 +94,6 @@ func (s *sender) offer(message Message) {
 	if s.Types.includes(message.Type) {
 		s.schedule.add(message)
 	} else {
-		s.outcomes.Done = append(s.outcomes.Done, message.ID)
+		s.outcomes.Done = append(s.outcomes.Done, message)
 	}
 }

@@ -2,8 +2,10 @@ package webhooks
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"voucherd/eventstore"
 	"voucherd/internal/history"
 	"voucherd/internal/subscription"
 )
@@ -32,17 +34,32 @@ func (w *worker) queueHasRoom(ctx context.Context) (bool, error) {
 }
 
 func (w *worker) enqueue(ctx context.Context, batch subscription.Batch) error {
-	return w.Store.Enqueue(ctx, w.Name, batch, func(marks Marks) (messages []Message) {
-		for i := range batch.Records {
-			event, isEvent := history.Header(&batch.Records[i])
-			if !isEvent || marks.covers(&event) {
-				continue
-			}
-			marks.raise(&event)
-			if w.Types.includes(event.Type) {
-				messages = append(messages, messageOf(&event, batch.Records[i].Data))
-			}
+	standing, err := w.Store.Standing(ctx, w.Name)
+	if err != nil {
+		return err
+	}
+	err = w.Store.Enqueue(ctx, w.Name, batch, func(marks Marks) ([]Message, error) { return w.pick(batch.Records, marks, standing.OwedFrom) })
+	if errors.Is(err, errLost) {
+		return w.declareLost(ctx, batch.From)
+	}
+	return err
+}
+
+// pick raises the marks, and returns the messages to queue. A voucher from before the endpoint's time that
+// has no mark has been imported since, and nobody knows how much of it the endpoint has had.
+func (w *worker) pick(records []eventstore.Record, marks Marks, owedFrom time.Time) (messages []Message, err error) {
+	for i := range records {
+		event, isEvent := history.Header(&records[i])
+		if !isEvent || marks.covers(&event) {
+			continue
 		}
-		return messages
-	})
+		if _, hasMark := marks[event.VoucherID]; !hasMark && event.At.UTC().Before(owedFrom) {
+			return nil, errLost
+		}
+		marks.raise(&event)
+		if w.Types.includes(event.Type) {
+			messages = append(messages, messageOf(&event, records[i].Data))
+		}
+	}
+	return messages, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"voucherd/eventstore"
 	"voucherd/internal/history"
@@ -21,7 +22,8 @@ type Log interface {
 
 // note is what the log's server knows of an endpoint.
 type note struct {
-	// Log and Start are the log's identity and its end when the endpoint was first configured.
+	// At is when the endpoint was first configured, and Log and Start are the log's identity and its end then.
+	At    time.Time           `json:"at,omitzero"`
 	Log   string              `json:"log,omitempty"`
 	Start eventstore.Position `json:"start,omitzero"`
 	// InPostgres says that Postgres has had the endpoint's progress.
@@ -38,7 +40,7 @@ func announce(ctx context.Context, log Log, name string) (note, error) {
 	if err := errors.Join(statusErr, noteErr); err != nil || isThere {
 		return found, err
 	}
-	first := note{Log: status.Identity, Start: status.Last}
+	first := note{At: time.Now(), Log: status.Identity, Start: status.Last}
 	return first, writeNote(ctx, log, name, first)
 }
 

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,20 +12,24 @@ import (
 	"voucherd/internal/subscription"
 )
 
-// rebuiltLately is how long after its rebuilding a database is taken to have forgotten the endpoints that it meets.
-const rebuiltLately = 24 * time.Hour
+const (
+	// rebuiltLately is how long after its rebuilding a database is taken to have forgotten the endpoints that it meets.
+	rebuiltLately = 24 * time.Hour
+	// clockMargin is how far the gate's clock, which stamps the events, can be from an instance's.
+	clockMargin = time.Minute
+)
 
 var errLost = errors.New("Postgres does not know how far this endpoint has come, so nothing is sent to it: " + //nolint:staticcheck // Postgres is a name.
-	"run `voucherd webhooks resend --since TIME`, with a time up to which it surely has every event")
+	"run `voucherd webhooks resend --since TIME --webhook-url URL`, with a time up to which it surely has every event")
 
 // findPlace is called when the log does not hold an endpoint's checkpoint.
 func (w *worker) findPlace(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
-	state, err := w.Store.State(ctx, w.Name)
+	standing, err := w.Store.Standing(ctx, w.Name)
 	if err != nil {
 		return search.From, err
 	}
 	var place subscription.Checkpoint
-	switch state { //nolint:exhaustive // The default serves the others.
+	switch standing.State { //nolint:exhaustive // The default serves the others.
 	case Lost:
 		return search.From, errLost
 	case "":
@@ -49,16 +54,22 @@ func (w *worker) begin(ctx context.Context, search subscription.Search) (subscri
 		return search.From, err
 	}
 	if isLost {
-		return search.From, errors.Join(w.Store.DeclareLost(ctx, w.Endpoint), errLost)
+		return search.From, w.declareLost(ctx, search.From)
 	}
 	progress, err := survey(ctx, search, func(position eventstore.Position, _ *domain.Event) bool { return !first.Start.Before(position) })
 	if err == nil {
+		progress.OwedFrom = first.At.Add(-clockMargin)
 		err = w.Store.Begin(ctx, w.Endpoint, search.From, progress)
 	}
 	if err == nil {
 		w.logger.Info().Stringer("after_position", first.Start).Msg("a new endpoint gets the events from when it was first configured; `voucherd webhooks resend --since` sends earlier ones")
 	}
 	return progress.Checkpoint, err
+}
+
+// declareLost always returns an error.
+func (w *worker) declareLost(ctx context.Context, from subscription.Checkpoint) error {
+	return cmp.Or(w.Store.DeclareLost(ctx, w.Endpoint, from), errLost)
 }
 
 // mayBeForgotten also knows the loss of the log and Postgres together, which takes the note with it. It

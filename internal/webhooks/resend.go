@@ -9,10 +9,10 @@ import (
 	"voucherd/internal/subscription"
 )
 
-// Resend has an endpoint get every event from a time on. Earlier events that it is still owed stay
-// owed. It works whether or not an instance is running.
+// Resend has an endpoint get every event from a time on. Earlier events that it is known to be owed
+// stay owed. It works whether or not an instance is running.
 func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since domain.Time) error {
-	state, err := store.State(ctx, endpoint.Name)
+	standing, err := store.Standing(ctx, endpoint.Name)
 	if err != nil {
 		return err
 	}
@@ -25,12 +25,16 @@ func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since 
 		return err
 	}
 	progress, err := survey(ctx, subscription.Search{Log: log, LogIdentity: status.Identity}, func(_ eventstore.Position, event *domain.Event) bool {
-		return event.At < since && (state == Lost || marks.covers(event))
+		return event.At < since && (standing.State == Lost || marks.covers(event))
 	})
 	if err != nil {
 		return err
 	}
-	if err := store.Rewind(ctx, endpoint, progress); err != nil {
+	progress.OwedFrom = since.UTC().Add(-clockMargin)
+	if standing.State != Lost && standing.OwedFrom.Before(progress.OwedFrom) {
+		progress.OwedFrom = standing.OwedFrom
+	}
+	if err := store.Rewind(ctx, endpoint, progress, since); err != nil {
 		return err
 	}
 	if _, err := store.RetryParked(ctx, endpoint.Name, since); err != nil {

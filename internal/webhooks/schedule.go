@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -11,19 +12,19 @@ const (
 	firstDelay, longestDelay = 500 * time.Millisecond, time.Minute
 	// downAfter is how many messages in a row must fail their first try for the endpoint to count as down.
 	downAfter = 8
-	// parkAfter is how often a message must fail while others pass.
-	parkAfter = 5
+	// A message is parked at so many strikes. A refusal is three, and a failure that may be overload is one.
+	parkAt, refusalStrikes = 15, 3
 )
 
 // delivery is a message with what has happened to it.
 type delivery struct {
 	Message
 	failures int
-	// strikes counts the failures that were this message's own.
-	strikes                  int
-	firstTry, lastTry, tryAt time.Time
-	// previousTry is the one before lastTry.
-	previousTry time.Time
+	// strikes weighs the failures that were this message's own.
+	strikes int
+	// Tries are numbered over all messages, in the order in which they were begun.
+	firstTry, previousTry, lastTry int64
+	triedAt, retryAt               time.Time
 	// isProbe says that the last try was made to see whether the endpoint is back.
 	isProbe bool
 }
@@ -49,7 +50,9 @@ type schedule struct {
 	// failures counts the failed tries of the messages that wait.
 	failures int
 
-	lastPass time.Time
+	// tries is the number of the last try, and lastPass the highest that has passed. passedAt is when any last did.
+	tries, lastPass int64
+	passedAt        time.Time
 	// failedInARow counts the messages since then that have failed their first try, and inDoubt says that
 	// one of them was sent only after it. So the endpoint may refuse everything now.
 	failedInARow int
@@ -77,7 +80,7 @@ func (s *schedule) add(message Message) {
 // wake makes ready the messages that have rested long enough.
 func (s *schedule) wake(now time.Time) {
 	s.resting = slices.DeleteFunc(s.resting, func(d *delivery) bool {
-		isDue := !d.tryAt.After(now)
+		isDue := !d.retryAt.After(now)
 		if isDue {
 			s.ready = append(s.ready, d)
 		}
@@ -99,10 +102,12 @@ func (s *schedule) take(now time.Time) *delivery {
 	d := s.ready[0]
 	s.ready = s.ready[1:]
 	s.inFlight++
+	s.tries++
 	if d.failures == 0 {
-		d.firstTry = now
+		d.firstTry = s.tries
 	}
-	d.previousTry, d.lastTry, d.isProbe = d.lastTry, now, s.isDown()
+	d.previousTry, d.lastTry = d.lastTry, s.tries
+	d.triedAt, d.isProbe = now, s.isDown()
 	return d
 }
 
@@ -121,7 +126,7 @@ func (s *schedule) bestProbe() (best int) {
 func (s *schedule) finish(d *delivery, r result, now time.Time) fate {
 	s.inFlight--
 	if r.err == nil {
-		s.notePass(now)
+		s.notePass(d, now)
 		s.remove(d)
 		return delivered
 	}
@@ -132,23 +137,23 @@ func (s *schedule) finish(d *delivery, r result, now time.Time) fate {
 		return stillParked
 	}
 	s.noteFailure(d, now)
-	if s.failsAlone(d, r) {
-		d.strikes++
-	}
-	if d.strikes == parkAfter {
+	d.strikes += s.strikesFor(d, r)
+	if d.strikes >= parkAt {
 		s.remove(d)
 		return parked
 	}
-	d.tryAt = now.Add(delayAfter(d.failures))
+	delay := delayAfter(d.failures)
+	d.retryAt = now.Add(delay - rand.N(delay/4)) // Or those that have failed together would overload the receiver together.
 	s.resting = append(s.resting, d)
 	return retried
 }
 
-func (s *schedule) notePass(now time.Time) {
+func (s *schedule) notePass(d *delivery, now time.Time) {
 	if s.isDown() {
 		s.wake(now.Add(longestDelay)) // They rest for an outage that is over.
 	}
-	s.lastPass, s.failedInARow, s.inDoubt, s.failedProbes = now, 0, false, 0
+	s.lastPass, s.passedAt = max(s.lastPass, d.lastTry), now
+	s.failedInARow, s.inDoubt, s.failedProbes = 0, false, 0
 }
 
 func (s *schedule) noteFailure(d *delivery, now time.Time) {
@@ -156,7 +161,7 @@ func (s *schedule) noteFailure(d *delivery, now time.Time) {
 	d.failures++
 	if d.failures == 1 {
 		s.failedInARow++
-		s.inDoubt = s.inDoubt || d.firstTry.After(s.lastPass)
+		s.inDoubt = s.inDoubt || d.triedAt.After(s.passedAt)
 	}
 	if d.isProbe {
 		s.failedProbes++
@@ -164,18 +169,19 @@ func (s *schedule) noteFailure(d *delivery, now time.Time) {
 	s.probeAt = now.Add(delayAfter(s.failedProbes + 1))
 }
 
-// failsAlone says that a retry has failed though the endpoint works. After the receiver's own refusal it
-// is enough that another message has passed since the first try. Other failures are like those of an
-// outage, so one must have passed since the try before.
-func (s *schedule) failsAlone(d *delivery, r result) bool {
+// strikesFor is zero unless a retry has failed though the endpoint works. After the receiver's own refusal
+// it is enough that a message which was sent after the first try has passed. Other failures are like those
+// of an outage, so one must have passed since the try before.
+func (s *schedule) strikesFor(d *delivery, r result) int {
 	switch {
-	case d.failures == 1, s.inDoubt, s.isDown():
-		return false
-	case r.isRefusal():
-		return s.lastPass.After(d.firstTry)
-	default:
-		return s.lastPass.After(d.previousTry)
+	case d.failures == 1, s.inDoubt, s.isDown(), r.asksForPatience():
+		return 0
+	case r.isRefusal() && s.lastPass > d.firstTry:
+		return refusalStrikes
+	case s.lastPass > d.previousTry:
+		return 1
 	}
+	return 0
 }
 
 // remove lets the next message of the lane go.

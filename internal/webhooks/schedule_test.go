@@ -103,7 +103,7 @@ func TestAnOutageParksNothingAndIsProbedWithGrowingDelays(t *testing.T) {
 			b.queueMany("m", waiting)
 			b.run(time.Hour, always(failure(status)))
 			want(t, "parked", b.parked)
-			if most := mostInFlight + 70*min(waiting, 3); len(b.triedAt) > most || len(b.triedAt) < 60 {
+			if most := mostInFlight + 90*min(waiting, 3); len(b.triedAt) > most || len(b.triedAt) < 60 {
 				t.Fatalf("%d tries in an hour, for %d messages that got %d", len(b.triedAt), waiting, status)
 			}
 			b.run(longestDelay+time.Second, always(result{}))
@@ -128,7 +128,7 @@ func TestAMessageWithoutAnAnswerIsParkedOnlyWhileOthersKeepPassing(t *testing.T)
 	b.queue("bad", "good")
 	b.run(time.Hour, refusing("bad", 0))
 	want(t, "parked in silence", b.parked)
-	for i := range 10 {
+	for i := range 20 {
 		b.queue(fmt.Sprint("good", i))
 		b.run(longestDelay, refusing("bad", 0))
 	}
@@ -162,5 +162,31 @@ func TestAParkedMessageGetsOneTry(t *testing.T) {
 	want(t, "delivered", b.delivered, "a/2")
 	if len(b.triedAt) != 2 {
 		t.Fatalf("%d tries", len(b.triedAt))
+	}
+}
+
+func TestASlowSuccessFromBeforeAnOutageParksNothing(t *testing.T) {
+	b := newBench()
+	b.queue("slow", "a", "b")
+	slow := b.take(b.now)
+	b.run(step, always(failure(http.StatusInternalServerError)))
+	b.finish(slow, result{}, b.now)
+	b.run(time.Hour, always(failure(http.StatusInternalServerError)))
+	want(t, "parked", b.parked)
+}
+
+func TestARateLimitParksNothing(t *testing.T) {
+	b := newBench()
+	b.queueMany("m", 3000)
+	taken := map[int64]int{}
+	b.run(time.Hour, func(string) result {
+		if taken[b.now.Unix()]++; taken[b.now.Unix()] > 20 {
+			return failure(http.StatusTooManyRequests)
+		}
+		return result{}
+	})
+	want(t, "parked", b.parked)
+	if len(b.delivered) != 3000 {
+		t.Fatalf("%d are delivered", len(b.delivered))
 	}
 }

@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	errStandby = errors.New("another instance sends, or the endpoint is not placed yet")
+	errStandby = errors.New("another instance sends, or the endpoint's place is being set")
 	errGone    = errors.New("the endpoint has answered 410 Gone, so nothing is sent to it until `voucherd webhooks resend`")
 )
 
@@ -54,6 +54,8 @@ type sender struct {
 	// leasedAt is when the lease was last asked for, and loaded the last place read from the queue.
 	leasedAt time.Time
 	loaded   int64
+	// rewinds is the endpoint's count when this turn began.
+	rewinds int64
 	// outcomes are not yet in the store.
 	outcomes  Outcomes
 	lastError string
@@ -75,9 +77,11 @@ func (s *sender) run(ctx context.Context) error {
 	}
 	sending, stopSending := context.WithCancel(ctx)
 	defer s.leave(ctx, stopSending)
-	if err := noteInPostgres(ctx, s.Log, s.Name); err != nil { // The queue can be sent without the log.
-		s.logger.Warn().Err(err).Msg("could not note the endpoint in the log's server")
-	}
+	s.requests.Go(func() { // The queue can be sent without the log.
+		if err := noteInPostgres(sending, s.Log, s.Name); err != nil && sending.Err() == nil {
+			s.logger.Warn().Err(err).Msg("could not note the endpoint in the log's server")
+		}
+	})
 	ticker := time.NewTicker(exchangeEvery)
 	defer ticker.Stop()
 	for {
@@ -111,7 +115,7 @@ func (s *sender) finish(ctx context.Context, ended try) error {
 	d := ended.delivery
 	switch s.schedule.finish(d, ended.result, time.Now()) {
 	case delivered:
-		s.outcomes.Done = append(s.outcomes.Done, d.ID)
+		s.outcomes.Done = append(s.outcomes.Done, d.Message)
 		s.meters.Delivered.Inc()
 		return nil
 	case parked:
@@ -147,7 +151,7 @@ func (s *sender) leave(ctx context.Context, stopSending func()) {
 	close(s.tries)
 	for ended := range s.tries {
 		if ended.err == nil {
-			s.outcomes.Done = append(s.outcomes.Done, ended.delivery.ID)
+			s.outcomes.Done = append(s.outcomes.Done, ended.delivery.Message)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

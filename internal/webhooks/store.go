@@ -32,6 +32,16 @@ func (m Marks) raise(event *domain.Event) { m[event.VoucherID] = Mark{event.Vers
 type Progress struct {
 	Checkpoint subscription.Checkpoint
 	Marks      Marks
+	// OwedFrom is the time before which the endpoint expects no voucher that it has no mark of.
+	OwedFrom time.Time
+}
+
+// Standing is what the Store says of an endpoint as a whole. It is zero for one that is not known.
+type Standing struct {
+	State    State
+	OwedFrom time.Time
+	// Rewinds counts the times that its progress has been replaced.
+	Rewinds int64
 }
 
 // State is how an endpoint is doing.
@@ -51,8 +61,8 @@ const (
 
 // Outcomes is what a sender has to write down.
 type Outcomes struct {
-	// Done has the ids of the messages that leave the queue.
-	Done   []string
+	// Done leave the queue, unless they have been queued anew, in another place.
+	Done   []Message
 	Parked []Parked
 }
 
@@ -79,22 +89,22 @@ type Store interface {
 // progressStore is the intake's part. A method with a checkpoint `from` fails as a subscription's Apply
 // does, unless that is still stored.
 type progressStore interface {
-	// State is empty for an endpoint that is not known.
-	State(ctx context.Context, name string) (State, error)
+	Standing(ctx context.Context, name string) (Standing, error)
 	// BegunEmptyAt is when the database got its tables, or zero if it had rows before it knew webhooks.
 	BegunEmptyAt(ctx context.Context) (domain.Time, error)
-	// DeclareLost adds an endpoint in the state Lost, unless it is known.
-	DeclareLost(ctx context.Context, endpoint Endpoint) error
+	// DeclareLost gives an endpoint the state Lost, and takes its checkpoint away.
+	DeclareLost(ctx context.Context, endpoint Endpoint, from subscription.Checkpoint) error
 	// Begin adds an endpoint.
 	Begin(ctx context.Context, endpoint Endpoint, from subscription.Checkpoint, progress Progress) error
-	// Rewind replaces an endpoint's progress, and gives it the state OK.
-	Rewind(ctx context.Context, endpoint Endpoint, progress Progress) error
+	// Rewind replaces an endpoint's progress, and gives it the state OK. It takes the messages from since
+	// on out of the queue, but for parked ones, so that they come again behind their orders' earlier events.
+	Rewind(ctx context.Context, endpoint Endpoint, progress Progress, since domain.Time) error
 
 	Marks(ctx context.Context, name string) (Marks, error)
 	MoveCheckpoint(ctx context.Context, name string, from, to subscription.Checkpoint) error
 	// Enqueue gives pick the marks of the batch's vouchers. It stores them as pick leaves them, the
 	// messages that pick returns and the batch's checkpoint, all at once.
-	Enqueue(ctx context.Context, name string, batch subscription.Batch, pick func(Marks) []Message) error
+	Enqueue(ctx context.Context, name string, batch subscription.Batch, pick func(Marks) ([]Message, error)) error
 	// QueueLength leaves out the parked messages.
 	QueueLength(ctx context.Context, name string) (int, error)
 }
@@ -111,7 +121,7 @@ type queueStore interface {
 	// RetryParked makes due the parked messages from a time on, enables the endpoint unless it is lost,
 	// and returns their number.
 	RetryParked(ctx context.Context, name string, since domain.Time) (int64, error)
-	// ReportFailures stores a sender's health, and returns the endpoint's State.
-	ReportFailures(ctx context.Context, name string, failures int, lastError string) (State, error)
+	// ReportFailures stores a sender's health, and returns the endpoint's standing.
+	ReportFailures(ctx context.Context, name string, failures int, lastError string) (Standing, error)
 	Disable(ctx context.Context, name string) error
 }

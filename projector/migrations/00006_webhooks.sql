@@ -7,6 +7,9 @@ CREATE TABLE voucherd.webhook_endpoints (
     -- The URL, without anything that may be secret.
     label      text NOT NULL,
     state      text NOT NULL,
+    -- A voucher that is older and has no mark shows that events have been imported.
+    owed_from  timestamptz NOT NULL DEFAULT 'epoch',
+    rewinds    bigint NOT NULL DEFAULT 0,
     failures   bigint NOT NULL DEFAULT 0,
     last_error text NOT NULL DEFAULT '',
     CONSTRAINT webhook_endpoints_pkey PRIMARY KEY (name),

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
@@ -20,19 +21,21 @@ var Secret = "whsec_" + base64.StdEncoding.EncodeToString([]byte("the webhook se
 
 // Hook is one request.
 type Hook struct {
-	ID, Type, Timestamp string
-	Data                json.RawMessage
-	Event               Event         `json:"-"`
-	Request             *http.Request `json:"-"`
+	ID, Type  string
+	Timestamp time.Time
+	Data      json.RawMessage
+	Event     Event         `json:"-"`
+	Request   *http.Request `json:"-"`
 }
 
 // Event is what tests need of a hook's data.
 type Event struct {
-	Type, At string
-	Version  int64
-	Voucher  string `json:"voucher_id"`
-	Order    string `json:"order_id"`
-	User     string `json:"user_id"`
+	Type    string
+	At      time.Time
+	Version int64
+	Voucher string `json:"voucher_id"`
+	Order   string `json:"order_id"`
+	User    string `json:"user_id"`
 }
 
 // Answer returns the status for a hook, and may set headers or take its time. Zero breaks the connection.
@@ -122,7 +125,7 @@ func (r *Receiver) check(request *http.Request, body []byte) Hook {
 		r.t.Errorf("the webhook %s is not genuine: %v", hook.ID, err)
 	}
 	isJSON := json.Unmarshal(body, &hook) == nil && json.Unmarshal(hook.Data, &hook.Event) == nil
-	if !isJSON || hook.Type != hook.Event.Type || hook.Timestamp != hook.Event.At || request.Header.Get("Content-Type") != "application/json" {
+	if !isJSON || hook.Type != hook.Event.Type || !hook.Timestamp.Equal(hook.Event.At) || request.Header.Get("Content-Type") != "application/json" {
 		r.t.Errorf("the webhook %s has the body %s", hook.ID, body)
 	}
 	return hook
