@@ -15,6 +15,8 @@ type Bounds struct {
 	LeastSold, MostSold int64
 	// BeforeFirstOrder says that any order ends them, even one that has given its unit back.
 	BeforeFirstOrder bool
+	// WhileUnpaid says that they end once no order is unpaid.
+	WhileUnpaid bool
 }
 
 // circumstances are the clock and the units sold. A rule only asks questions about them, and each

@@ -43,7 +43,8 @@ func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: StockBelowSold, DependsOn: s.TakenVersion}, nil
 	case changesPrice && s.Orders > 0:
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, nil
-	case endsVoid && s.Unpaid > 0: // A voided sale is paused, so the count cannot rise before this is written.
+	case endsVoid && s.Unpaid > 0: // A voided sale is paused, so the count can only fall.
+		given.bounds.WhileUnpaid = true
 		return Answer{Outcome: HasOrders, DependsOn: s.TermsVersion}, nil
 	}
 	given.bounds.BeforeFirstOrder = changesPrice

@@ -78,8 +78,12 @@ end
 -- The counters that this call has moved.
 local counted = {}
 
+local function counter(name)
+  return gate[name] or tonumber(redis.call('HGET', GATE, name))
+end
+
 local function add_to_counter(name, amount)
-  gate[name] = (gate[name] or tonumber(redis.call('HGET', GATE, name))) + amount
+  gate[name] = counter(name) + amount
   counted[name] = true
 end
 

@@ -17,6 +17,7 @@ type plan struct {
 	LeastSold        int64    `json:"least_sold"`
 	MostSold         int64    `json:"most_sold"`
 	BeforeFirstOrder bool     `json:"before_first_order,omitempty"`
+	WhileUnpaid      bool     `json:"while_unpaid,omitempty"`
 	Tables           []string `json:"tables,omitempty"`
 	Events           []effect `json:"events,omitempty"`
 }
@@ -81,7 +82,8 @@ func (p *proposals) encodePlan() string {
 func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
 	p.plan = plan{
 		TermsID: r.termsID, LeastSold: decision.Bounds.LeastSold, MostSold: decision.Bounds.MostSold,
-		BeforeFirstOrder: decision.Bounds.BeforeFirstOrder, Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
+		BeforeFirstOrder: decision.Bounds.BeforeFirstOrder, WhileUnpaid: decision.Bounds.WhileUnpaid,
+		Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
 	}
 	for _, id := range needs {
 		p.plan.Tables = append(p.plan.Tables, id.table.name)

@@ -105,6 +105,22 @@ func TestAProposalIsWrittenOnlyIfWhatItRestsOnStillHolds(t *testing.T) {
 	})
 }
 
+func TestARefusalToEndAVoidLastsOnlyWhileAnOrderIsUnpaid(t *testing.T) {
+	eachServer(t, func(t *testing.T, g *Gate) {
+		v, first, last := onSale(g, flash(10)), place("ann", ""), place("bob", "")
+		v.run(first, last)
+		void := v.restock(10)
+		void.Terms.Paused, void.Terms.VoidedBy = true, domain.ByOperator
+		v.run(void)
+		resume := v.restock(10)
+		resume.Terms.Paused, resume.Terms.VoidedBy = false, ""
+
+		wantOutcomes(t, must(g.Attempt(ctx, v.call("a", step(domain.Void, first.ID), resume))), domain.Done, domain.HasOrders)
+		wantOutcomes(t, must(g.Attempt(ctx, v.call("a", step(domain.Void, last.ID), resume))), domain.Done, Conflict)
+		wantOutcomes(t, must(g.Attempt(ctx, v.call("a", resume))), domain.Done)
+	})
+}
+
 func TestManyStepsOfOneBuyerTakeOneChunk(t *testing.T) {
 	eachServer(t, func(t *testing.T, g *Gate) {
 		terms := flash(100)

@@ -36,6 +36,7 @@ local function conditions_hold(plan, at)
   local holds = plan.terms_id == gate.terms_id
     and gate.sold >= plan.least_sold and gate.sold <= plan.most_sold
     and (not plan.before_first_order or gate.taken_version == 0)
+    and (not plan.while_unpaid or counter('unpaid') > 0)
     and now >= tonumber(ARGV[at + 1]) and now <= tonumber(ARGV[at + 2])
   for i = 1, #plan.tables do
     local key, was = record_at(at, i)
