@@ -28,6 +28,9 @@ func (s *server) ifReporting(handler func(*call) error) func(*call) error {
 // lostPlusOfZone matches an offset, or a name such as Etc/GMT+5, whose + has become a space.
 var lostPlusOfZone = regexp.MustCompile(`(^|GMT) (\d)`)
 
+// widestOffsetHours lies beyond every real zone, so a wider offset is a typing error.
+const widestOffsetHours = 18
+
 // reportZone reads the parameter timezone.
 func (s *server) reportZone(text string) (*time.Location, error) {
 	if strings.TrimSpace(text) == "" {
@@ -39,6 +42,9 @@ func (s *server) reportZone(text string) (*time.Location, error) {
 	}
 	if zone == time.Local || zone.String() == "localtime" {
 		return nil, invalid("timezone must name a zone such as Asia/Shanghai, since Local may differ between instances")
+	}
+	if _, offset := time.Now().In(zone).Zone(); max(offset, -offset) > widestOffsetHours*60*60 {
+		return nil, invalid("timezone %q is more than %d hours from UTC", zone, widestOffsetHours)
 	}
 	return zone, nil
 }

@@ -10,10 +10,8 @@ import (
 func ParseZone(text string) (*time.Location, error) {
 	name := strings.TrimSpace(text)
 	if offset, err := time.Parse("-07:00", name); err == nil {
-		const widest = 18 * 60 * 60
-		if _, seconds := offset.Zone(); max(seconds, -seconds) <= widest && !strings.HasSuffix(name, ":60") {
-			return time.FixedZone(name, seconds), nil
-		}
+		_, seconds := offset.Zone()
+		return time.FixedZone(name, seconds), nil
 	}
 	if strings.EqualFold(name, "utc") {
 		name = "UTC"
