@@ -193,10 +193,20 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			path := filepath.Join(filepath.Dir(page), link[1])
 			_, err := os.Stat(path)
 			target, _ := os.ReadFile(path) // It may be a folder.
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", `\W+`))
-			if err != nil || link[2] != "" && !heading.Match(target) {
+			if err != nil || link[2] != "" && !anchors(string(target))[link[2]] {
 				t.Errorf("%s links to %s", page, link[0])
 			}
 		}
 	}
+}
+
+// anchors names a page's headings as GitHub does.
+func anchors(page string) map[string]bool {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	found := map[string]bool{}
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		found[strings.ReplaceAll(words, " ", "-")] = true
+	}
+	return found
 }

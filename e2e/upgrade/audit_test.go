@@ -102,8 +102,12 @@ func auditNewColumns(t *testing.T, d *rig.Deployment) {
 // allRows is every column of every projected row.
 func allRows(d *rig.Deployment) []string {
 	d.T.Helper()
-	return query(d, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
-		UNION ALL SELECT m::text FROM voucherd.sales m UNION ALL SELECT s::text FROM voucherd.stalled s`)
+	rows := query(d, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
+		UNION ALL SELECT s::text FROM voucherd.stalled s`)
+	if query(d, `SELECT to_regclass('voucherd.sales') IS NULL`)[0] == "true" { // The release has no such table.
+		return rows
+	}
+	return append(rows, query(d, `SELECT m::text FROM voucherd.sales m`)...)
 }
 
 func query(d *rig.Deployment, text string) (values []string) {
