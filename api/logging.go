@@ -40,11 +40,15 @@ func (s *server) logAnswer(c *call, operation string, p *problem, took time.Dura
 
 var likeACode = regexp.MustCompile(`\b[[:alnum:]]{4}(?:[- ]?[[:alnum:]]{4}){3}\b`)
 
+// likeWords matches prose that happens to have the length of a code.
+var likeWords = regexp.MustCompile(`^[a-z]+( [a-z]+)+$`)
+
 // withoutCodes masks a code that a refused request has in the wrong place, as when a till scans one
 // where it used to scan an order's id. A generated voucher id looks alike, and stays unless it is unknown.
 func (c *call) withoutCodes(p *problem, text string) string {
 	return likeACode.ReplaceAllStringFunc(text, func(word string) string {
-		if word == chi.URLParam(c.r, "voucher") && p.code != string(domain.VoucherNotFound) {
+		isVoucherID := word == chi.URLParam(c.r, "voucher") && p.code != string(domain.VoucherNotFound)
+		if isVoucherID || likeWords.MatchString(word) {
 			return word
 		}
 		return "[code]"

@@ -62,7 +62,11 @@ func (s *server) executeOnCode(c *call, action domain.Action, shown shownCode) (
 		shown.voucherID, command.OrderID = found.VoucherID, found.ID
 	}
 	answer, err := s.Sales.Execute(shown.voucherID, command)
-	if answer.Outcome == domain.OrderNotFound || answer.Outcome == domain.VoucherNotFound {
+	isMissing := answer.Outcome == domain.OrderNotFound || answer.Outcome == domain.VoucherNotFound
+	switch {
+	case isMissing && command.OrderID != 0:
+		return nil, &problem{code: codeUnavailable, detail: "the stores disagree about the order with this code; ask again"}
+	case isMissing:
 		return nil, errCodeNotFound
 	}
 	return &answer, refusal(shown.voucherID, &answer, err)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lib/pq"
+
 	"voucherd/domain"
 	"voucherd/eventstore"
 	"voucherd/internal/history"
@@ -15,13 +17,20 @@ const catchUpPoll = 10 * time.Millisecond
 
 var (
 	errBehind  = errors.New("the projector is behind the log")
-	errStalled = errors.New("the read model of a voucher with codes has stalled")
+	errStopped = errors.New("a voucher with codes is halted, or its read model has stalled")
 )
+
+// haltBook is the log's server, which has a note for each halted voucher.
+type haltBook interface {
+	HaltNoteIDs(ctx context.Context) ([]string, error)
+	HaltNote(ctx context.Context, voucherID string) ([]byte, error)
+}
 
 // CodeIndex finds the order that has a code, whatever its voucher.
 type CodeIndex struct {
 	Store *Store
 	Log   eventstore.Log
+	Halts haltBook
 }
 
 // FindCode returns the order with its own and its voucher's id. It returns nil only if no payment
@@ -31,6 +40,19 @@ func (x CodeIndex) FindCode(ctx context.Context, code domain.Code, shopID string
 	if order, err := x.lookUp(ctx, code, shopID); order != nil || err != nil {
 		return order, err
 	}
+	// A repair may end while we wait, with events that lie beyond the end of the log as we have read it.
+	doubt := x.checkNothingStopped(ctx, shopID)
+	order, err := x.lookUpOnceProjected(ctx, code, shopID)
+	if order != nil || err != nil {
+		return order, err
+	}
+	if doubt != nil {
+		return nil, doubt
+	}
+	return nil, x.checkNothingStopped(ctx, shopID)
+}
+
+func (x CodeIndex) lookUpOnceProjected(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error) {
 	status, err := history.Status(ctx, x.Log)
 	if err != nil {
 		return nil, err
@@ -44,8 +66,10 @@ func (x CodeIndex) FindCode(ctx context.Context, code domain.Code, shopID string
 		if order, err := x.lookUp(ctx, code, shopID); order != nil || err != nil {
 			return order, err
 		}
-		if status.Records == 0 || at.Log == status.Identity && !at.LogPosition().Before(status.Last) {
-			return nil, x.checkNothingStalled(ctx, shopID)
+		// An empty log beside a checkpoint has been lost, and the projector is yet to see that.
+		isUnused := status.Records == 0 && at.LogPosition() == eventstore.Position{}
+		if isUnused || at.Log == status.Identity && !at.LogPosition().Before(status.Last) {
+			return nil, nil
 		}
 		if !pause.For(ctx, catchUpPoll) {
 			return nil, errBehind
@@ -62,15 +86,37 @@ func (x CodeIndex) lookUp(ctx context.Context, code domain.Code, shopID string) 
 	return &orders[0], nil
 }
 
-// checkNothingStalled is needed because the checkpoint moves past the events of a stalled voucher.
-// One that has stalled before it got a row may have codes too.
-func (x CodeIndex) checkNothingStalled(ctx context.Context, shopID string) error {
+// checkNothingStopped is needed because the checkpoint moves past the events of a stalled voucher, and
+// the log may lack those of a halted one. One that has no row may have codes too.
+func (x CodeIndex) checkNothingStopped(ctx context.Context, shopID string) error {
+	halted, err := x.haltedIDs(ctx)
+	if err != nil {
+		return err
+	}
 	var mayHideCode bool
-	err := x.Store.reads.GetContext(ctx, &mayHideCode, `SELECT EXISTS (
-		SELECT FROM voucherd.stalled s LEFT JOIN voucherd.vouchers v ON v.id = s.voucher_id
-		WHERE v.id IS NULL OR v.codes <> '' AND $1 IN ('', v.shop_id))`, shopID)
+	err = x.Store.reads.GetContext(ctx, &mayHideCode, `SELECT EXISTS (
+		SELECT FROM (SELECT voucher_id FROM voucherd.stalled UNION ALL SELECT unnest($2::text[])) s
+		LEFT JOIN voucherd.vouchers v ON v.id = s.voucher_id
+		WHERE v.id IS NULL OR v.codes <> '' AND $1 IN ('', v.shop_id))`, shopID, pq.StringArray(halted))
 	if mayHideCode {
-		return errStalled
+		return errStopped
 	}
 	return err
+}
+
+func (x CodeIndex) haltedIDs(ctx context.Context) (halted []string, err error) {
+	everNoted, err := x.Halts.HaltNoteIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range everNoted {
+		note, err := x.Halts.HaltNote(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if len(note) > 0 {
+			halted = append(halted, id)
+		}
+	}
+	return halted, nil
 }

@@ -26,7 +26,7 @@ const drainTimeout = 8 * time.Second
 func (c *serveCommand) apiConfig(stopping <-chan struct{}, s *stores, service *ordering.Service, monitor api.Monitor, logger zerolog.Logger) api.Config {
 	config := api.Config{
 		Sales: service, Reports: s.postgres, History: history.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
-		Codes: projector.CodeIndex{Store: s.postgres, Log: s.log}, SalesReports: s.postgres, Feed: feed.New(s.log, stopping),
+		Codes: projector.CodeIndex{Store: s.postgres, Log: s.log, Halts: s.log}, SalesReports: s.postgres, Feed: feed.New(s.log, stopping),
 		Logger: logger, Auth: c.auth(), Timezone: c.Timezone.zone, ProbesOnly: !slices.Contains(c.Roles, roleAPI),
 	}
 	for _, origin := range c.CORSOrigin {

@@ -220,6 +220,47 @@ func TestACodeIsNeverUnknownBecausePostgresIsBehind(t *testing.T) {
 	})
 }
 
+func TestACodeIsNeverUnknownBecauseTheLogHasLostIt(t *testing.T) {
+	// paidUnseen leaves a payment that Postgres lacks, and no projector running.
+	paidUnseen := func(t *testing.T, d *rig.Deployment, beforePayment func()) (shop, order) {
+		projector, s := serve(t, d), serve(t, d, "--roles", "api")
+		id := s.create(ofShopA, withCodes)
+		d.AwaitProjected(id)
+		projector.Stop()
+		beforePayment()
+		return s, s.paid(id, "ann")
+	}
+	ask := func(s shop, key, code string) rig.Reply {
+		return s.Do(posting("/v1/redemptions/check", key, object("code", code)))
+	}
+	t.Run("the log is empty", func(t *testing.T) {
+		rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+			s, o := paidUnseen(t, d, func() {})
+			d.PurgeLog()
+			ask(s, rig.ServiceKey, o.code).Want(t, "unavailable")
+		})
+	})
+	t.Run("its voucher is halted", func(t *testing.T) {
+		rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
+			var restore func()
+			s, o := paidUnseen(t, d, func() { restore = d.BackUpLogFolder() })
+			restore()
+			d.MustRun(1, "reconcile")
+			serve(t, d, "--roles", "projector")
+			s.check(d.StaffToken("till", "till-1", "B"), o.code).Want(t, "code_not_found")
+			ask(s, rig.ServiceKey, o.code).Want(t, "unavailable")
+
+			s.get(o.path(), rig.ServiceKey).Want(t, "halted")
+			s.AwaitLogs(t, `"outcome":"halted"`)
+			equal(t, "words are masked as a code", strings.Contains(s.Logs(), "[code]"), false)
+
+			d.MustRun(0, "reconcile", "--recover")
+			wantFields(t, s.check(rig.ServiceKey, o.code), "id", o.id)
+			s.check(rig.ServiceKey, unknownCode).Want(t, "code_not_found")
+		})
+	})
+}
+
 func TestWhilePostgresIsDownACodeNeedsItsVoucher(t *testing.T) {
 	s, postgres := serveBehindProxy(t, alone(t))
 	till, id := s.d.StaffToken("till", "till-1", "A"), s.create(ofShopA, withCodes)
