@@ -71,11 +71,22 @@ func (s *sender) load(ctx context.Context) error {
 		s.loaded = 0
 	}
 	messages, err := s.Store.Queued(ctx, s.Name, s.loaded)
+	if err != nil || len(messages) == 0 {
+		return err
+	}
+	// A rewind ends this turn, which would cut off and repeat the requests for what was queued after it.
+	standing, err := s.Store.Standing(ctx, s.Name)
+	if err != nil {
+		return err
+	}
+	if standing.Rewinds != s.rewinds {
+		return errStandby
+	}
 	for _, message := range messages {
 		s.loaded = message.Place
 		s.offer(message)
 	}
-	return err
+	return nil
 }
 
 func (s *sender) loadRetries(ctx context.Context) error {
