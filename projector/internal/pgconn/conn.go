@@ -28,6 +28,8 @@ type conn struct {
 	connector *Connector
 	// silencesBefore is the connector's count from before this connection was made.
 	silencesBefore int64
+	// lastCopy may be closed already.
+	lastCopy *statement
 }
 
 func (c *conn) start(ctx context.Context) *call {
@@ -91,12 +93,14 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if err != nil {
 		return nil, call.end(err)
 	}
-	return &statement{Stmt: prepared, call: call}, nil
+	c.lastCopy = &statement{Stmt: prepared, call: call}
+	return c.lastCopy, nil
 }
 
 type statement struct {
 	driver.Stmt
-	call *call
+	call     *call
+	isClosed bool
 }
 
 func (s *statement) Exec(values []driver.Value) (driver.Result, error) {
@@ -104,7 +108,13 @@ func (s *statement) Exec(values []driver.Value) (driver.Result, error) {
 	return result, s.call.explain(err)
 }
 
-func (s *statement) Close() error { return s.call.end(s.Stmt.Close()) }
+func (s *statement) Close() error {
+	if s.isClosed {
+		return nil
+	}
+	s.isClosed = true
+	return s.call.end(s.Stmt.Close())
+}
 
 func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	call := c.start(ctx)
@@ -127,7 +137,12 @@ func (t *transaction) Commit() error {
 	return call.end(t.tx.Commit())
 }
 
+// Rollback first ends an open COPY, for which the driver reads the socket in a goroutine. database/sql
+// would close it only afterwards.
 func (t *transaction) Rollback() error {
+	if t.conn.lastCopy != nil {
+		_ = t.conn.lastCopy.Close() // Its rows are unwanted.
+	}
 	call := t.conn.start(t.ctx)
 	return call.end(t.tx.Rollback())
 }

@@ -205,3 +205,25 @@ func TestAMalformedAddressIsRefusedWithoutItsPassword(t *testing.T) {
 		}
 	}
 }
+
+// The driver reads the socket in a goroutine of its own during a COPY, so this needs the race detector.
+func TestATransactionCanBeRolledBackInTheMiddleOfACopy(t *testing.T) {
+	t.Parallel()
+	db := open(t, testkit.Database(t))
+	_, err := db.Exec(`CREATE TABLE copied (n int)`)
+	rig.Check(t, err)
+	for range 10 {
+		tx, err := db.BeginTx(t.Context(), nil)
+		rig.Check(t, err)
+		copying, err := tx.PrepareContext(t.Context(), `COPY copied FROM STDIN`) //nolint:sqlclosecheck // The rollback closes it.
+		rig.Check(t, err)
+		_, err = copying.Exec(1)
+		rig.Check(t, err)
+		rig.Check(t, tx.Rollback())
+	}
+	var count int
+	rig.Check(t, db.QueryRow(`SELECT count(*) FROM copied`).Scan(&count))
+	if count != 0 {
+		t.Fatalf("%d rows have outlasted the rollbacks", count)
+	}
+}
