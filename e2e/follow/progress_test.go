@@ -35,9 +35,9 @@ func TestAKillRepeatsOnlyWhatWasNotWrittenDown(t *testing.T) {
 		// The first events are written down, though later ones of their batch still hang.
 		awaitEndpoint(t, api, r, "part of the way", func(e endpoint) bool { return e.Lag == 401-passing })
 		victim.Kill()
-		r.Answer(receiver.Always(http.StatusOK))
 		close(killed)
 		awaitState(t, api, r, "unattended")
+		r.Answer(receiver.Always(http.StatusOK)) // Any earlier, it could accept a request that the victim had sent.
 
 		d.Serve(r.Flags("--roles", "webhooks")...)
 		equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
