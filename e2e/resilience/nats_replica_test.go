@@ -188,7 +188,11 @@ func TestADamagedReplicaFalsifiesNoRead(t *testing.T) {
 				r.awaitWholeReads("sale", whole)
 			}
 			if test.counted {
-				rig.Mentions(t, r.MustRun(1, "doctor").Stdout, "damaged, with fewer messages than another: "+damaged)
+				// Until the restarted follower has caught up, doctor can only say that it is behind.
+				testkit.Eventually(t, "doctor to fail, and name the damaged replica", func() bool {
+					result := r.Run("doctor")
+					return result.Exit == 1 && strings.Contains(result.Stdout, "damaged, with fewer messages than another: "+damaged)
+				})
 			}
 
 			r.elect(damaged)
