@@ -73,6 +73,10 @@ type Config struct {
 	Codes Codes
 	// SalesReports may be nil. Settlement and a voucher's sales are then not found.
 	SalesReports SalesReports
+	// Tickets may be nil. The tickets of a draw are then unavailable.
+	Tickets Tickets
+	// Beacon is the source of the draws that are set up through this handler.
+	Beacon domain.Beacon
 	// Feed may be nil. GET /v1/events is then unavailable.
 	Feed Feed
 	// StaffRevoked lists the names whose staff tokens are refused.
@@ -107,7 +111,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if len(config.CORSOrigins) > 0 {
 		router.Use(cors.Handler(cors.Options{
 			AllowedOrigins: config.CORSOrigins,
-			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch},
+			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete},
 			AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-Match", "X-Actor", "X-Request-ID", "X-User-ID"},
 			ExposedHeaders: []string{"ETag", "Location", "Retry-After", "X-Request-ID"},
 			MaxAge:         7200,

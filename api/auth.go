@@ -32,6 +32,8 @@ type Auth struct {
 	SecondStaffSecret string
 	// JWTLeeway is how far ahead a token's nbf may be. It never applies to exp.
 	JWTLeeway time.Duration
+	// GroupsClaim is the claim that has a buyer's groups. If it is empty, that is "groups".
+	GroupsClaim string
 }
 
 func thoseSet(secrets ...string) []string {
@@ -41,15 +43,16 @@ func thoseSet(secrets ...string) []string {
 type caller struct {
 	role  role
 	actor domain.Actor
-	// userID is set for a buyer, who sees no other buyer's orders.
+	// userID and groups are set for a buyer, who sees no other buyer's orders.
 	userID string
+	groups domain.Groups
 	// shopID is set for the staff of one shop, who see no other shop's orders.
 	shopID string
 }
 
 // command begins a command in the caller's name, and within what the caller may see.
 func (who caller) command(action domain.Action) domain.Command {
-	return domain.Command{Action: action, Actor: who.actor, UserID: who.userID, ShopID: who.shopID, AsTill: who.role == till}
+	return domain.Command{Action: action, Actor: who.actor, UserID: who.userID, Groups: who.groups, ShopID: who.shopID, AsTill: who.role == till}
 }
 
 func (who caller) sees(order *domain.Order) bool {
@@ -139,9 +142,9 @@ func (a *authenticator) identify(credential string) (caller, error) {
 	}
 	var refusal error = &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
 	if a.tokens != nil && isToken(credential) { // Buyers come first, since they are the many.
-		userID, err := a.tokens.verify(credential)
+		who, err := a.tokens.verify(credential)
 		if err == nil {
-			return caller{role: buyer, actor: domain.ByBuyer, userID: userID}, nil
+			return who, nil
 		}
 		refusal = err
 	}

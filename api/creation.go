@@ -19,7 +19,7 @@ func (s *server) createVoucher(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(refuseEarlyLapse(terms), s.refusePastUseBy(id, terms)); err != nil {
+	if err := cmp.Or(refuseEarlyLapse(terms), s.refusePastTimes(id, terms)); err != nil {
 		return err
 	}
 	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.Create, Actor: c.caller.actor, Terms: terms})
@@ -44,6 +44,9 @@ func (s *server) readCreation(c *call) (id string, terms *domain.Terms, err erro
 	}
 	if id, terms, err = parseVoucher(body, s.Timezone); err != nil {
 		return "", nil, err
+	}
+	if terms.DrawAt != 0 {
+		terms.Beacon = s.Beacon
 	}
 	terms.ShopID = cmp.Or(terms.ShopID, c.caller.shopID)
 	if terms.RefusalForShop(c.caller.shopID) != "" {
@@ -79,14 +82,27 @@ func refuseEarlyLapse(terms *domain.Terms) error {
 	return invalid("valid_for counts from the payment, so the first orders would lapse before use_from (%s); for fixed days, give use_by", terms.UseFrom)
 }
 
-// refusePastUseBy lets the repeat of an earlier creation pass.
-func (s *server) refusePastUseBy(id string, terms *domain.Terms) error {
-	if terms.UseBy == 0 || terms.UseBy.UTC().After(time.Now()) {
+// refusePastTimes lets the repeat of an earlier creation pass.
+func (s *server) refusePastTimes(id string, terms *domain.Terms) error {
+	var past error
+	switch {
+	case hasPassed(terms.UseBy):
+		past = invalid("use_by (%s) has passed, and so is before the sale opens", terms.UseBy)
+	case hasPassed(terms.DrawAt):
+		past = pastDraw(terms.DrawAt)
+	default:
 		return nil
 	}
 	existing, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
 	if existing.Outcome == domain.VoucherNotFound {
-		return invalid("use_by (%s) has passed, and so is before the sale opens", terms.UseBy)
+		return past
 	}
 	return err
+}
+
+// hasPassed is false for a time that is not set.
+func hasPassed(moment domain.Time) bool { return moment != 0 && !moment.UTC().After(time.Now()) }
+
+func pastDraw(drawAt domain.Time) error {
+	return invalid("draw_at (%s) has passed, so nobody could enter", drawAt)
 }

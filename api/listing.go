@@ -26,6 +26,7 @@ type cursorKind struct {
 var (
 	voucherCursor = cursorKind{"v:", func(key string) bool { return domain.CheckVoucherID("id", key) == nil }}
 	orderCursor   = cursorKind{"o:", isPositiveNumber}
+	ticketCursor  = cursorKind{"t:", func(key string) bool { return key != "" && domain.CheckToken("ticket", key) == nil }}
 	eventCursor   = cursorKind{"e:", isPositiveNumber}
 )
 

@@ -82,7 +82,7 @@ func (c *call) orderingUser() (string, error) {
 	case len(named) > 1:
 		return "", invalid("X-User-ID is given twice")
 	case c.caller.role == buyer && len(named) == 1 && named[0] != c.caller.userID:
-		return "", &problem{code: codeForbidden, detail: "a buyer cannot order for another: X-User-ID needs the service key"}
+		return "", &problem{code: codeForbidden, detail: "a buyer cannot act for another: X-User-ID needs the service key"}
 	case c.caller.role == buyer:
 		return c.caller.userID, nil
 	case len(named) == 0:

@@ -14,15 +14,16 @@ import (
 const pieceBytes = 128 << 10
 
 // The most rows of one read. A voucher, and an event with its terms, can be over 64 KiB.
-const voucherRows, orderRows, eventRows, reportRows = 32, 1000, 256, 1000
+const voucherRows, orderRows, eventRows, reportRows, ticketRows = 32, 1000, 256, 1000, 1000
 
 // listTurns bounds the reads that are under way, whose rows can be far larger than a piece. Each
 // list has turns of its own, so that the public's cannot take every connection to Postgres.
-type listTurns struct{ vouchers, orders, events, reports *semaphore.Weighted }
+type listTurns struct{ vouchers, orders, events, reports, tickets *semaphore.Weighted }
 
 func newListTurns() listTurns {
 	return listTurns{
 		vouchers: semaphore.NewWeighted(4), orders: semaphore.NewWeighted(8), events: semaphore.NewWeighted(4), reports: semaphore.NewWeighted(3),
+		tickets: semaphore.NewWeighted(2),
 	}
 }
 

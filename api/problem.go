@@ -17,6 +17,7 @@ const (
 	codeUnauthenticated  = "unauthenticated"
 	codeForbidden        = string(domain.Forbidden)
 	codeCodeNotFound     = "code_not_found"
+	codeDrawNotFound     = "draw_not_found"
 	codeNotFound         = "not_found"
 	codeMethodNotAllowed = "method_not_allowed"
 	codeCursorExpired    = "cursor_expired"
@@ -49,6 +50,14 @@ var statusOf = map[string]int{
 	string(domain.OtherPayment):     http.StatusConflict,
 	string(domain.RedemptionUndone): http.StatusConflict,
 	string(domain.TooManyUndos):     http.StatusConflict,
+	string(domain.NotEligible):      http.StatusForbidden,
+	string(domain.EntryNotFound):    http.StatusNotFound,
+	codeDrawNotFound:                http.StatusNotFound,
+	string(domain.NoWaitlist):       http.StatusConflict,
+	string(domain.OfferPassed):      http.StatusConflict,
+	string(domain.DrawOnly):         http.StatusConflict,
+	string(domain.DrawHasCome):      http.StatusConflict,
+	string(domain.HasEntries):       http.StatusConflict,
 	string(domain.VersionMismatch):  http.StatusPreconditionFailed,
 	codeCursorExpired:               http.StatusGone,
 	codeTooLarge:                    http.StatusRequestEntityTooLarge,
@@ -103,7 +112,7 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.OrderNotFound:
 		p.detail = "voucher " + voucherID + " has no such order"
 	case domain.RateLimited:
-		p.detail, p.retryAfter = "this buyer has sent too many orders for this voucher", answer.RetryAfter
+		p.detail, p.retryAfter = "this buyer has sent too many orders or entries for this voucher", answer.RetryAfter
 	case domain.AlreadyOrdered:
 		p.detail, p.orderID = "this buyer has reached the voucher's per_user_limit", answer.Order.ID
 	case domain.Paused:
@@ -114,8 +123,25 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 		p.detail = "the sale has ended: see the voucher's ends_at and use_by"
 	case domain.SoldOut:
 		p.detail = "the voucher is sold out"
+	case domain.NotEligible:
+		p.detail = "this buyer's token does not name the voucher's group"
+	case domain.NoWaitlist:
+		p.detail = "voucher " + voucherID + " has neither a waiting list nor a draw"
+	case domain.EntryNotFound:
+		p.detail = "this buyer has not entered for voucher " + voucherID
+	case domain.OfferPassed:
+		p.detail = "this buyer has won an order, and has cancelled it or let it expire, so they cannot enter again"
+	case domain.DrawOnly:
+		p.detail = "the voucher is given out by a draw: enter with POST /v1/vouchers/" + voucherID + "/entry"
+	case domain.DrawHasCome:
+		p.detail = "draw_at cannot be changed once it has come, nor to a time that has"
+	case domain.HasEntries:
+		p.detail = "draw_at cannot be added once the voucher has had an entry, and neither it nor waitlist can be taken away while anyone waits"
 	case domain.WrongStatus:
 		p.aboutOrder(&answer.Order, "the order is "+string(answer.Order.Status)+", which does not allow this step")
+		if answer.Entry != nil {
+			p.detail, p.orderID = "the entry has won, so it cannot leave the list; cancel its order instead", answer.Entry.OrderID
+		}
 	case domain.NotValidYet:
 		p.aboutOrder(&answer.Order, "the order cannot be redeemed yet: see the voucher's use_from")
 	case domain.OtherPayment:
@@ -127,7 +153,7 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.Forbidden:
 		p.detail = "voucher " + voucherID + " is another shop's"
 	case domain.HasOrders:
-		p.detail = "pay_value, actual_value, currency and pay_within cannot be changed once the voucher has had an order, " +
+		p.detail = "pay_value, actual_value, currency and pay_within cannot be changed, nor draw_at added, once the voucher has had an order, " +
 			"and a voided sale cannot be resumed until its unpaid orders are cancelled"
 	case domain.VoucherExists:
 		p.detail = "a voucher with the id " + voucherID + " was created with other terms; another voucher needs another id or Idempotency-Key"

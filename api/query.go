@@ -27,6 +27,7 @@ var (
 	stepNoteNames = []string{"reference", "ref", "payment_reference"}
 
 	oneUnit        = misleading{names: slices.Concat(unitNames, []string{"amount"}), harmless: "1", advice: "an order is for one unit, so send one order for each"}
+	oneTicket      = misleading{names: slices.Concat(unitNames, []string{"tickets"}), harmless: "1", advice: "a buyer has one entry, which wins one unit at most"}
 	wholeOrder     = misleading{names: unitNames, harmless: "1", advice: "a step moves the whole order, which is one unit"}
 	wholeRefund    = misleading{names: []string{"amount"}, advice: "an order is refunded whole, and voucherd moves no money"}
 	ifMatchInQuery = misleading{names: []string{"if_match", "etag"}, advice: "send the header If-Match"}

@@ -48,6 +48,12 @@ func (s *server) route(router chi.Router) {
 	get("/v1/orders/{order}", s.handle("find_order", mayReadOrders, s.findOrder))
 	get("/v1/users/{user}/orders", s.handle("list_orders", mayReadOrders, s.listOrdersOfUser))
 
+	router.Post(voucher+"/entry", s.handle("enter_list", mayOrder, s.enter))
+	get(voucher+"/entry", s.handle("get_entry", mayOrder, s.entry(domain.ReadEntry)))
+	router.Delete(voucher+"/entry", s.handle("leave_list", mayOrder, s.entry(domain.Leave)))
+	get(voucher+"/draw", s.handle("get_draw", mayBrowse, s.getDraw))
+	get(voucher+"/draw/tickets", s.handle("list_tickets", mayBrowse, atMost(publicListSlots, "too many lists of tickets are being sent on this instance; ask again", s.listTickets)))
+
 	router.Post("/v1/redemptions", s.handle("redeem_code", mayRedeemByCode, s.redeemCode))
 	router.Post("/v1/redemptions/check", s.handle("check_code", mayRedeemByCode, s.checkCode))
 
@@ -78,7 +84,7 @@ func (s *server) notFound(router chi.Router) http.HandlerFunc {
 func (s *server) methodNotAllowed(router chi.Router) http.HandlerFunc {
 	return s.handle("other", mayIgnoreCaller, func(c *call) error {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch} {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, c.r.URL.Path) {
 				allowed = append(allowed, method)
 			}

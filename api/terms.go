@@ -38,6 +38,9 @@ func termTable(t *domain.Terms, p *domain.Patch, zone *time.Location) []term {
 		termOf[domain.Time]{name: "use_from", parse: momentIn(zone, timetext.Parse), into: &t.UseFrom},
 		termOf[domain.Time]{name: "use_by", parse: momentIn(zone, timetext.ParseThrough), into: &t.UseBy, patch: &p.UseBy, nullable: true},
 		termOf[domain.Duration]{name: "valid_for", parse: duration, into: &t.ValidFor},
+		termOf[string]{name: "group", parse: trimmedID, into: &t.Group, patch: &p.Group, nullable: true},
+		termOf[bool]{name: "waitlist", parse: boolean, into: &t.Waitlist, patch: &p.Waitlist},
+		termOf[domain.Time]{name: "draw_at", parse: momentIn(zone, timetext.Parse), into: &t.DrawAt, patch: &p.DrawAt, nullable: true},
 	}
 }
 
@@ -107,6 +110,9 @@ func parseVoucher(o *object, zone *time.Location) (string, *domain.Terms, error)
 	// This default depends on the kind. A body cannot say "unlimited" itself.
 	if terms.Kind == domain.Flash && terms.PerUserLimit == domain.Unlimited {
 		terms.PerUserLimit = 1
+	}
+	if terms.DrawAt != 0 {
+		terms.Waitlist = valueOr(field(o, "waitlist", boolean), true)
 	}
 	id := valueOr(field(o, "id", voucherID), "")
 	return id, terms, cmp.Or(o.err, terms.Check())

@@ -25,16 +25,17 @@ type workerMetrics interface {
 
 // tokenVerifier checks buyers' tokens.
 type tokenVerifier struct {
-	parser     *jwt.Parser
-	leeway     time.Duration
-	secrets    jwt.VerificationKeySet
-	publicKeys *keyset.Cache
+	parser      *jwt.Parser
+	leeway      time.Duration
+	groupsClaim string
+	secrets     jwt.VerificationKeySet
+	publicKeys  *keyset.Cache
 }
 
 // newTokenVerifier returns nil if buyers cannot sign in.
 func newTokenVerifier(ctx context.Context, config *Config) (*tokenVerifier, error) {
 	auth := config.Auth
-	v := &tokenVerifier{leeway: auth.JWTLeeway}
+	v := &tokenVerifier{leeway: auth.JWTLeeway, groupsClaim: cmp.Or(auth.GroupsClaim, defaultGroupsClaim)}
 	for _, secret := range thoseSet(auth.JWTSecret, auth.SecondJWTSecret) {
 		v.secrets.Keys = append(v.secrets.Keys, []byte(secret))
 	}
@@ -88,21 +89,22 @@ func (c *commonClaims) subject() (string, error) {
 	return subject, cmp.Or(err, domain.CheckUserID("sub", subject))
 }
 
-func (v *tokenVerifier) verify(token string) (userID string, err error) {
-	claims := commonClaims{leeway: v.leeway}
-	_, err = v.parser.ParseWithClaims(token, &claims, v.keysFor)
+func (v *tokenVerifier) verify(token string) (caller, error) {
+	claims := buyerClaims{commonClaims: commonClaims{leeway: v.leeway}, groupsClaim: v.groupsClaim}
+	var userID string
+	_, err := v.parser.ParseWithClaims(token, &claims, v.keysFor)
 	switch {
 	case errors.Is(err, keyset.ErrUnavailable):
-		return "", &problem{code: codeUnavailable, detail: "the shop's signing keys cannot be fetched at the moment", cause: err}
+		return caller{}, &problem{code: codeUnavailable, detail: "the shop's signing keys cannot be fetched at the moment", cause: err}
 	case errors.Is(err, keyset.ErrUnknownKey):
 		err = keyset.ErrUnknownKey
 	case err == nil:
 		userID, err = claims.subject()
 	}
 	if err != nil {
-		return "", refusedToken(err)
+		return caller{}, refusedToken(err)
 	}
-	return userID, nil
+	return caller{role: buyer, actor: domain.ByBuyer, userID: userID, groups: claims.groupsOfBuyer()}, nil
 }
 
 func refusedToken(cause error) error {

@@ -21,6 +21,10 @@ type voucherReply struct {
 	UseFrom    domain.Time     `json:"use_from"`
 	UseBy      domain.Time     `json:"use_by"`
 	ValidFor   domain.Duration `json:"valid_for"`
+	Group      *string         `json:"group"`
+	Waitlist   bool            `json:"waitlist"`
+	DrawAt     domain.Time     `json:"draw_at"`
+	Waiting    int64           `json:"waiting"`
 	Remaining  domain.Count    `json:"remaining"`
 	Version    int64           `json:"version"`
 	Status     string          `json:"status"`
@@ -40,12 +44,17 @@ type stockBreakdown struct {
 func (c *call) encodeVoucher(v *domain.Voucher, now domain.Time) ([]byte, error) {
 	reply := voucherReply{
 		ID: v.ID, Terms: v.Terms, UseFrom: v.UseFrom, UseBy: v.UseBy, ValidFor: v.ValidFor,
+		Group: unlessZero(v.Group), Waitlist: v.Waitlist, DrawAt: v.DrawAt,
 		Remaining: v.Remaining, Version: v.Version, Status: v.Status(now), ServerTime: now,
 		Breakdown: stockBreakdown{Available: v.Remaining, Unpaid: v.Unpaid, Paid: v.Paid, Redeemed: v.Redeemed, Lapsed: v.Lapsed},
 	}
 	reply.Visibility = cmp.Or(v.Visibility, publicVoucher)
 	reply.Codes = cmp.Or(v.Codes, noCodes)
 	reply.Payment = cmp.Or(v.Payment, paymentRequired)
+	reply.Beacon = domain.Beacon{} // The reply about the draw names its source.
+	if v.StatusOfEntry(domain.Waiting, now) == domain.Waiting {
+		reply.Waiting = v.Waiting
+	}
 	if !c.caller.seesPrivate(&v.Terms) {
 		reply.Metadata, reply.VoidedBy = "", ""
 	}

@@ -20,17 +20,26 @@ func (s *server) view(id string) (*domain.Answer, error) {
 	return &answer, refusal(id, &answer, err)
 }
 
-func (s *server) getVoucher(c *call) error {
+// viewAsCaller reads the voucher in the path. A hidden one does not exist for the public.
+func (s *server) viewAsCaller(c *call) (*domain.Answer, error) {
 	id, err := c.voucherID()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	answer, err := s.view(id)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if terms := &answer.Voucher.Terms; terms.Visibility == domain.Hidden && !c.caller.seesPrivate(terms) {
-		return refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+		return nil, refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+	}
+	return answer, nil
+}
+
+func (s *server) getVoucher(c *call) error {
+	answer, err := s.viewAsCaller(c)
+	if err != nil {
+		return err
 	}
 	c.cacheBriefly()
 	return c.sendVoucher(http.StatusOK, answer)
@@ -60,9 +69,12 @@ func (s *server) changeVoucher(c *call) error {
 }
 
 func (s *server) change(c *call, id string, patch *domain.Patch) (*domain.Answer, error) {
-	patch.Actor, patch.ShopID = c.caller.actor, c.caller.shopID
+	patch.Actor, patch.ShopID, patch.Beacon = c.caller.actor, c.caller.shopID, s.Beacon
 	patch.IfTermsVersion = parseIfMatch(c.r.Header["If-Match"])
 	answer, err := s.Sales.Change(id, patch)
+	if answer.Outcome == domain.DrawHasCome && patch.DrawAt != nil && hasPassed(*patch.DrawAt) {
+		return nil, pastDraw(*patch.DrawAt)
+	}
 	return &answer, refusal(id, &answer, err)
 }
 

@@ -69,7 +69,7 @@ groups:
         for: 2m
         labels: {severity: ticket}
         annotations:
-          summary: Postgres is down. Selling goes on; lists, expiry, lapses and the look-up of codes do not.
+          summary: Postgres is down. Selling goes on; lists, expiry, lapses, draws, serving those who wait and the look-up of codes do not.
 
       - alert: VoucherdProjectorBehind
         expr: >
@@ -107,6 +107,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Unpaid orders are not being expired, so their units cannot be sold again.
+
+      - alert: VoucherdDrawOverdue
+        expr: max(voucherd_overdue_draws) > 0
+        labels: {severity: page}
+        annotations:
+          summary: A draw has not been held a minute after its time, most likely because its beacon is down or wrong.
 
       - alert: VoucherdWebhooksBehind
         expr: max by (endpoint) (voucherd_webhook_oldest_waiting_seconds) > 300

@@ -8,7 +8,7 @@ type Action string
 // Command is a request to one voucher. Running it twice has the effect of running it once.
 type Command struct {
 	Action Action
-	// ID recognises a second run. For Place it becomes the order's id.
+	// ID recognises a second run. For Place and Serve it becomes the order's id.
 	ID ID
 
 	// Actor goes into the command's events.
@@ -19,8 +19,13 @@ type Command struct {
 	// OrderID names the order to read or move. ShownCode names it too, and if both are set, both must fit.
 	OrderID   ID
 	ShownCode Code
-	// UserID is the buyer for Place. For other actions it hides other buyers' orders, unless empty.
+	// UserID is the buyer for Place and the commands of a waiting list. For other actions it hides other
+	// buyers' orders, unless empty.
 	UserID string
+	// Groups are the buyer's, for Place and Enter.
+	Groups Groups
+	// NewTicket is the ticket that an Enter gives, unless the buyer keeps theirs.
+	NewTicket Ticket
 	// Note is the idempotency key of Place, the reason of Change, or the reference of a step.
 	Note string
 	// NewCode is the code that the order gets, if this command pays it and its voucher has codes.
@@ -33,8 +38,13 @@ type Command struct {
 
 	// Terms are the whole terms for Create and Change.
 	Terms *Terms
-	// TermsVersion is the [Tally.TermsVersion] that a Change was derived from.
+	// TermsVersion is the [Tally.TermsVersion] that a Change or a CloseDraw was derived from.
 	TermsVersion int64
+
+	// Draw is the body of the event of a CloseDraw or a HoldDraw.
+	Draw *Draw
+	// UpToVersion, unless zero, refuses a CloseDraw after any later event, which may have changed the tickets.
+	UpToVersion int64
 }
 
 // Outcome is the verdict on a command. A refusal's text is its error code in the HTTP API.
@@ -78,6 +88,9 @@ type Answer struct {
 	DependsOn int64
 	// Order is the order concerned. With AlreadyOrdered only its id is set.
 	Order Order
+	// Entry is the entry concerned. Position is set by the gate if it waits and has a place, and counts from 1.
+	Entry    *Entry
+	Position int64
 	// Voucher is set for Create, Change and View, as the log has it.
 	Voucher *Voucher
 	// Now is the gate's clock.

@@ -8,52 +8,11 @@ type Decision struct {
 	Bounds Bounds
 }
 
-// Bounds are the times and the numbers of units sold, ends included, at which the same terms and
-// records give the same decision. They let a decision be written while other orders are placed.
-type Bounds struct {
-	Earliest, Latest    Time
-	LeastSold, MostSold int64
-	// BeforeFirstOrder says that any order ends them, even one that has given its unit back.
-	BeforeFirstOrder bool
-	// WhileUnpaid says that they end once no order is unpaid.
-	WhileUnpaid bool
-}
-
-// circumstances are the clock and the units sold. A rule only asks questions about them, and each
-// question narrows the bounds to where its answer stays the same.
-type circumstances struct {
-	now    Time
-	sold   int64
-	bounds Bounds
-}
-
-func newCircumstances(now Time, sold int64) circumstances {
-	return circumstances{now: now, sold: sold, bounds: Bounds{Latest: lastTime, MostSold: maxExact}}
-}
-
-func (c *circumstances) reached(moment Time) bool {
-	if c.now >= moment {
-		c.bounds.Earliest = max(c.bounds.Earliest, moment)
-		return true
-	}
-	c.bounds.Latest = min(c.bounds.Latest, moment-1)
-	return false
-}
-
-func (c *circumstances) soldAtLeast(units int64) bool {
-	if c.sold >= units {
-		c.bounds.LeastSold = max(c.bounds.LeastSold, units)
-		return true
-	}
-	c.bounds.MostSold = min(c.bounds.MostSold, units-1)
-	return false
-}
-
 // Propose runs a command at the given time and applies its events. The sale may be partial: beside
 // the terms and counts, it needs only the records that the command concerns. Propose knows no rate
 // limit, which is not part of a voucher's history.
 func (s *Sale) Propose(voucherID string, c *Command, now Time) (Decision, error) {
-	given := newCircumstances(max(now, s.At), s.Sold())
+	given := newCircumstances(max(now, s.At), &s.Tally)
 	answer, events := s.rule(c, &given)
 	for i := range events {
 		event := &events[i]
@@ -65,6 +24,12 @@ func (s *Sale) Propose(voucherID string, c *Command, now Time) (Decision, error)
 		if event.OrderID != 0 {
 			answer.Order = *s.ByID[event.OrderID]
 		}
+		if event.Ticket != "" {
+			answer.Entry = new(*s.Entries[event.UserID])
+		}
+	}
+	if answer.Entry != nil && answer.Entry.Status == Waiting && s.hasEnded(&given) {
+		answer.Entry.Status, answer.DependsOn = Lost, max(answer.DependsOn, s.TermsVersion)
 	}
 	if answer.Order.Version > 0 {
 		s.Complete(&answer.Order)
@@ -97,25 +62,36 @@ func (s *Sale) ApplyAsNext(e *Event) error {
 }
 
 // Permits says whether the rules would have given this event as the next. It is stricter than
-// Apply, and is for audits: it also knows the window, the limit, the keys and pay_by.
+// Apply, and is for audits: it also knows the window, the limit, the keys, pay_by, who is first in the
+// list, and the tickets of a draw.
 // A repair is an operator's decision, which no rule gives or forbids.
 func (s *Sale) Permits(e *Event) error {
-	if e.Repair != nil || e.Restatement != nil {
+	if e.Type.row().action == "" {
 		return nil
 	}
 	c := Command{
 		Action: e.Type.row().action, ID: e.CommandID, Actor: e.Actor, OrderID: e.OrderID, UserID: e.UserID,
 		Note: e.IdempotencyKey + e.Reference, NewCode: e.Code, Terms: e.Terms, TermsVersion: s.TermsVersion,
+		NewTicket: e.Ticket, Draw: e.Draw,
 	}
-	given := newCircumstances(e.At, s.Sold())
+	if e.Type == VoucherOrdered && e.Ticket != "" {
+		c.Action = Serve
+	}
+	given := newCircumstances(e.At, &s.Tally)
 	answer, events := s.rule(&c, &given)
 	switch {
+	case c.Action == Serve && answer.Outcome == WrongStatus:
+		return broken(e, "buyer %q is not the first who waits", e.UserID)
 	case len(events) == 0 || events[0].Type != e.Type:
 		return broken(e, "the rules answer its command with %s", answer.Outcome)
 	case events[0].PayBy != e.PayBy || events[0].UseBy != e.UseBy:
 		return broken(e, "its pay_by or use_by is not the one that the terms give")
 	case e.Price != (Price{}) && e.Price != events[0].Price:
 		return broken(e, "its shop_id, amount or currency is not the voucher's")
+	case events[0].Ticket != e.Ticket || events[0].InDraw != e.InDraw:
+		return broken(e, "its ticket or in_draw is not the one that the rules give")
+	case e.Type == DrawClosed && *e.Draw != *s.ClosingOfDraw():
+		return broken(e, "its entries or entries_digest are not those of the tickets in the draw")
 	}
 	return nil
 }
@@ -133,6 +109,16 @@ func (s *Sale) rule(c *Command, given *circumstances) (Answer, []Event) {
 		return s.change(c, given)
 	case c.Action == Place:
 		return s.place(c, given)
+	case c.Action == Enter:
+		return s.enter(c, given)
+	case c.Action == ReadEntry, c.Action == Leave:
+		return s.readOrLeave(c, given)
+	case c.Action == Serve:
+		return s.serve(c, given)
+	case c.Action == CloseDraw:
+		return s.closeDraw(c, given)
+	case c.Action == HoldDraw:
+		return s.holdDraw(c)
 	default:
 		return s.readOrStep(c, given)
 	}

@@ -1,6 +1,7 @@
 package domain_test
 
 import (
+	"reflect"
 	"testing"
 
 	"voucherd/domain"
@@ -38,16 +39,21 @@ func TestADecisionSaysHowFarItHolds(t *testing.T) {
 	}{
 		"a payment":      {propose(pay, opens), func(b *domain.Bounds) { b.Latest = payBy - 1 }},
 		"a late payment": {propose(pay, payBy), func(b *domain.Bounds) { b.Earliest = payBy }},
-		"a cut in stock": {propose(restock(3), opens), func(b *domain.Bounds) { b.MostSold = 3 }},
-		"a cut too deep": {propose(restock(1), opens), func(b *domain.Bounds) { b.LeastSold = 2 }},
+		"a cut in stock": {propose(restock(3), opens), func(b *domain.Bounds) { b.Counts = []domain.CountBound{{Counter: domain.UnitsSold, Most: 3}} }},
+		"a cut too deep": {propose(restock(1), opens), func(b *domain.Bounds) {
+			b.Counts = []domain.CountBound{{Counter: domain.UnitsSold, Least: 2, Most: 1<<53 - 1}}
+		}},
 		"an order": {
 			propose(domain.Command{Action: domain.Place, UserID: "c"}, opens),
-			func(b *domain.Bounds) { b.Earliest, b.Latest, b.MostSold = opens, closes-1, 4 },
+			func(b *domain.Bounds) {
+				b.Earliest, b.Latest = opens, closes-1
+				b.Counts = []domain.CountBound{{Counter: domain.UnitsSold, Most: 4}, {Counter: domain.BuyersWaiting}}
+			},
 		},
 	} {
 		want := always
 		row.narrow(&want)
-		if row.got != want || want == always {
+		if !reflect.DeepEqual(row.got, want) || reflect.DeepEqual(want, always) {
 			t.Errorf("%s holds within %+v, want %+v", name, row.got, want)
 		}
 	}

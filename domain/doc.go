@@ -7,5 +7,5 @@
 // the gate's Lua, and a property test holds the two to the same answers.
 //
 // Each feature has one file with its commands, events and rules, such as offer.go, place.go, steps.go,
-// redemption.go and validity.go. eventtypes.go lists all events.
+// redemption.go, validity.go, waitlist.go and draw.go. eventtypes.go lists all events.
 package domain

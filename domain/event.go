@@ -24,7 +24,7 @@ type Event struct {
 	Terms  *Terms
 	Reason string
 
-	// OrderID, UserID and Price are set for all other types.
+	// OrderID, UserID and Price are set for the events of an order, and UserID also for those of an entry.
 	OrderID ID
 	UserID  string
 	Price   Price
@@ -38,10 +38,18 @@ type Event struct {
 	// Was is Lapsed in the OrderRefunded of a lapsed order, and else empty.
 	Was Status
 
+	// Ticket belongs to the events of an entry, and to a VoucherOrdered that serves one. InDraw is the
+	// entry's after the event, and false in a VoucherOrdered.
+	Ticket Ticket
+	InDraw bool
+	// Draw belongs to the events of a draw.
+	Draw *Draw
+
 	// Repair belongs to VoucherRepaired. Restatement belongs to OrderRestated, which also has the
-	// order's PayBy and IdempotencyKey.
+	// order's PayBy and IdempotencyKey. Entry belongs to EntryRestated.
 	Repair      *Repair
 	Restatement *Restatement
+	Entry       *EntryRestatement
 }
 
 // Check says whether the event is well formed, taken alone: whether it can be folded and stored.
@@ -60,10 +68,20 @@ func (e *Event) Check() error {
 	if err := cmp.Or(CheckVoucherID("voucher_id", e.VoucherID), checkCharacters("actor", string(e.Actor), oneLine), e.checkRepairBodies()); err != nil {
 		return err
 	}
-	if e.Type.row().setsTerms {
+	switch row := e.Type.row(); {
+	case (row.about == aboutDraw) != (e.Draw != nil):
+		return errors.New("draw belongs to the events of a draw, which need it")
+	case e.Ticket != "" && row.about != aboutEntry && row.entryTo == "":
+		return fmt.Errorf("%s takes no ticket", e.Type)
+	case row.about == aboutTerms:
 		return e.checkTermsBody()
+	case row.about == aboutDraw:
+		return e.checkDrawBody()
+	case row.about == aboutEntry:
+		return cmp.Or(e.checkEntryBody(), checkCharacters("ticket", string(e.Ticket), oneLine))
+	default:
+		return e.checkOrderBody()
 	}
-	return e.checkOrderBody()
 }
 
 func (e *Event) checkTermsBody() error {
@@ -91,6 +109,7 @@ func (e *Event) checkOrderBody() error {
 		checkCharacters("idempotency_key", e.IdempotencyKey, oneLine),
 		checkCharacters("reference", e.Reference, oneLine),
 		checkCharacters("code", string(e.Code), oneLine),
+		checkCharacters("ticket", string(e.Ticket), oneLine),
 	)
 }
 

@@ -17,13 +17,25 @@ type eventType struct {
 	format int64
 	// action is the command that gives the event, if one does.
 	action Action
-	// An event either sets the terms, or moves one order from a status to another.
-	setsTerms bool
-	from, to  Status
+	about  topic
+	// from and to are the statuses between which it moves an order.
+	from, to Status
+	// entryTo is the status that it gives the entry whose ticket it has.
+	entryTo EntryStatus
 }
 
+// topic is what an event is about.
+type topic int
+
+const (
+	aboutOrder topic = iota
+	aboutTerms
+	aboutEntry
+	aboutDraw
+)
+
 var eventTypes = []eventType{
-	{name: VoucherOrdered, subject: "ordered", format: 1, action: Place, to: Unpaid},
+	{name: VoucherOrdered, subject: "ordered", format: 1, action: Place, to: Unpaid, entryTo: Won},
 	{name: OrderPaid, subject: "paid", format: 1, action: Pay, from: Unpaid, to: Paid},
 	{name: OrderCancelled, subject: "cancelled", format: 1, action: Cancel, from: Unpaid, to: Cancelled},
 	{name: OrderExpired, subject: "expired", format: 1, action: Expire, from: Unpaid, to: Expired},
@@ -31,10 +43,17 @@ var eventTypes = []eventType{
 	{name: OrderRefunded, subject: "refunded", format: 1, action: Refund, from: Paid, to: Refunded},
 	{name: OrderLapsed, subject: "lapsed", format: 2, action: Lapse, from: Paid, to: Lapsed},
 	{name: OrderUnredeemed, subject: "unredeemed", format: 2, action: Unredeem, from: Redeemed, to: Paid},
-	{name: VoucherCreated, subject: "created", format: 1, action: Create, setsTerms: true},
-	{name: VoucherChanged, subject: "changed", format: 1, action: Change, setsTerms: true},
-	{name: VoucherRepaired, subject: "repaired", format: 2, setsTerms: true},
+	{name: VoucherCreated, subject: "created", format: 1, action: Create, about: aboutTerms},
+	{name: VoucherChanged, subject: "changed", format: 1, action: Change, about: aboutTerms},
+	{name: VoucherRepaired, subject: "repaired", format: 2, about: aboutTerms},
 	{name: OrderRestated, subject: "restated", format: 2},
+	{name: EntryMade, subject: "entered", format: 2, action: Enter, about: aboutEntry, entryTo: Waiting},
+	{name: EntryLeft, subject: "left", format: 2, action: Leave, about: aboutEntry, entryTo: Left},
+	{name: EntryLost, subject: "lost", format: 2, action: Serve, about: aboutEntry, entryTo: Lost},
+	{name: EntryRestated, subject: "entry-restated", format: 2, about: aboutEntry},
+	{name: DrawClosed, subject: "closed", format: 2, action: CloseDraw, about: aboutDraw},
+	{name: DrawHeld, subject: "drawn", format: 2, action: HoldDraw, about: aboutDraw},
+	{name: DrawRestated, subject: "draw-restated", format: 2, about: aboutDraw},
 }
 
 // unknownType stands in for a type of a later release, which an import passes on.
@@ -87,7 +106,7 @@ func (a Action) eventType() *eventType {
 func (t EventType) Subject() string { return t.row().subject }
 
 // Transition returns the status that an order needs for this event and the status that it has
-// afterwards. Both are empty for an event about the terms, and from is empty for a new order.
+// afterwards. Both are empty for an event about no order, and from is empty for a new order.
 func (t EventType) Transition() (from, to Status) {
 	row := t.row()
 	return row.from, row.to

@@ -52,7 +52,7 @@ var format1Currency = regexp.MustCompile(`^([A-Z]{3})?$`)
 // checkFormat1Values has the limits of format 1. Its first readers skipped an event beyond them and
 // gave the version to the next, so they are fixed for good, whatever the limits on input become.
 func (e *Event) checkFormat1Values() error {
-	const second, year = 1_000_000, 366 * 24 * 3600 * 1_000_000
+	const year = 366 * 24 * 3600 * second
 	t := e.Terms
 	switch {
 	case t == nil && (len(e.UserID) > 128 || len(e.IdempotencyKey) > 255 || len(e.Reference) > 255):

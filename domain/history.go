@@ -49,8 +49,8 @@ func (h *History) PassedOver(version int64) bool {
 
 func fingerprint(e *Event) uint64 {
 	flat := *e
-	flat.Terms, flat.Repair, flat.Restatement = nil, nil, nil
-	return maphash.Comparable(fingerprintSeed, flat) ^ hashOf(e.Terms) ^ hashOf(e.Repair) ^ hashOf(e.Restatement)
+	flat.Terms, flat.Repair, flat.Restatement, flat.Entry, flat.Draw = nil, nil, nil, nil, nil
+	return maphash.Comparable(fingerprintSeed, flat) ^ hashOf(e.Terms) ^ hashOf(e.Repair) ^ hashOf(e.Restatement) ^ hashOf(e.Entry) ^ hashOf(e.Draw)
 }
 
 func hashOf[T comparable](part *T) uint64 {

@@ -39,15 +39,16 @@ func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: VersionMismatch, DependsOn: s.TermsVersion}, nil
 	case *c.Terms == s.Terms:
 		return Answer{Outcome: Unchanged, DependsOn: s.TermsVersion}, nil
-	case c.Terms.Stock != Unlimited && given.soldAtLeast(int64(c.Terms.Stock)+1):
+	case c.Terms.Stock != Unlimited && given.atLeast(UnitsSold, int64(c.Terms.Stock)+1):
 		return Answer{Outcome: StockBelowSold, DependsOn: s.TakenVersion}, nil
-	case changesPrice && s.Orders > 0:
+	case changesPrice && given.atLeast(ordersPlaced, 1):
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, nil
-	case endsVoid && s.Unpaid > 0: // A voided sale is paused, so the count can only fall.
-		given.bounds.WhileUnpaid = true
+	case endsVoid && given.atLeast(ordersUnpaid, 1): // A voided sale is paused, so the count can only fall.
 		return Answer{Outcome: HasOrders, DependsOn: s.TermsVersion}, nil
 	}
-	given.bounds.BeforeFirstOrder = changesPrice
+	if refusal, refused := s.refusalOfListChange(c.Terms, given); refused {
+		return refusal, nil
+	}
 	return Answer{Outcome: Done}, []Event{{Type: VoucherChanged, Actor: c.Actor, Terms: c.Terms, Reason: c.Note}}
 }
 

@@ -18,6 +18,12 @@ type Patch struct {
 	Currency              *string
 	PayWithin             *Duration
 
+	Group    *string
+	Waitlist *bool
+	DrawAt   *Time
+	// Beacon is that of a draw which the patch adds. One that it moves keeps its own.
+	Beacon Beacon
+
 	// Void pauses the sale, and has its unpaid orders cancelled in the name of Actor.
 	Void bool
 	// Actor and ShopID are those of the [Command].
@@ -33,6 +39,7 @@ type Patch struct {
 func (p *Patch) Apply(terms Terms) (Terms, error) {
 	useByBefore := terms.UseBy
 	p.assignTo(&terms)
+	p.assignListTo(&terms)
 	if p.Void {
 		terms.Paused, terms.VoidedBy = true, cmp.Or(terms.VoidedBy, p.Actor, ByOperator)
 	}
@@ -64,6 +71,19 @@ func (p *Patch) assignTo(terms *Terms) {
 	assign(&terms.ActualValue, p.ActualValue)
 	assign(&terms.Currency, p.Currency)
 	assign(&terms.PayWithin, p.PayWithin)
+	assign(&terms.Group, p.Group)
+}
+
+func (p *Patch) assignListTo(terms *Terms) {
+	hadDraw := terms.DrawAt != 0
+	assign(&terms.DrawAt, p.DrawAt)
+	switch {
+	case terms.DrawAt == 0:
+		terms.Beacon = Beacon{}
+	case !hadDraw:
+		terms.Waitlist, terms.Beacon = true, p.Beacon
+	}
+	assign(&terms.Waitlist, p.Waitlist)
 }
 
 func assign[T any](field, value *T) {

@@ -31,30 +31,68 @@ func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
 	if id, known := s.Keys[BuyerKey{c.UserID, c.Note}]; known {
 		return answerAbout(s.ByID[id], Done), nil
 	}
-	if buyer := s.Buyers[c.UserID]; s.PerUserLimit != Unlimited && buyer.Held >= int64(s.PerUserLimit) {
-		return Answer{Outcome: AlreadyOrdered, DependsOn: buyer.LatestVersion, Order: Order{ID: buyer.Latest}}, nil
+	if s.isAtLimit(c.UserID) {
+		return s.refusalAtLimit(c.UserID), nil
+	}
+	if reason := s.PublicRefusal(); reason != "" {
+		return Answer{Outcome: reason, DependsOn: s.TermsVersion}, nil
+	}
+	if !s.admits(c.Groups) {
+		return Answer{Outcome: NotEligible, DependsOn: s.TermsVersion}, nil
 	}
 	if reason := s.closedReason(given); reason != "" {
 		return Answer{Outcome: reason, DependsOn: s.TermsVersion}, nil
 	}
-	if s.Stock != Unlimited && given.soldAtLeast(int64(s.Stock)) {
+	if s.isSoldOut(given) {
 		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
 	}
+	if given.atLeast(BuyersWaiting, 1) { // The free units are theirs.
+		return Answer{Outcome: SoldOut, DependsOn: s.Version}, nil
+	}
+	return Answer{Outcome: Done}, s.orderEvents(c, given)
+}
+
+func (s *Sale) isAtLimit(userID string) bool {
+	return s.PerUserLimit != Unlimited && s.Buyers[userID].Held >= int64(s.PerUserLimit)
+}
+
+func (s *Sale) refusalAtLimit(userID string) Answer {
+	buyer := s.Buyers[userID]
+	return Answer{Outcome: AlreadyOrdered, DependsOn: buyer.LatestVersion, Order: Order{ID: buyer.Latest}}
+}
+
+func (t *Terms) isSoldOut(given *circumstances) bool {
+	return t.Stock != Unlimited && given.atLeast(UnitsSold, int64(t.Stock))
+}
+
+// orderEvents places an order, and pays it if the voucher is free.
+func (s *Sale) orderEvents(c *Command, given *circumstances) []Event {
 	event := Event{Type: VoucherOrdered, Actor: c.Actor, OrderID: c.ID, UserID: c.UserID, Price: s.Price(), IdempotencyKey: c.Note}
 	if s.Payment == NoPayment { // place.lua leaves this case to Go.
 		placed := Order{ID: c.ID, UserID: c.UserID, Status: Unpaid}
 		payment := s.stepEvents(OrderPaid, &placed, &Command{Actor: BySystem, NewCode: c.NewCode})
-		return Answer{Outcome: Done}, append([]Event{event}, payment...)
+		return append([]Event{event}, payment...)
 	}
 	if s.PayWithin != 0 {
 		event.PayBy = given.now + Time(s.PayWithin)
 	}
-	return Answer{Outcome: Done}, []Event{event}
+	return []Event{event}
 }
 
-// PublicRefusal is the refusal that every new order gets whatever the time, or empty. It is how
+// PublicRefusal is the refusal that every direct order gets whatever the time, or empty. It is how
 // a feature closes a sale without a word in the gate's Lua.
-func (t *Terms) PublicRefusal() Outcome {
+func (v *Voucher) PublicRefusal() Outcome {
+	switch {
+	case v.withdrawnReason() != "":
+		return v.withdrawnReason()
+	case v.awaitsDraw():
+		return DrawOnly
+	}
+	return ""
+}
+
+// withdrawnReason says why the shop has taken the voucher off sale, if it has.
+func (t *Terms) withdrawnReason() Outcome {
 	switch {
 	case t.Visibility == Hidden:
 		return VoucherNotFound
@@ -64,17 +102,21 @@ func (t *Terms) PublicRefusal() Outcome {
 	return ""
 }
 
-// closedReason says why the terms admit no order now, if they do not.
+// closedReason says why the terms admit neither an order nor an entry now, if they do not.
 func (t *Terms) closedReason(given *circumstances) Outcome {
 	switch {
-	case t.PublicRefusal() != "":
-		return t.PublicRefusal()
+	case t.withdrawnReason() != "":
+		return t.withdrawnReason()
 	case !given.reached(t.BeginsAt):
 		return NotStarted
-	case t.SaleEnd() != 0 && given.reached(t.SaleEnd()):
+	case t.hasEnded(given):
 		return Ended
 	}
 	return ""
+}
+
+func (t *Terms) hasEnded(given *circumstances) bool {
+	return t.SaleEnd() != 0 && given.reached(t.SaleEnd())
 }
 
 func (s *Sale) applyOrdered(e *Event) {

@@ -14,6 +14,10 @@ const (
 	VoucherRepaired EventType = "VoucherRepaired"
 	// OrderRestated gives an order the state that a lost event had given it.
 	OrderRestated EventType = "OrderRestated"
+	// EntryRestated and DrawRestated do the same for an entry and for the draw. An entry that waits outside
+	// the draw goes to the end of the list.
+	EntryRestated EventType = "EntryRestated"
+	DrawRestated  EventType = "DrawRestated"
 )
 
 // Repair is the body of a VoucherRepaired. The JSON names are part of the stored event format.
@@ -42,6 +46,14 @@ type Restatement struct {
 	// LapsedAt and UseBy are set if the order has lapsed.
 	LapsedAt Time `json:"lapsed_at,omitempty"`
 	UseBy    Time `json:"use_by,omitempty"`
+}
+
+// EntryRestatement is the body of an EntryRestated.
+type EntryRestatement struct {
+	// Was is the entry's status before this event, or empty if the history lacked its ticket.
+	Was     EntryStatus `json:"was,omitempty"`
+	Status  EntryStatus `json:"status"`
+	OrderID ID          `json:"order_id,omitempty"`
 }
 
 // Restate returns the restatement of an order whose status in the history is was.
@@ -94,6 +106,8 @@ func (e *Event) checkRepairBodies() error {
 		return fmt.Errorf("repair belongs to %s, which needs it", VoucherRepaired)
 	case (e.Type == OrderRestated) != (e.Restatement != nil):
 		return fmt.Errorf("restatement belongs to %s, which needs it", OrderRestated)
+	case (e.Type == EntryRestated) != (e.Entry != nil):
+		return fmt.Errorf("entry belongs to %s, which needs it", EntryRestated)
 	case e.Repair != nil:
 		return e.Repair.check(e.Version)
 	case e.Restatement != nil:

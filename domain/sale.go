@@ -19,10 +19,12 @@ type Sale struct {
 	ByCode map[Code]ID
 	// Changes maps the command of each VoucherChanged to its version.
 	Changes map[ID]int64
+
+	List
 }
 
-// Apply adds the next event. Beyond what [Tally.Apply] checks, the order must be in the right
-// status. On an ErrBroken nothing has changed. An order past the buyer's limit is applied: it has
+// Apply adds the next event. Beyond what [Tally.Apply] checks, the order or entry must be in the
+// right status. On an ErrBroken nothing has changed. An order past the buyer's limit is applied: it has
 // been acknowledged, and the sale can go on with it.
 func (s *Sale) Apply(e *Event) error {
 	if err := s.checkFollows(e); err != nil {
@@ -38,8 +40,13 @@ func (s *Sale) Apply(e *Event) error {
 		s.applyOrdered(e)
 	case e.Type == OrderRestated:
 		s.applyRestated(e)
-	default:
+	case e.Draw != nil:
+		s.applyDraw(&s.Draw)
+	case e.OrderID != 0:
 		s.applyStep(e)
+	}
+	if e.Ticket != "" {
+		s.applyToEntry(e)
 	}
 	return nil
 }
@@ -50,6 +57,11 @@ func (s *Sale) checkFollows(e *Event) error {
 			return broken(e, "it changes per_user_limit")
 		}
 		return nil
+	}
+	if e.Ticket != "" {
+		if err := s.checkEntryFollows(e); err != nil {
+			return err
+		}
 	}
 	order := s.ByID[e.OrderID]
 	from, _ := e.Transition()

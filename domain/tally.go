@@ -16,6 +16,12 @@ type Tally struct {
 	Lapsed       int64 `json:"lapsed,omitempty"`
 	// Orders counts all orders, also those that gave their unit back.
 	Orders int64 `json:"orders"`
+
+	// Waiting counts the entries that wait, or did when the sale ended.
+	Waiting int64 `json:"waiting,omitempty"`
+	// EntriesMade counts each time that somebody has entered.
+	EntriesMade int64 `json:"entries_made,omitempty"`
+	Draw        Draw  `json:"draw,omitzero"`
 }
 
 // Sold is the number of units that orders hold.
@@ -47,6 +53,9 @@ func (t *Tally) Apply(e *Event) error {
 }
 
 func (t *Tally) count(e *Event) error {
+	if err := t.countList(e); err != nil {
+		return err
+	}
 	limited := t.Remaining != Unlimited
 	if e.Terms != nil {
 		if t.Version > 0 && limited != (e.Terms.Kind == Flash) {
@@ -74,6 +83,26 @@ func (t *Tally) count(e *Event) error {
 	}
 	if limited && t.Remaining < 0 {
 		return broken(e, "it leaves more units sold than there are")
+	}
+	return nil
+}
+
+func (t *Tally) countList(e *Event) error {
+	if e.Draw != nil {
+		return t.Draw.apply(e)
+	}
+	from, to := e.EntryTransition()
+	if from == "" && to != "" {
+		t.EntriesMade++
+	}
+	if to == Waiting {
+		t.Waiting++
+	}
+	if from == Waiting {
+		t.Waiting--
+	}
+	if t.Waiting < 0 {
+		return broken(e, "nobody waits")
 	}
 	return nil
 }
@@ -117,7 +146,7 @@ func (v *Voucher) Apply(e *Event) error {
 
 // Status is hidden, paused, scheduled, ended, sold_out or open: the first that applies.
 func (v *Voucher) Status(now Time) string {
-	given := newCircumstances(now, v.Sold())
+	given := newCircumstances(now, nil)
 	reason := v.closedReason(&given)
 	switch {
 	case reason == VoucherNotFound:
@@ -126,7 +155,7 @@ func (v *Voucher) Status(now Time) string {
 		return "scheduled"
 	case reason != "":
 		return string(reason)
-	case v.Remaining == 0:
+	case v.Remaining == 0, v.Waiting > 0 && !v.awaitsDraw():
 		return string(SoldOut)
 	default:
 		return "open"

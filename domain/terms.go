@@ -57,6 +57,13 @@ type Terms struct {
 	// VoidedBy is who has voided the sale. Until it is resumed, its unpaid orders can only be cancelled.
 	VoidedBy Actor `json:"voided_by,omitzero" format:"2"`
 
+	// Group, unless empty, is the one that a buyer must be in.
+	Group    string `json:"group,omitzero" format:"2"`
+	Waitlist bool   `json:"waitlist,omitzero" format:"2"`
+	// DrawAt, if set, needs Waitlist. Beacon is fixed with it.
+	DrawAt Time   `json:"draw_at,omitzero" format:"2"`
+	Beacon Beacon `json:"beacon,omitzero" format:"2"`
+
 	// UnknownJSON is an object of the terms that a later release has stored, or empty. A change of
 	// other terms carries it along.
 	UnknownJSON string `json:"-"`
@@ -70,13 +77,13 @@ func (t Terms) Known() Terms {
 
 // Check judges input. It returns an ErrInvalid that names the first field at fault.
 func (t *Terms) Check() error {
-	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits(), t.checkValidityLimits(), t.Metadata.checkLimits())
+	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits(), t.checkValidityLimits(), t.checkListLimits(), t.Metadata.checkLimits())
 }
 
 // checkStored has only the rules without which terms cannot be sold by or stored. They hold for
 // every event ever written, so they must never become stricter.
 func (t *Terms) checkStored() error {
-	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes(), t.checkChoices())
+	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes(), t.checkChoices(), t.Beacon.checkStored())
 }
 
 func (t *Terms) checkTextLimits() error {
@@ -91,6 +98,7 @@ func (t *Terms) checkTextLimits() error {
 		checkLength("title", t.Title, 500),
 		checkLength("subtitle", t.Subtitle, 2000),
 		checkLength("rules", t.Rules, 20000),
+		checkLength("group", t.Group, maxGroupLength),
 	)
 }
 
@@ -102,6 +110,7 @@ func (t *Terms) checkCharacters() error {
 		checkCharacters("rules", t.Rules, manyLines),
 		checkCharacters("currency", t.Currency, oneLine),
 		checkCharacters("voided_by", string(t.VoidedBy), oneLine),
+		checkCharacters("group", t.Group, oneLine),
 	)
 }
 
@@ -147,6 +156,8 @@ func (t *Terms) checkTimes() error {
 		return Errorf(ErrInvalid, "use_from must lie in the years 1970 to 9999")
 	case !t.UseBy.inRange():
 		return Errorf(ErrInvalid, "use_by must lie in the years 1970 to 9999")
+	case !t.DrawAt.inRange():
+		return Errorf(ErrInvalid, "draw_at must lie in the years 1970 to 9999")
 	case !Time(t.ValidFor).inRange():
 		return errValidFor
 	case !Time(t.PayWithin).inRange():

@@ -63,7 +63,7 @@ func (s *Sale) lapse(order *Order) []Event {
 // WhyNotRedeemable is empty for an order that a till could redeem now. Otherwise it is
 // not_valid_yet, or the status that the order has or is due to have.
 func (t *Terms) WhyNotRedeemable(o *Order, now Time) string {
-	given := newCircumstances(now, 0)
+	given := newCircumstances(now, nil)
 	switch {
 	case o.Status != Paid:
 		return string(o.Status)

@@ -35,6 +35,9 @@ func (id *ID) UnmarshalText(text []byte) (err error) {
 // Time is microseconds since 1970, the precision that Redis and Postgres share. Zero is "not set".
 type Time int64
 
+// second is that of a Time or a Duration.
+const second = 1_000_000
+
 // TimeOf cuts t down to microseconds.
 func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
 

@@ -32,6 +32,7 @@ type voucherChange struct {
 	// stallIsOver says that a repair has passed over the event of storedStall.
 	stallIsOver bool
 
+	// termsChanged is also set by a step of the draw.
 	applied, termsChanged bool
 	// createdAt is set if the batch has the voucher's first event.
 	createdAt domain.Time
@@ -43,6 +44,8 @@ type voucherChange struct {
 	byID   map[domain.ID]*orderChange
 	// storedRows has the rows of the orders that the batch unredeems or restates.
 	storedRows map[domain.ID]domain.Order
+	entries    []*entryChange
+	byTicket   map[domain.Ticket]*entryChange
 	// sales is what the batch adds to each minute. With hasRestatement, it may also take away.
 	sales          sales.ByMinute
 	hasRestatement bool
@@ -61,7 +64,7 @@ type orderChange struct {
 var errRowsAhead = errors.New("the log has been repaired, and the rows still have events that it had lost")
 
 // errRowsDiffer means that Postgres lacks rows that the events build on.
-var errRowsDiffer = errors.New("order rows are missing or in another status")
+var errRowsDiffer = errors.New("rows of orders or entries are missing or in another status")
 
 // isDataError tells a batch that can never be written from a failure that may pass.
 func isDataError(err error) bool {
@@ -127,7 +130,7 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, from relations, ids []string
 	err = tx.SelectContext(ctx, &stalls, "SELECT voucher_id, reason FROM "+from.stalled+" WHERE voucher_id = ANY($1)", pq.StringArray(ids))
 	changes := make(map[string]*voucherChange, len(ids))
 	for _, id := range ids {
-		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}, sales: sales.ByMinute{}}
+		changes[id] = &voucherChange{byID: map[domain.ID]*orderChange{}, byTicket: map[domain.Ticket]*entryChange{}, sales: sales.ByMinute{}}
 	}
 	for i := range vouchers {
 		changes[vouchers[i].ID].voucher = vouchers[i]
@@ -191,6 +194,8 @@ func (c *voucherChange) add(record *eventstore.Record) {
 		err = errRowsAhead
 	case order != nil && (order.Status != from || order.UserID != event.UserID):
 		err = domain.Errorf(domain.ErrBroken, "%s does not fit order %s, which is %s", event.Type, order.ID, order.Status)
+	case event.Ticket != "" && !c.fitsEntry(event):
+		err = domain.Errorf(domain.ErrBroken, "%s does not fit ticket %s", event.Type, event.Ticket)
 	default:
 		err = c.voucher.Apply(event)
 	}
@@ -202,11 +207,20 @@ func (c *voucherChange) add(record *eventstore.Record) {
 	if isFirst {
 		c.createdAt = event.At
 	}
-	if event.Terms != nil {
+	if event.Terms != nil || event.Draw != nil {
 		c.termsChanged = true
 		c.ordersRepriced = c.ordersRepriced || c.voucher.Orders > 0 && (price != c.voucher.Price() || validFor != c.voucher.ValidFor)
-		return
 	}
+	if event.Ticket != "" {
+		c.changeEntry(event)
+	}
+	if event.OrderID != 0 {
+		c.changeOrder(event)
+	}
+}
+
+func (c *voucherChange) changeOrder(event *domain.Event) {
+	order := c.byID[event.OrderID]
 	if order == nil {
 		order = c.beginOrderChange(event)
 	}

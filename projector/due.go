@@ -8,8 +8,8 @@ import (
 	"voucherd/domain"
 )
 
-// Due lists the orders on which a step falls due, for voucherd's scheduler. Each list begins behind
-// the order after, and leaves out the given vouchers and the stalled ones, whose rows would stay due.
+// Due lists what falls due, for voucherd's scheduler. A list of orders begins behind the order after. It
+// leaves out the given vouchers and the stalled ones, whose rows would stay due.
 type Due struct{ Store *Store }
 
 const notSetAside = "NOT IN (SELECT voucher_id FROM voucherd.stalled UNION ALL SELECT unnest($1::text[]))"
@@ -31,6 +31,23 @@ func (d Due) PastUseBy(ctx context.Context, except []string, now domain.Time, af
 func (d Due) Voided(ctx context.Context, except []string, _ domain.Time, after domain.Order, limit int) ([]domain.Order, error) {
 	return selectAll(ctx, d.Store.db, (*orderName).order, ordersOfVouchers("voided_by <> '' AND unpaid > 0", domain.Unpaid),
 		pq.StringArray(except), after.VoucherID, int64(after.ID), limit)
+}
+
+// Lists returns the vouchers on sale in which units are free and somebody waits for them.
+func (d Due) Lists(ctx context.Context, except []string, now domain.Time) ([]domain.Voucher, error) {
+	return selectVouchers(ctx, d.Store.db, "SELECT "+voucherSelectList+` FROM voucherd.vouchers
+		WHERE waiting > 0 AND remaining > 0 AND (draw_at IS NULL OR draw_randomness <> '') AND NOT paused AND visibility <> 'hidden'
+			AND coalesce(begins_at <= $2, true) AND coalesce(least(ends_at, use_by) > $2, true) AND id `+notSetAside,
+		pq.StringArray(except), now.UTC())
+}
+
+// Draws returns the vouchers whose draw_at has come and whose draw has not been held. It adds those that
+// have been drawn and may be served or asked about soon, since only the gate knows whether their list is in order.
+func (d Due) Draws(ctx context.Context, now domain.Time) ([]domain.Voucher, error) {
+	return selectVouchers(ctx, d.Store.db, "SELECT "+voucherSelectList+` FROM voucherd.vouchers
+		WHERE draw_at <= $1 AND draw_randomness = ''
+			OR waiting > 0 AND draw_randomness <> '' AND coalesce(least(ends_at, use_by) > $1, true)
+				AND (remaining > 0 OR updated_at > $1::timestamptz - interval '10 minutes')`, now.UTC())
 }
 
 // ordersOfVouchers is SQL for $4 orders in a status, of the vouchers that meet a condition, by voucher

@@ -56,7 +56,7 @@ func emptyIfUnmigrated[T any](ctx context.Context, s *Store, read func() (T, err
 	}
 	var hasTables bool
 	err = s.db.GetContext(ctx, &hasTables, `SELECT EXISTS (SELECT FROM pg_tables
-		WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'sales', 'stalled', 'checkpoint', 'subscriptions'))`)
+		WHERE schemaname = 'voucherd' AND tablename IN ('vouchers', 'orders', 'sales', 'entries', 'stalled', 'checkpoint', 'subscriptions'))`)
 	if err != nil || !hasTables {
 		var empty T
 		return empty, err

@@ -39,7 +39,7 @@ func (s *Store) rebuild(ctx context.Context, log eventstore.Log, voucherID strin
 		missing := history.Marks{}
 		missing.Add(marks)
 		err = execAll(ctx, tx, "DELETE FROM voucherd.orders WHERE voucher_id = "+id, "DELETE FROM voucherd.sales WHERE voucher_id = "+id,
-			"DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
+			"DELETE FROM voucherd.entries WHERE voucher_id = "+id, "DELETE FROM voucherd.vouchers WHERE id = "+id, "DELETE FROM voucherd.stalled WHERE voucher_id = "+id)
 		if err != nil {
 			return err
 		}

@@ -13,10 +13,13 @@ func relationsOf(schema string) relations {
 	return relations{vouchers: schema + ".vouchers", orders: schema + ".orders", stalled: schema + ".stalled"}
 }
 
-// unmigratedRelations show the tables of the first release as migration 00004 would make them.
+// unmigratedRelations show the tables of the first release as the migrations would make them.
 var unmigratedRelations = relations{
 	vouchers: `(SELECT *, NULL::json AS metadata, '' AS visibility, '' AS codes, '' AS payment, NULL::timestamptz AS use_from,
-			NULL::timestamptz AS use_by, NULL::interval AS valid_for, '' AS voided_by, 0 AS lapsed
+			NULL::timestamptz AS use_by, NULL::interval AS valid_for, '' AS voided_by, 0 AS lapsed,
+			'' AS buyer_group, false AS waitlist, NULL::timestamptz AS draw_at, '' AS beacon_chain, '' AS beacon_key, 0 AS beacon_genesis,
+			0 AS beacon_period, NULL::timestamptz AS draw_closed_at, 0 AS draw_entries, '' AS draw_digest, '' AS draw_randomness,
+			0 AS draw_round, '' AS draw_signature, 0 AS waiting, 0 AS entries_made
 		FROM voucherd.vouchers) AS vouchers`,
 	orders: `(SELECT o.*, coalesce(v.shop_id, '') AS shop_id, coalesce(v.pay_value, 0) AS amount, coalesce(v.currency, '') AS currency,
 			greatest(o.created_at, o.paid_at, o.cancelled_at, o.expired_at, o.redeemed_at, o.refunded_at) AS updated_at, NULL::text AS code,
@@ -29,7 +32,7 @@ var unmigratedRelations = relations{
 // release that still uses the tables.
 func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
 	var isMigrated bool
-	err := tx.GetContext(ctx, &isMigrated, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass AND attname = 'voided_by')`)
+	err := tx.GetContext(ctx, &isMigrated, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass AND attname = 'entries_made')`)
 	if isMigrated {
 		return relationsOf(liveSchema), err
 	}

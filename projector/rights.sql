@@ -2,7 +2,7 @@
 WITH live AS (
     SELECT oid FROM pg_namespace WHERE nspname = 'voucherd'
 ), tables AS (
-    SELECT oid, relowner, relname, format('voucherd.%I', relname) AS name, relname IN ('vouchers', 'orders', 'sales', 'stalled') AS is_projected
+    SELECT oid, relowner, relname, format('voucherd.%I', relname) AS name, relname IN ('vouchers', 'orders', 'sales', 'entries', 'stalled') AS is_projected
     FROM pg_class WHERE relkind = 'r' AND relnamespace IN (TABLE live)
 ), views AS ( -- A replay defines these again, on its new tables.
     SELECT relowner, relnamespace, format('%s.%I', relnamespace::regnamespace, relname) AS name

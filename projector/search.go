@@ -16,7 +16,8 @@ import (
 
 // voucherStatus is [domain.Voucher.Status] in SQL. Both arguments are the time.
 const voucherStatus = `CASE WHEN visibility = 'hidden' THEN 'hidden' WHEN paused THEN 'paused' WHEN begins_at > ? THEN 'scheduled'
-	WHEN least(ends_at, use_by) <= ? THEN 'ended' WHEN remaining = 0 THEN 'sold_out' ELSE 'open' END`
+	WHEN least(ends_at, use_by) <= ? THEN 'ended'
+	WHEN remaining = 0 OR waiting > 0 AND (draw_at IS NULL OR draw_randomness <> '') THEN 'sold_out' ELSE 'open' END`
 
 // Vouchers returns one page of vouchers.
 func (s *Store) Vouchers(ctx context.Context, q domain.VoucherQuery) ([]domain.Voucher, error) {

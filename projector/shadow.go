@@ -23,7 +23,7 @@ const (
 	madeByReplay = "Made by voucherd replay, which may overwrite its tables."
 )
 
-var projectedTables = []string{"vouchers", "orders", "sales", "stalled"}
+var projectedTables = []string{"vouchers", "orders", "sales", "entries", "stalled"}
 
 // projectedColumns lists, as table.column, the columns that a replay fills.
 func projectedColumns() (names pq.StringArray) {
@@ -31,6 +31,7 @@ func projectedColumns() (names pq.StringArray) {
 		"vouchers": append(voucherColumns(new(domain.Voucher)).names(), "created_at"),
 		"orders":   orderColumns,
 		"sales":    salesColumns,
+		"entries":  entryColumns,
 		"stalled":  {"voucher_id", "reason"},
 	} {
 		for _, column := range columns {
@@ -42,7 +43,7 @@ func projectedColumns() (names pq.StringArray) {
 
 // tablesOf is SQL for the oids of the projected tables in the schema $1.
 const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'sales', 'stalled')`
+	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'sales', 'entries', 'stalled')`
 
 // ensureReplaySchema checks that a replay made the schema. If it is missing, create makes it.
 func ensureReplaySchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {

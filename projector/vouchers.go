@@ -35,15 +35,31 @@ func voucherColumns(v *domain.Voucher) columns {
 		timeColumn("use_by", &v.UseBy),
 		durationColumn("valid_for", &v.ValidFor),
 		plainColumn("voided_by", &v.VoidedBy),
+		plainColumn("buyer_group", &v.Group),
+		plainColumn("waitlist", &v.Waitlist),
+		timeColumn("draw_at", &v.DrawAt),
+		plainColumn("beacon_chain", &v.Beacon.Chain),
+		plainColumn("beacon_key", &v.Beacon.PublicKey),
+		plainColumn("beacon_genesis", &v.Beacon.Genesis),
+		plainColumn("beacon_period", &v.Beacon.Period),
 		plainColumn("terms_version", &v.TermsVersion),
 
-		// An order changes these, so writeTallies names them too.
+		timeColumn("draw_closed_at", &v.Draw.ClosedAt),
+		plainColumn("draw_entries", &v.Draw.Tickets),
+		plainColumn("draw_digest", &v.Draw.Digest),
+		plainColumn("draw_randomness", &v.Draw.Randomness),
+		plainColumn("draw_round", &v.Draw.Round),
+		plainColumn("draw_signature", &v.Draw.Signature),
+
+		// An order or an entry changes these, so writeTallies names them too.
 		countColumn("remaining", &v.Remaining),
 		plainColumn("unpaid", &v.Unpaid),
 		plainColumn("paid", &v.Paid),
 		plainColumn("redeemed", &v.Redeemed),
 		plainColumn("lapsed", &v.Lapsed),
 		plainColumn("orders", &v.Orders),
+		plainColumn("waiting", &v.Waiting),
+		plainColumn("entries_made", &v.EntriesMade),
 		plainColumn("version", &v.Version),
 		plainColumn("command_id", &v.CommandID),
 		timeColumn("updated_at", &v.At),
@@ -79,7 +95,7 @@ func writeVoucher(ctx context.Context, tx *sqlx.Tx, schema string, voucher *doma
 	return err
 }
 
-// writeTallies updates, in one statement, the vouchers whose terms have not changed.
+// writeTallies updates, in one statement, the vouchers whose terms and draw have not changed.
 func writeTallies(ctx context.Context, tx *sqlx.Tx, schema string, vouchers []*domain.Voucher) error {
 	if len(vouchers) == 0 {
 		return nil
@@ -87,9 +103,10 @@ func writeTallies(ctx context.Context, tx *sqlx.Tx, schema string, vouchers []*d
 	type voucher = *domain.Voucher
 	_, err := tx.ExecContext(ctx, "UPDATE "+schema+`.vouchers AS v SET
 			remaining = t.remaining, unpaid = t.unpaid, paid = t.paid, redeemed = t.redeemed, lapsed = t.lapsed, orders = t.orders,
-			version = t.version, command_id = t.command_id, updated_at = t.updated_at
+			version = t.version, command_id = t.command_id, updated_at = t.updated_at, waiting = t.waiting, entries_made = t.entries_made
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
-			$8::bigint[], $9::bigint[], $10::timestamptz[]) AS t(id, remaining, unpaid, paid, redeemed, lapsed, orders, version, command_id, updated_at)
+			$8::bigint[], $9::bigint[], $10::timestamptz[], $11::bigint[], $12::bigint[])
+			AS t(id, remaining, unpaid, paid, redeemed, lapsed, orders, version, command_id, updated_at, waiting, entries_made)
 		WHERE v.id = t.id`,
 		arrayOf(vouchers, func(v voucher) string { return v.ID }),
 		arrayOf(vouchers, func(v voucher) count { return count(v.Remaining) }),
@@ -100,6 +117,8 @@ func writeTallies(ctx context.Context, tx *sqlx.Tx, schema string, vouchers []*d
 		arrayOf(vouchers, func(v voucher) int64 { return v.Orders }),
 		arrayOf(vouchers, func(v voucher) int64 { return v.Version }),
 		arrayOf(vouchers, func(v voucher) int64 { return int64(v.CommandID) }),
-		arrayOf(vouchers, func(v voucher) timestamp { return timestamp(v.At) }))
+		arrayOf(vouchers, func(v voucher) timestamp { return timestamp(v.At) }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.Waiting }),
+		arrayOf(vouchers, func(v voucher) int64 { return v.EntriesMade }))
 	return err
 }

@@ -46,6 +46,9 @@ func write(ctx context.Context, tx *sqlx.Tx, schema string, changes []*voucherCh
 	if err := moveOrders(ctx, tx, schema, moved); err != nil {
 		return err
 	}
+	if err := writeEntries(ctx, tx, schema, changes); err != nil {
+		return err
+	}
 	return writeSales(ctx, tx, schema, changes)
 }
 

@@ -3,6 +3,8 @@ package redisscripts
 import (
 	"cmp"
 	"context"
+	"maps"
+	"strings"
 
 	"voucherd/domain"
 )
@@ -32,7 +34,9 @@ func (a *Audit) Compare(sale *domain.Sale) {
 	a.differing = map[recordID]domain.ID{}
 	var record codec
 	for id, stored := range a.records {
-		if want := id.table.encode(&record, sale, id.key); stored != want || stored == "" {
+		want := id.table.encode(&record, sale, id.key)
+		awaitsPlace := id.table == queueTable && stored == unplaced && strings.HasPrefix(want, "-")
+		if stored != want && !awaitsPlace || stored == "" {
 			a.note(id, cmp.Or(want, stored))
 		}
 	}
@@ -54,6 +58,9 @@ func (a *Audit) note(id recordID, value string) {
 
 // Excuse drops the differences that an event may have caused during the scan.
 func (a *Audit) Excuse(e *domain.Event) {
+	if e.Type == domain.DrawHeld {
+		maps.DeleteFunc(a.differing, func(id recordID, _ domain.ID) bool { return id.table == queueTable })
+	}
 	about := subjectOfEvent(e)
 	for _, t := range tables {
 		delete(a.differing, recordID{t, t.keyOf(about)})

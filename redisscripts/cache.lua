@@ -44,6 +44,17 @@ local function get(records, key)
   return value
 end
 
+-- Returns the first key of a sorted table. It passes over those that this call has changed, since a
+-- record only ever leaves such a table or goes to its end.
+local function first_key(records)
+  local index, key = records.first_index or 0, nil
+  repeat
+    records.first_index = index
+    key, index = redis.call('ZRANGE', records.key, index, index)[1], index + 1
+  until not records.changed[key]
+  return key
+end
+
 -- The value false deletes the record.
 local function put(records, key, value)
   records.values[key], records.changed[key] = value, true

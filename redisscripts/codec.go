@@ -2,6 +2,7 @@ package redisscripts
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -188,4 +189,25 @@ func (c *codec) buyer(b *domain.Buyer) {
 	c.id(&b.Latest)
 	c.version(&b.LatestVersion)
 	c.damaged = c.damaged || b.Held < 1
+}
+
+// entry is without its place, which has a table of its own. A list may have a million of these, so
+// the usual values are the short ones.
+func (c *codec) entry(n *domain.Entry) {
+	status, inDraw := n.Status, int64(0)
+	if status == domain.Waiting {
+		status = ""
+	}
+	if n.InDraw {
+		inDraw = 1
+	}
+	c.version(&n.Version)
+	c.text((*string)(&status))
+	c.text((*string)(&n.Ticket))
+	c.id(&n.EnteredBy)
+	c.number(&inDraw)
+	c.id(&n.OrderID)
+	c.id(&n.LeftBy)
+	n.Status, n.InDraw = cmp.Or(status, domain.Waiting), inDraw != 0
+	c.damaged = c.damaged || n.Ticket == "" || n.Version < 1
 }

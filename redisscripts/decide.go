@@ -12,7 +12,7 @@ import (
 	"voucherd/domain"
 )
 
-// Rate allows each buyer so many orders on one voucher in a window. The zero value allows any.
+// Rate allows each buyer so many orders and entries on one voucher in a window. The zero value allows any.
 type Rate struct {
 	Requests int
 	Window   time.Duration
@@ -41,9 +41,9 @@ type Command struct {
 	WasReferred bool
 }
 
-// MostEvents is two for a referred order, which may be paid at once, and else one.
+// MostEvents is two for an order that Go decides, which may be paid at once, and else one.
 func (c Command) MostEvents() int {
-	if c.WasReferred {
+	if c.WasReferred || c.Action == domain.Serve {
 		return 2
 	}
 	return 1
@@ -51,7 +51,7 @@ func (c Command) MostEvents() int {
 
 // isOrder says that place.lua decides the command.
 func (c Command) isOrder() bool  { return c.Action == domain.Place && !c.WasReferred }
-func (c Command) mayWrite() bool { return c.Action != domain.ReadOrder }
+func (c Command) mayWrite() bool { return c.Action != domain.ReadOrder && c.Action != domain.ReadEntry }
 
 // Conflict is the outcome of a command whose records moved while it was being decided. It has had
 // no effect, and must be sent again. Only [Gate.Attempt] gives it.
@@ -72,7 +72,7 @@ func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
 		if command.isOrder() {
 			orders = append(orders, command)
 		} else {
-			others.add(command.Command)
+			others.add(command)
 		}
 	}
 	if len(others.commands) > 0 {
@@ -167,7 +167,7 @@ func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 }
 
 // firstPart is the longest start of a batch that one attempt runs in order: a run of orders, a run
-// of commands on distinct orders, or one command on the terms.
+// of commands on distinct orders, or any one other command.
 func firstPart(commands []Command) []Command {
 	seen := map[domain.ID]bool{}
 	for i, c := range commands {

@@ -5,18 +5,18 @@
 -- KEYS    as in gate.lua; its own are the two of rate.lua, and a hash that counts refusals
 -- ARGV    2 the caller's name for the append lease, 3 the lease in milliseconds (0 to do without),
 --         4 the rate limit (0 for none), 5 its window in milliseconds, 6 '1' to return the terms,
---         7 '' or a JSON object of the `fields` and `reads` to return, 8 the caller's time,
---         9 the number of arguments for propose.lua; then those; then five for each order: id,
---         'again' if it has been charged, user, idempotency key, draft
+--         7 '' or a JSON object of the `fields`, `reads` and `positions` to return, 8 the caller's time,
+--         9 the number of arguments for propose.lua; then those; then six for each order: id,
+--         'again' if it has been charged, user, idempotency key, draft, the user's groups
 -- Result  {'missing'}, {'stale'}, {'summary'} or {'halted', reason}; the error of clock.lua; or
 --         {'live', mark, version, now, terms, receipts, this call's receipt, values, answers,
 --          the field `order_terms`, chunk...}
---         Values are a line for each field and record read. Answers are a line for each proposal
+--         Values are a line for each field, record and position. Answers are a line for each proposal
 --         and then each order, and absent when the outbox is full. Chunks are the start of the
 --         outbox, and present when the caller holds the lease.
 
 local FIRST_PROPOSAL = 10
-local FIRST_ORDER, ORDER_WIDTH = FIRST_PROPOSAL + tonumber(ARGV[9]), 5
+local FIRST_ORDER, ORDER_WIDTH = FIRST_PROPOSAL + tonumber(ARGV[9]), 6
 local MAX_APPEND, MAX_OUTBOX = 1000, 10000
 local MAX_APPEND_BYTES = 1024 * 1024
 local REFUSALS = OWN_KEYS[3]
@@ -41,15 +41,20 @@ local function read_values()
       values[before + i] = records[i] or ''
     end
   end
+  for _, key in ipairs(request.positions and request.positions.keys or {}) do
+    local ahead = redis.call('ZRANK', tables[request.positions.table].key, key)
+    values[#values + 1] = ahead and digits(ahead + 1) or ''
+  end
   return table.concat(values, '\n')
 end
 
 -- Returns the buyers whose rate is to be charged.
 local function read_ahead_for_commands()
+  local to_charge = {}
   for i, at in ipairs(proposal_starts) do
     want_for_proposal(plans[i], at)
+    to_charge[#to_charge + 1] = buyer_to_charge(plans[i], at)
   end
-  local to_charge = {}
   for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
     want_for_order(ARGV[i], ARGV[i + 2], ARGV[i + 3])
     if ARGV[i + 1] == '' then
@@ -66,11 +71,11 @@ end
 local function run_commands(charge)
   local answers, refusals = {}, {}
   for i, at in ipairs(proposal_starts) do
-    answers[i] = propose(plans[i], at)
+    answers[i] = propose(plans[i], at, charge)
   end
   for i = FIRST_ORDER, #ARGV, ORDER_WIDTH do
     local first_run = ARGV[i + 1] == ''
-    local line, refusal = place(ARGV[i], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], first_run and charge)
+    local line, refusal = place(ARGV[i], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4], ARGV[i + 5], first_run and charge)
     if refusal and first_run then
       refusals[refusal] = (refusals[refusal] or 0) + 1
     end

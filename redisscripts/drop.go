@@ -12,8 +12,8 @@ import (
 
 var dropScript = script("gate.lua", "drop.lua")
 
-// Roughly what Redis needs for a gate without terms and orders, and for an order with its buyer and key.
-const bytesPerGate, bytesPerOrder = 1000, 300
+// Roughly what Redis needs for a gate without terms and orders, for an order with its buyer and key, and for an entry.
+const bytesPerGate, bytesPerOrder, bytesPerEntry = 1000, 300, 250
 
 // Resident is a live gate or a summary, as far as [Gate.Drop] could free it.
 type Resident struct {
@@ -60,6 +60,7 @@ func readResidents(ctx context.Context, node redisconn.Client, gateKeys []string
 		queries[i] = residentQuery{
 			voucherID: id, fields: pipe.HMGet(ctx, gateKey, "state", "keep", "mark"), termsBytes: pipe.HStrLen(ctx, gateKey, "terms"),
 			orders: pipe.HLen(ctx, key(id, ordersTable.name)), creations: pipe.HLen(ctx, key(id, creationTable.name)),
+			entries: pipe.HLen(ctx, key(id, entriesTable.name)),
 		}
 	}
 	// A damaged gate must not keep the others from being dropped.
@@ -76,9 +77,9 @@ func readResidents(ctx context.Context, node redisconn.Client, gateKeys []string
 }
 
 type residentQuery struct {
-	voucherID                     string
-	fields                        *redis.SliceCmd
-	termsBytes, orders, creations *redis.IntCmd
+	voucherID                              string
+	fields                                 *redis.SliceCmd
+	termsBytes, orders, entries, creations *redis.IntCmd
 }
 
 func (q *residentQuery) result() (resident Resident, canFree bool) {
@@ -94,7 +95,7 @@ func (q *residentQuery) result() (resident Resident, canFree bool) {
 	}
 	resident = Resident{
 		VoucherID: q.voucherID, Mark: mark, HasRecords: q.creations.Val() > 0, Written: gate.Keep == "",
-		Bytes: bytesPerGate + q.termsBytes.Val() + bytesPerOrder*q.orders.Val(),
+		Bytes: bytesPerGate + q.termsBytes.Val() + bytesPerOrder*q.orders.Val() + bytesPerEntry*q.entries.Val(),
 	}
 	return resident, resident.HasRecords || gate.Keep == "nothing"
 }

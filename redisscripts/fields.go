@@ -3,6 +3,7 @@ package redisscripts
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 
 	"voucherd/domain"
@@ -11,11 +12,11 @@ import (
 )
 
 // counterNames are the gate's fields that events move by an amount, whatever their value.
-var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed", "lapsed"}
+var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed", "lapsed", "waiting", "entries"}
 
 // countersOf returns them in the same order.
 func countersOf(t *domain.Tally) [len(counterNames)]*int64 {
-	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed, &t.Lapsed}
+	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed, &t.Lapsed, &t.Waiting, &t.EntriesMade}
 }
 
 // counterMove adds to a counter.
@@ -40,20 +41,27 @@ func counterMoves(before, after *domain.Tally) []counterMove {
 }
 
 // termsFields are the gate's fields that follow from the latest terms, which were set at the given
-// version. The field "terms" is not among them: it has the terms at the mark.
-func termsFields(terms *domain.Terms, version string) map[string]string {
+// version, and from the draw. The field "terms" is not among them: it has the terms at the mark.
+func termsFields(v *domain.Voucher, version string) map[string]string {
+	terms := &v.Terms
 	text := eventstore.EncodeTerms(terms)
-	digest := sha256.Sum256(text)
+	// A step of the draw changes the id as new terms do, since as many decisions rest on it.
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %t %s", text, v.Draw.ClosedAt != 0, v.Draw.Randomness))
 	orderTerms := codec{writing: true}
 	orderTerms.orderTerms(terms)
 	var referral domain.Outcome
 	if terms.Payment == domain.NoPayment {
 		referral = Referred
 	}
+	var group domain.Groups
+	if terms.Group != "" {
+		group = domain.GroupsOf(terms.Group)
+	}
 	return map[string]string{
 		"order_terms":   orderTerms.line(),
 		"latest_terms":  string(text),
 		"terms_version": version,
+		"randomness":    v.Draw.Randomness,
 		// The version alone would not do: a Redis that went back in time gives it to other terms.
 		"terms_id": hex.EncodeToString(digest[:16]) + "@" + version,
 
@@ -63,7 +71,8 @@ func termsFields(terms *domain.Terms, version string) map[string]string {
 		"begins_at":  decimal(terms.BeginsAt),
 		"ends_at":    decimal(terms.SaleEnd()),
 		"pay_within": decimal(terms.PayWithin),
-		"refusal":    string(terms.PublicRefusal()),
+		"refusal":    string(v.PublicRefusal()),
+		"group":      string(group),
 		"referral":   string(referral),
 		"body_end":   string(eventjson.AppendBodyEnd(nil, terms.Price())),
 	}
@@ -71,10 +80,12 @@ func termsFields(terms *domain.Terms, version string) map[string]string {
 
 // voucherFields are the gate's fields that follow from a voucher's terms and counts.
 func voucherFields(v *domain.Voucher) map[string]string {
-	fields := map[string]string{"version": decimal(v.Version), "remaining": decimal(v.Remaining), "sold": decimal(v.Sold())}
+	fields := map[string]string{
+		"version": decimal(v.Version), "remaining": decimal(v.Remaining), "sold": decimal(v.Sold()), "closed_at": decimal(v.Draw.ClosedAt),
+	}
 	for i, counter := range countersOf(&v.Tally) {
 		fields[counterNames[i]] = decimal(*counter)
 	}
-	maps.Copy(fields, termsFields(&v.Terms, decimal(v.TermsVersion)))
+	maps.Copy(fields, termsFields(v, decimal(v.TermsVersion)))
 	return fields
 }

@@ -21,10 +21,11 @@ local MARKER_MS = 5000
 
 local NUMBERS = {
   'version', 'mark_version', 'terms_version', 'taken_version', 'at', 'stock', 'remaining', 'sold', 'limit',
-  'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until',
+  'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until', 'waiting',
 }
 local TEXTS = {
-  'state', 'reason', 'mark', 'terms_id', 'refusal', 'referral', 'body_end', 'order_terms', 'lease_owner', 'receipts', 'keep',
+  'state', 'reason', 'mark', 'terms_id', 'refusal', 'group', 'referral', 'body_end', 'order_terms', 'lease_owner',
+  'receipts', 'keep',
 }
 
 -- The field `keep` says what a gate must not lose. Each event sets it to KEEP_ALL. With either other

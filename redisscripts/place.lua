@@ -15,9 +15,9 @@ local function want_for_order(order_id, user, key)
   end
 end
 
--- The refusals that hold for every buyer are built once a call.
+-- The refusals that read the same for every buyer are built once a call.
 local refusal_lines = {}
-local function refuse_everybody(outcome, version, wait)
+local function refuse(outcome, version, wait)
   refusal_lines[outcome] = refusal_lines[outcome] or outcome .. '\t' .. digits(version) .. '\t' .. digits(wait or 0)
   return refusal_lines[outcome], outcome
 end
@@ -55,7 +55,7 @@ end
 
 -- Returns the answer as a line: outcome, the version that it depends on, and any detail. The second
 -- result names a refusal, for the statistics. `charge` is the rate limiter's, if it applies.
-local function place(order_id, user, key, draft, charge)
+local function place(order_id, user, key, draft, groups, charge)
   if gate.version == 0 then
     return 'voucher_not_found\t0'
   end
@@ -77,13 +77,17 @@ local function place(order_id, user, key, draft, charge)
     end
   end
   if gate.refusal ~= '' then
-    return refuse_everybody(gate.refusal, gate.terms_version)
+    return refuse(gate.refusal, gate.terms_version)
+  elseif gate.group ~= '' and groups ~= '' and not string.find(groups, gate.group, 1, true) then
+    return refuse('not_eligible', gate.terms_version)
   elseif now < gate.begins_at then
-    return refuse_everybody('not_started', gate.terms_version, gate.begins_at - now)
+    return refuse('not_started', gate.terms_version, gate.begins_at - now)
   elseif gate.ends_at ~= 0 and now >= gate.ends_at then
-    return refuse_everybody('ended', gate.terms_version)
+    return refuse('ended', gate.terms_version)
   elseif gate.remaining == 0 then
-    return refuse_everybody('sold_out', math.max(gate.terms_version, gate.taken_version))
+    return refuse('sold_out', math.max(gate.terms_version, gate.taken_version))
+  elseif gate.waiting > 0 then
+    return refuse('sold_out', gate.version)
   elseif gate.referral ~= '' then
     return gate.referral .. '\t0'
   end

@@ -3,6 +3,7 @@ package redisscripts
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/segmentio/encoding/json"
 
@@ -13,13 +14,16 @@ import (
 //
 // No condition is on the voucher's version, so a payment does not collide with a rush of orders.
 type plan struct {
-	TermsID          string   `json:"terms_id"`
-	LeastSold        int64    `json:"least_sold"`
-	MostSold         int64    `json:"most_sold"`
-	BeforeFirstOrder bool     `json:"before_first_order,omitempty"`
-	WhileUnpaid      bool     `json:"while_unpaid,omitempty"`
-	Tables           []string `json:"tables,omitempty"`
-	Events           []effect `json:"events,omitempty"`
+	TermsID string              `json:"terms_id"`
+	Counts  []domain.CountBound `json:"counts,omitempty"`
+	Tables  []string            `json:"tables,omitempty"`
+	// First is the number, from 1, of a record that must be the first of its sorted table.
+	First int `json:"first,omitempty"`
+	// Charge is the number of a record whose key is the buyer whom the rate limit is to count.
+	Charge int      `json:"charge,omitempty"`
+	Events []effect `json:"events,omitempty"`
+	// Report names a counter whose value after the proposal the answer needs.
+	Report domain.Counter `json:"report,omitempty"`
 }
 
 // effect is what an event does to the gate's fields.
@@ -42,11 +46,12 @@ type proposals struct {
 
 // add writes a decision. The sale is the one that the decision has changed. A decision without events
 // has only conditions, which make its answer hold at the moment of the script that checks them.
-func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decision *domain.Decision) error {
+func (p *proposals) add(r *reading, command Command, needs []recordID, sale *domain.Sale, decision *domain.Decision) error {
 	p.stamps = stamps{version: r.voucher.Version, now: r.now}
 	if err := p.makePlan(r, needs, decision); err != nil {
 		return err
 	}
+	p.planForList(command, needs, decision)
 	p.args = append(p.args, p.encodePlan(), decimal(decision.Bounds.Earliest), decimal(decision.Bounds.Latest))
 	for i, was := range r.recordsFor(needs) {
 		id, becomes := needs[i], was
@@ -59,7 +64,7 @@ func (p *proposals) add(r *reading, needs []recordID, sale *domain.Sale, decisio
 			becomes = p.record.line()
 		}
 		if becomes != was {
-			r.written[id] = becomes
+			r.noteWritten(id, becomes)
 		}
 		p.args = append(p.args, id.key, was, becomes)
 	}
@@ -80,37 +85,66 @@ func (p *proposals) encodePlan() string {
 }
 
 func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
-	p.plan = plan{
-		TermsID: r.termsID, LeastSold: decision.Bounds.LeastSold, MostSold: decision.Bounds.MostSold,
-		BeforeFirstOrder: decision.Bounds.BeforeFirstOrder, WhileUnpaid: decision.Bounds.WhileUnpaid,
-		Tables: p.plan.Tables[:0], Events: p.plan.Events[:0],
+	p.plan = plan{TermsID: r.termsID, Counts: decision.Bounds.Counts, Tables: p.plan.Tables[:0], Events: p.plan.Events[:0]}
+	if needsAtLeast(decision, domain.UnitsSold) { // The answer depends on the latest order.
+		p.plan.Report = "taken_version"
 	}
 	for _, id := range needs {
 		p.plan.Tables = append(p.plan.Tables, id.table.name)
 	}
-	tally := r.voucher.Tally
+	voucher := r.voucher
 	for i := range decision.Events {
-		event, before := &decision.Events[i], tally
-		if err := tally.Apply(event); err != nil {
+		event, before := &decision.Events[i], voucher.Tally
+		if err := voucher.Apply(event); err != nil {
 			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
-		planned := effectOf(event, &p.stamps)
-		planned.Add = counterMoves(&before, &tally)
+		planned := effectOf(event, &voucher, &p.stamps)
+		planned.Add = counterMoves(&before, &voucher.Tally)
 		p.plan.Events = append(p.plan.Events, planned)
 	}
 	return nil
 }
 
-func effectOf(e *domain.Event, decidedAt *stamps) (result effect) {
+func (p *proposals) planForList(command Command, needs []recordID, decision *domain.Decision) {
+	numberOf := func(t *table) int {
+		return 1 + slices.IndexFunc(needs, func(id recordID) bool { return id.table == t })
+	}
+	if decision.Bounds.WhileFirst {
+		p.plan.First = numberOf(queueTable)
+	}
+	if command.Action != domain.Enter {
+		return
+	}
+	enters := len(decision.Events) > 0
+	if enters { // All who wait are ahead of a new entry, so their number is its position.
+		p.plan.Report = domain.BuyersWaiting
+	}
+	if !command.Again && (enters || decision.Answer.Outcome.Refused()) { // As for an order, a repeat is free.
+		p.plan.Charge = numberOf(entriesTable)
+	}
+}
+
+// needsAtLeast says that a decision holds only while the counter is above zero.
+func needsAtLeast(decision *domain.Decision, counter domain.Counter) bool {
+	return slices.ContainsFunc(decision.Bounds.Counts, func(b domain.CountBound) bool { return b.Counter == counter && b.Least > 0 })
+}
+
+// effectOf takes the voucher as the event leaves it.
+func effectOf(e *domain.Event, after *domain.Voucher, decidedAt *stamps) (result effect) {
 	if e.PayBy != 0 {
 		result.PayBy = timeMarker + decimal(e.PayBy-decidedAt.now)
 	}
 	offset := e.Version - decidedAt.version
-	if e.Terms != nil {
-		result.Set = termsFields(e.Terms, versionMarker+decimal(offset))
-	}
-	if e.Type == domain.VoucherOrdered {
+	switch {
+	case e.Terms != nil:
+		result.Set = termsFields(after, versionMarker+decimal(offset))
+	case e.Draw != nil:
+		result.Set = termsFields(after, decimal(after.TermsVersion))
+	case e.Type == domain.VoucherOrdered:
 		result.Set = map[string]string{"taken_version": versionMarker + decimal(offset)}
+	}
+	if e.Type == domain.DrawClosed {
+		result.Set["closed_at"] = timeMarker + "0"
 	}
 	return result
 }

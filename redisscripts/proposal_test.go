@@ -18,7 +18,7 @@ type prepared struct {
 
 func (v *voucher) prepare(command domain.Command) *prepared {
 	p := &prepared{voucher: v}
-	p.add(&command)
+	p.add(Command{Command: &command})
 	must(p.readAndDecide(ctx, v.Gate, &Call{VoucherID: v.id}))
 	return p
 }
@@ -206,7 +206,7 @@ func TestSeveralEventsOfOneCommandAreStampedInTurn(t *testing.T) {
 	eachServer(t, func(t *testing.T, g *Gate) {
 		v, order := onSale(g, flash(10)), place("ann", "")
 		v.run(order)
-		// No rule gives two events yet, so this joins a payment and its refund.
+		// This joins a payment and its refund.
 		decided := v.prepare(step(domain.Pay, order.ID))
 		p := &decided.proposer
 		p.needs[0] = append(p.needs[0], recordID{buyersTable, "ann"})
@@ -216,7 +216,7 @@ func TestSeveralEventsOfOneCommandAreStampedInTurn(t *testing.T) {
 		refund := must(p.sale.Propose(v.id, new(step(domain.Refund, order.ID)), p.read.now))
 		both.Events = append(both.Events, refund.Events...)
 		p.proposals = proposals{}
-		must(0, p.proposals.add(p.read, p.needs[0], p.sale, &both))
+		must(0, p.proposals.add(p.read, p.commands[0], p.needs[0], p.sale, &both))
 
 		v.run(place("bob", ""))
 		decided.write()

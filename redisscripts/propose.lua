@@ -1,8 +1,8 @@
 -- Writes what Go has decided, if all that the decision rests on still holds. It knows no command.
 --
 -- A proposal is a run of arguments, which proposal.go writes:
---   its plan, as JSON: the terms' id, the bounds on units sold, the tables of its records, and what
---     each event does to the gate's fields; or '' for the plan of the proposal before
+--   its plan, as JSON: the terms' id, the bounds on counters, the tables of its records, what each
+--     event does to the gate's fields, and so on; or '' for the plan of the proposal before
 --   the earliest and the latest time at which it holds
 --   three for each record: its key, what it was, and what it becomes; '' stands for an absent one
 --   the draft of each event
@@ -12,7 +12,7 @@ local NONE = {}
 
 local function parse_plan(text)
   local plan = cjson.decode(text)
-  plan.tables, plan.events = plan.tables or NONE, plan.events or NONE
+  plan.counts, plan.tables, plan.events = plan.counts or NONE, plan.tables or NONE, plan.events or NONE
   for i, name in ipairs(plan.tables) do
     plan.tables[i] = tables[name]
   end
@@ -32,17 +32,22 @@ local function want_for_proposal(plan, at)
   end
 end
 
+local function buyer_to_charge(plan, at)
+  return plan.charge and (record_at(at, plan.charge))
+end
+
 local function conditions_hold(plan, at)
-  local holds = plan.terms_id == gate.terms_id
-    and gate.sold >= plan.least_sold and gate.sold <= plan.most_sold
-    and (not plan.before_first_order or gate.taken_version == 0)
-    and (not plan.while_unpaid or counter('unpaid') > 0)
-    and now >= tonumber(ARGV[at + 1]) and now <= tonumber(ARGV[at + 2])
+  local holds = plan.terms_id == gate.terms_id and now >= tonumber(ARGV[at + 1]) and now <= tonumber(ARGV[at + 2])
+  for i = 1, #plan.counts do
+    local bound = plan.counts[i]
+    local count = counter(bound.counter)
+    holds = holds and count >= bound.least and count <= bound.most
+  end
   for i = 1, #plan.tables do
     local key, was = record_at(at, i)
     holds = holds and (get(plan.tables[i], key) or '') == was
   end
-  return holds
+  return holds and (not plan.first or first_key(plan.tables[plan.first]) == record_at(at, plan.first))
 end
 
 -- Go cannot know an event's version and time. It writes \1v2 for the version of the proposal's second
@@ -76,14 +81,17 @@ local function apply_event(effect, draft)
   emit(draft, '', effect.pay_by and stamp(effect.pay_by) or '')
 end
 
--- Returns a line: 'conflict', or else the gate's version before the proposal. If the decision needs
--- units to be sold, the line also has the version of the latest order.
-local function propose(plan, at)
-  if not conditions_hold(plan, at) then
+-- Returns a line: 'conflict'; 'rate_limited' and the wait; or 'written', the gate's version before the
+-- proposal, and any counter that the plan asks for. `charge` is the rate limiter's, if it applies.
+local function propose(plan, at, charge)
+  local wait = charge and plan.charge and charge(buyer_to_charge(plan, at))
+  if wait then
+    return 'rate_limited\t' .. digits(wait)
+  elseif not conditions_hold(plan, at) then
     return 'conflict'
   end
   version_before = gate.version
-  local line = plan.least_sold > 0 and version_text .. '\t' .. digits(gate.taken_version) or version_text
+  local line = 'written\t' .. version_text
   for i = 1, #plan.events do
     apply_event(plan.events[i], ARGV[at + plan.first_draft + i - 1])
   end
@@ -93,7 +101,7 @@ local function propose(plan, at)
       put(plan.tables[i], key, becomes ~= '' and stamp(becomes))
     end
   end
-  return line
+  return plan.report and line .. '\t' .. digits(counter(plan.report)) or line
 end
 
 -- Returns where each proposal begins, among the arguments from `first` up to `stop`, and its plan.

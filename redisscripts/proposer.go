@@ -11,9 +11,11 @@ import (
 // proposer decides the commands of a batch that are no orders. It takes them from a reading to
 // their proposals, and from the script's reply to their answers.
 type proposer struct {
-	commands []*domain.Command
+	commands []Command
 	// needs has, for each command, the records that its decision rests on.
 	needs [][]recordID
+	// entrants are the buyers whose positions in the list the commands may need.
+	entrants []string
 
 	read      *reading
 	proposals proposals
@@ -25,13 +27,16 @@ type proposer struct {
 	sale *domain.Sale
 }
 
-func (p *proposer) add(command *domain.Command) {
+func (p *proposer) add(command Command) {
 	var needs []recordID
-	about := subjectOfCommand(command)
+	about := subjectOfCommand(command.Command)
 	for _, t := range tables {
 		if key := t.keyOf(about); key != "" {
 			needs = append(needs, recordID{t, key})
 		}
+	}
+	if about.entrant != "" {
+		p.entrants = append(p.entrants, about.entrant)
 	}
 	p.commands, p.needs = append(p.commands, command), append(p.needs, needs)
 }
@@ -41,7 +46,7 @@ func (p *proposer) add(command *domain.Command) {
 func (p *proposer) readAndDecide(ctx context.Context, g *Gate, call *Call) (round *Round, err error) {
 	p.sale = newPartialSale()
 	for complete := false; !complete && err == nil; {
-		round, p.read, err = g.read(ctx, call, slices.Concat(p.needs...))
+		round, p.read, err = g.read(ctx, call, slices.Concat(p.needs...), p.entrants)
 		if err != nil || round.State != Live {
 			break
 		}
@@ -68,7 +73,7 @@ func (p *proposer) decideAll() (complete bool, err error) {
 			complete = false
 			continue
 		}
-		if err := p.proposals.add(p.read, p.needs[i], p.sale, &p.decisions[i]); err != nil {
+		if err := p.proposals.add(p.read, p.commands[i], p.needs[i], p.sale, &p.decisions[i]); err != nil {
 			return false, err
 		}
 	}
@@ -83,21 +88,40 @@ func (p *proposer) decide(i int) (err error) {
 	for _, order := range p.sale.ByID { // A command needs one order at most.
 		p.ordersBefore[i] = *order
 	}
-	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, p.commands[i], p.read.now); err != nil {
+	command := p.commands[i].Command
+	position := p.read.positionOf(command.UserID)
+	if position == 1 {
+		p.sale.SetFirst(command.UserID)
+	}
+	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, command, p.read.now); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if answer := &p.decisions[i].Answer; hasPosition(answer.Entry) {
+		answer.Position = position
 	}
 	return nil
 }
 
-// needFoundOrder adds the order that a command's code or idempotency key leads to, if that is not
-// among its needs yet.
+func hasPosition(entry *domain.Entry) bool {
+	return entry != nil && entry.Status == domain.Waiting && entry.Place != 0
+}
+
+// needFoundOrder adds the order that a command's code, idempotency key or entry leads to, if that is
+// not among its needs yet.
 func (p *proposer) needFoundOrder(i int) bool {
-	if !slices.ContainsFunc(p.needs[i], func(id recordID) bool { return id.table.findsOrder }) {
+	findsOrder := func(id recordID) bool {
+		return id.table.findsOrder != nil && id.table.findsOrder(p.commands[i].Command)
+	}
+	if !slices.ContainsFunc(p.needs[i], findsOrder) {
 		return false
 	}
 	for n, text := range p.read.recordsFor(p.needs[i]) {
-		order := recordID{ordersTable, text}
-		if p.needs[i][n].table.findsOrder && text != "" && !slices.Contains(p.needs[i], order) {
+		id := p.needs[i][n]
+		if text == "" || !findsOrder(id) {
+			continue
+		}
+		order := recordID{ordersTable, idKey(id.table.orderOf(id.key, text))}
+		if order.key != "" && !slices.Contains(p.needs[i], order) {
 			p.needs[i] = append(p.needs[i], order)
 			return true
 		}
@@ -121,14 +145,22 @@ func (p *proposer) needMore(i int) bool {
 
 // answer reads a command's line from propose.lua, and gives its answer the script's stamps.
 func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, error) {
-	if line == string(Conflict) {
-		return domain.Answer{Outcome: Conflict, Now: now}, nil
-	}
 	fields := codec{rest: line}
-	versionBefore, latestOrder := fields.nextNumber(), fields.nextNumber()
-	answer := p.decisions[i].Answer
-	answer.Now, answer.DependsOn = now, max(answer.DependsOn, latestOrder)
-	for n, event := range p.decisions[i].Events {
+	outcome := domain.Outcome(fields.next())
+	if outcome != written {
+		return domain.Answer{Outcome: outcome, RetryAfter: waitOf(fields.nextNumber()), Now: now}, fields.err()
+	}
+	versionBefore, reported := fields.nextNumber(), fields.nextNumber()
+	decision := &p.decisions[i]
+	answer := decision.Answer
+	answer.Now = now
+	switch {
+	case needsAtLeast(decision, domain.UnitsSold):
+		answer.DependsOn = max(answer.DependsOn, reported)
+	case needsAtLeast(decision, domain.BuyersWaiting), needsAtLeast(decision, domain.EntriesMade):
+		answer.DependsOn = versionBefore // The gate does not keep the version of the latest entry.
+	}
+	for n, event := range decision.Events {
 		if event.PayBy != 0 {
 			event.PayBy += now - event.At
 		}
@@ -139,9 +171,18 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 			answer.Order = p.ordersBefore[i]
 			p.read.voucher.Complete(&answer.Order)
 		}
+		if event.Ticket != "" {
+			answer.Entry.Apply(&event)
+		}
+		if event.Type == domain.EntryMade && hasPosition(answer.Entry) {
+			answer.Position = reported
+		}
 	}
 	return answer, fields.err()
 }
+
+// written begins the line of a proposal whose conditions have held.
+const written = "written"
 
 // answersAsRead are for commands that need no proposal.
 func (p *proposer) answersAsRead() []domain.Answer {

@@ -1,4 +1,4 @@
--- The rate limiter: so many orders a buyer in a window that opens with the buyer's first.
+-- The rate limiter: so many orders and entries a buyer in a window that opens with the buyer's first.
 --
 -- A key for each buyer would cost two calls an order. So time is cut into generations of one
 -- window, and two hashes take turns to hold the windows that opened in a generation. A window

@@ -24,6 +24,29 @@ type reading struct {
 	records map[recordID]string
 	// written has the records as the batch's proposals so far would leave them.
 	written map[recordID]string
+	// positions has those of the buyers who were asked about and wait, from 1. vacated has the positions
+	// that the batch's proposals so far would free.
+	positions map[string]int64
+	vacated   []int64
+}
+
+func (r *reading) noteWritten(id recordID, text string) {
+	r.written[id] = text
+	if position := r.positions[id.key]; id.table == queueTable && position != 0 && !slices.Contains(r.vacated, position) {
+		r.vacated = append(r.vacated, position)
+	}
+}
+
+// positionOf builds on the proposals before, so that one batch can serve many. It is zero for a buyer who does not wait.
+func (r *reading) positionOf(userID string) int64 {
+	asRead := r.positions[userID]
+	position := asRead
+	for _, free := range r.vacated {
+		if free < asRead {
+			position--
+		}
+	}
+	return position
 }
 
 // recordsFor returns the texts on which to decide a command. It builds on the proposals before, as
@@ -46,6 +69,8 @@ func (r *reading) recordsFor(ids []recordID) []string {
 type readRequest struct {
 	Fields []string    `json:"fields"`
 	Reads  []tableRead `json:"reads,omitempty"`
+	// Positions asks where keys stand in a sorted table.
+	Positions *tableRead `json:"positions,omitempty"`
 }
 
 type tableRead struct {
@@ -54,11 +79,15 @@ type tableRead struct {
 }
 
 // readingFields are the gate's fields that a rule may need, in the order in which parse takes them.
-var readingFields = append([]string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining"}, counterNames[:]...)
+var readingFields = append([]string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining", "closed_at", "randomness"}, counterNames[:]...)
 
-// read fetches the terms, the counts and the given records. The reading is nil unless the gate is live.
-func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round, *reading, error) {
+// read fetches the terms, the counts, the given records and the entrants' positions. The reading is nil
+// unless the gate is live.
+func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID, entrants []string) (*Round, *reading, error) {
 	request := &readRequest{Fields: readingFields}
+	if len(entrants) > 0 {
+		request.Positions = &tableRead{Table: queueTable.name, Keys: entrants}
+	}
 	var asked []recordID
 	for _, t := range tables {
 		read := tableRead{Table: t.name}
@@ -77,11 +106,11 @@ func (g *Gate) read(ctx context.Context, call *Call, wanted []recordID) (*Round,
 	}
 	r := &reading{now: round.Now, records: make(map[recordID]string, len(asked)), written: make(map[recordID]string, len(asked))}
 	r.voucher.ID, r.voucher.Version = call.VoucherID, round.Version
-	return round, r, r.parse(strings.Split(round.valueLines, "\n"), asked)
+	return round, r, r.parse(strings.Split(round.valueLines, "\n"), asked, entrants)
 }
 
-func (r *reading) parse(values []string, asked []recordID) error {
-	if len(values) != len(readingFields)+len(asked) {
+func (r *reading) parse(values []string, asked []recordID, entrants []string) error {
+	if len(values) != len(readingFields)+len(asked)+len(entrants) {
 		return ErrDamaged
 	}
 	fields := codec{rest: strings.Join(values[:len(readingFields)], "\t")}
@@ -90,11 +119,18 @@ func (r *reading) parse(values []string, asked []recordID) error {
 	fields.number(&r.voucher.TermsVersion)
 	fields.number(&r.takenVersion)
 	fields.number((*int64)(&r.voucher.Remaining))
+	fields.time(&r.voucher.Draw.ClosedAt)
+	fields.text(&r.voucher.Draw.Randomness)
 	for _, counter := range countersOf(&r.voucher.Tally) {
 		fields.number(counter)
 	}
 	for i, id := range asked {
 		r.records[id] = values[len(readingFields)+i]
+	}
+	r.positions = make(map[string]int64, len(entrants))
+	for i, position := range values[len(readingFields)+len(asked):] {
+		fields.rest = position
+		r.positions[entrants[i]] = fields.nextNumber()
 	}
 	return fields.err()
 }
@@ -103,18 +139,23 @@ func newPartialSale() *domain.Sale {
 	return &domain.Sale{
 		ByID: map[domain.ID]*domain.Order{}, Buyers: map[string]domain.Buyer{},
 		Keys: map[domain.BuyerKey]domain.ID{}, ByCode: map[domain.Code]domain.ID{}, Changes: map[domain.ID]int64{},
+		List: domain.List{Entries: map[string]*domain.Entry{}},
 	}
 }
 
 // fill gives a sale the terms, the counts and only the given records.
 func (r *reading) fill(sale *domain.Sale, ids []recordID) error {
-	*sale = domain.Sale{TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, ByCode: sale.ByCode, Changes: sale.Changes}
+	*sale = domain.Sale{
+		TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, ByCode: sale.ByCode, Changes: sale.Changes,
+		List: domain.List{Entries: sale.Entries},
+	}
 	sale.Voucher = r.voucher
 	clear(sale.ByID)
 	clear(sale.Buyers)
 	clear(sale.Keys)
 	clear(sale.ByCode)
 	clear(sale.Changes)
+	clear(sale.Entries)
 	for i, text := range r.recordsFor(ids) {
 		id, record := ids[i], codec{rest: text}
 		if record.rest != "" {

@@ -74,7 +74,7 @@ func (g *Gate) runRound(ctx context.Context, call *Call, w work) (*Round, error)
 	check := startClockCheck(call.Clock)
 	args := gateArgs(call.Caller, decimal(call.Lease.Milliseconds()), decimal(call.Rate.Requests), decimal(call.Rate.Window.Milliseconds()),
 		wantTerms, string(readText), check.argument(), decimal(len(w.proposals)))
-	args = append(slices.Grow(args, len(w.proposals)+5*len(w.orders)), w.proposals...)
+	args = append(slices.Grow(args, len(w.proposals)+6*len(w.orders)), w.proposals...)
 	for _, order := range w.orders {
 		args = appendOrder(args, order)
 	}
@@ -102,7 +102,7 @@ func appendOrder(args []string, c Command) []string {
 		again = "again"
 	}
 	event := domain.Event{Type: domain.VoucherOrdered, CommandID: c.ID, Actor: c.Actor, OrderID: c.ID, UserID: c.UserID, IdempotencyKey: c.Note}
-	return append(args, c.ID.String(), again, c.UserID, c.Note, openDraftOf(event))
+	return append(args, c.ID.String(), again, c.UserID, c.Note, openDraftOf(event), string(c.Groups))
 }
 
 func (r *Round) parse(call *Call, reply []string) (err error) {

@@ -21,11 +21,13 @@ type table struct {
 	read  func(c *codec, sale *domain.Sale, key string)
 	// orderOf, if set, names the order that a record is about, for reports.
 	orderOf func(key, value string) domain.ID
-	// findsOrder says that a command which needs such a record needs its order too.
-	findsOrder bool
+	// findsOrder, if set, says whether a command that needs such a record needs its order too.
+	findsOrder func(*domain.Command) bool
 }
 
-var tables = []*table{ordersTable, buyersTable, keysTable, codesTable, changesTable, creationTable}
+func always(*domain.Command) bool { return true }
+
+var tables = []*table{ordersTable, buyersTable, keysTable, codesTable, changesTable, creationTable, entriesTable, queueTable}
 
 func (t *table) isSorted() bool { return strings.HasSuffix(t.name, "-sorted") }
 
@@ -42,26 +44,38 @@ type subject struct {
 	userID, idempotencyKey string
 	code                   domain.Code
 	creates                bool
+	// entrant is the buyer whose entry it concerns.
+	entrant string
 }
 
 func subjectOfCommand(c *domain.Command) subject {
-	if c.Action == domain.Place {
+	switch {
+	case c.Action == domain.Place:
 		return subject{orderID: c.ID, userID: c.UserID, idempotencyKey: c.Note}
-	}
-	if c.Action == domain.Change {
+	case c.Action == domain.Change:
 		return subject{changeID: c.ID}
-	}
-	if c.OrderID == 0 {
+	case c.Action == domain.Serve:
+		return subject{orderID: c.ID, userID: c.UserID, entrant: c.UserID}
+	case c.Action == domain.Enter:
+		return subject{userID: c.UserID, entrant: c.UserID}
+	case c.Action == domain.ReadEntry, c.Action == domain.Leave:
+		return subject{entrant: c.UserID}
+	case c.OrderID == 0:
 		return subject{code: c.ShownCode, creates: c.Action == domain.Create}
+	default:
+		return subject{orderID: c.OrderID}
 	}
-	return subject{orderID: c.OrderID}
 }
 
 func subjectOfEvent(e *domain.Event) subject {
 	if e.Type == domain.VoucherChanged {
 		return subject{changeID: e.CommandID}
 	}
-	return subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, code: e.Code, creates: e.Type == domain.VoucherCreated}
+	about := subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, code: e.Code, creates: e.Type == domain.VoucherCreated}
+	if e.Ticket != "" {
+		about.entrant = e.UserID
+	}
+	return about
 }
 
 // ordersTable maps an order's id to the order.
@@ -121,7 +135,7 @@ var keysTable = &table{
 		sale.Keys[splitBuyerKey(key)] = domain.ID(c.nextNumber())
 	},
 	orderOf:    func(_, value string) domain.ID { return idOf(value) },
-	findsOrder: true,
+	findsOrder: always,
 }
 
 // codesTable maps a code to its order's id.
@@ -138,7 +152,7 @@ var codesTable = &table{
 		sale.ByCode[domain.Code(key)] = domain.ID(c.nextNumber())
 	},
 	orderOf:    func(_, value string) domain.ID { return idOf(value) },
-	findsOrder: true,
+	findsOrder: always,
 }
 
 // changesTable maps the command of each change of terms to its version.

@@ -92,10 +92,11 @@ func (f *toolFlags) complete() error {
 type serviceFlags struct {
 	callerFlags
 	webhookFlags
+	beaconFlags
 	Listen         string       `placeholder:"ADDR" help:"Where to serve HTTP. Default 127.0.0.1:8080."`
 	MaxConnections countFlag    `placeholder:"N" default:"32768" help:"The most HTTP connections at a time; fewer if open files are limited. Default 32768."`
 	Timezone       zoneFlag     `placeholder:"ZONE" help:"Where a time without an offset is read, such as Asia/Shanghai. Without it such a time is refused."`
-	RateLimit      rateFlag     `placeholder:"N/SPAN|off" default:"20/10s" help:"Orders that one buyer may send for one voucher. Default 20/10s."`
+	RateLimit      rateFlag     `placeholder:"N/SPAN|off" default:"20/10s" help:"Orders and entries that one buyer may send for one voucher. Default 20/10s."`
 	ReconcileEvery intervalFlag `placeholder:"SPAN|off" default:"10s" help:"How often the stores are compared. Default 10s."`
 	CORSOrigin     []originFlag `placeholder:"ORIGIN" name:"cors-origin" help:"A site whose pages may call the API, such as https://shop.example; repeat it for several."`
 }

@@ -27,6 +27,7 @@ func (c *serveCommand) apiConfig(stopping <-chan struct{}, s *stores, service *o
 	config := api.Config{
 		Sales: service, Reports: s.postgres, History: history.Scanner{Log: s.log}, Monitor: monitor, Metrics: service.Metrics,
 		Codes: projector.CodeIndex{Store: s.postgres, Log: s.log, Halts: s.log}, SalesReports: s.postgres, Feed: feed.New(s.log, stopping),
+		Tickets: s.postgres, Beacon: c.draws.chain,
 		Logger: logger, Auth: c.auth(), Timezone: c.Timezone.zone, ProbesOnly: !slices.Contains(c.Roles, roleAPI),
 	}
 	for _, origin := range c.CORSOrigin {

@@ -40,6 +40,7 @@ type callerFlags struct {
 	SecondStaffSecret string        `group:"Callers" placeholder:"SECRET" help:"Valid beside --staff-secret, while that is replaced."`
 	StaffRevoked      []string      `group:"Callers" placeholder:"NAME" sep:"none" help:"Refuses the staff tokens with this sub; repeat it, or separate names by commas."`
 	JWTLeeway         time.Duration `group:"Callers" placeholder:"SPAN" name:"jwt-leeway" default:"10s" help:"How far the login server's clock may be ahead. It applies to nbf, never to exp. Default 10s."`
+	GroupsClaim       string        `group:"Callers" placeholder:"CLAIM" default:"groups" help:"The claim of a buyer's token that lists their groups. Default groups."`
 }
 
 func (f *callerFlags) auth() api.Auth {
@@ -48,7 +49,7 @@ func (f *callerFlags) auth() api.Auth {
 	auth.SecondServiceKey = strings.TrimSpace(f.SecondServiceKey)
 	auth.SecondJWTSecret = strings.TrimRight(f.SecondJWTSecret, "\r\n")
 	auth.SecondStaffSecret = strings.TrimRight(f.SecondStaffSecret, "\r\n")
-	auth.JWTLeeway = f.JWTLeeway
+	auth.JWTLeeway, auth.GroupsClaim = f.JWTLeeway, strings.TrimSpace(f.GroupsClaim)
 	return auth
 }
 

@@ -34,6 +34,8 @@ type serveCommand struct {
 
 	// remakesLog begins a new log in the place of a lost one.
 	remakesLog bool
+	// draws is set from the flags at the start.
+	draws drawSource
 }
 
 func (*serveCommand) Help() string {
@@ -58,6 +60,9 @@ func (c *serveCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady func(*ordering.Service, net.Addr) error) error {
 	hookConfig, err := c.webhookConfig()
 	if err := cmp.Or(err, c.checkKeys(), c.complete()); err != nil {
+		return err
+	}
+	if c.draws, err = c.drawSource(); err != nil {
 		return err
 	}
 	c.warnOfUnsafeKeys(logger)

@@ -9,11 +9,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/domain"
+	"voucherd/internal/draw"
 	"voucherd/internal/ordering"
 	"voucherd/internal/reconciler"
 	"voucherd/internal/scheduler"
 	"voucherd/internal/webhooks"
 	"voucherd/projector"
+	"voucherd/redisscripts"
 )
 
 // migrate makes the tables before the first request if Postgres is there. If not, a projector will.
@@ -31,19 +33,25 @@ func (c *serveCommand) migrate(ctx context.Context, store *projector.Store, logg
 	}
 }
 
-func scheduledJobs(store *projector.Store) []scheduler.Job {
+func scheduledJobs(store *projector.Store, gate *redisscripts.Gate) []scheduler.Job {
 	due := projector.Due{Store: store}
 	return []scheduler.Job{
 		scheduler.Steps("expiry", domain.Expire, store.OverdueExcept),
 		scheduler.Steps("lapse", domain.Lapse, due.PastUseBy, due.PastValidFor),
 		scheduler.Steps("void", domain.Void, due.Voided),
+		scheduler.Serving{Lists: due.Lists, First: gate.FirstWaiting}.Job(),
 	}
 }
 
 func (c *serveCommand) startWorkers(ctx context.Context, s *stores, service *ordering.Service, monitor *reconciler.Monitor, hooks *webhooks.Service) *sync.WaitGroup {
 	var workers sync.WaitGroup
 	due := &scheduler.Scheduler{Executor: service, Locks: s.locks, Logger: service.Logger, Metrics: service.Metrics}
-	workers.Go(func() { due.Run(ctx, scheduledJobs(s.postgres)...) })
+	workers.Go(func() { due.Run(ctx, scheduledJobs(s.postgres, s.gate)...) })
+	draws := &draw.Runner{
+		Due: projector.Due{Store: s.postgres}.Draws, Sales: service, Gate: s.gate, Log: s.log, Relay: c.draws.relay,
+		Locks: s.locks, Logger: service.Logger, Metrics: service.Metrics,
+	}
+	workers.Go(func() { draws.Run(ctx) })
 	workers.Go(func() { due.MeasureOverdue(ctx, s.postgres) })
 	workers.Go(func() { monitor.Measure(ctx, service.Metrics) })
 	if slices.Contains(c.Roles, roleProjector) {

@@ -51,8 +51,13 @@ type eventFields struct {
 	UseBy          domain.Time   `json:"use_by,omitempty"`
 	Was            domain.Status `json:"was,omitempty"`
 
-	Repair      *domain.Repair      `json:"repair,omitempty"`
-	Restatement *domain.Restatement `json:"restatement,omitempty"`
+	Ticket domain.Ticket `json:"ticket,omitempty"`
+	InDraw bool          `json:"in_draw,omitempty"`
+	Draw   *domain.Draw  `json:"draw,omitempty"`
+
+	Repair      *domain.Repair           `json:"repair,omitempty"`
+	Restatement *domain.Restatement      `json:"restatement,omitempty"`
+	Entry       *domain.EntryRestatement `json:"entry,omitempty"`
 }
 
 type body struct {

@@ -35,6 +35,7 @@ type Set struct {
 	Foreign      prometheus.Counter
 	ProjectorLag prometheus.Gauge
 	Overdue      prometheus.Gauge
+	OverdueDraws prometheus.Gauge
 
 	OutboxAge      prometheus.Gauge
 	Drifting       prometheus.Gauge
@@ -89,6 +90,7 @@ func New() *Set {
 		Foreign:      counter("foreign_messages_total", "Messages that the projector has skipped because they are no events."),
 		ProjectorLag: gauge("projector_lag_records", "Log records that the projector has not acknowledged."),
 		Overdue:      gauge("overdue_orders", "Orders that Postgres has as unpaid though they should have expired."),
+		OverdueDraws: gauge("overdue_draws", "Draws that Postgres has as not held, a minute or more after their draw_at."),
 
 		OutboxAge:      gauge("outbox_age_seconds", "Age of the oldest event that the last reconcile pass found waiting in an outbox."),
 		Drifting:       gauge("drifting_vouchers", "Vouchers on which the stores disagreed in the last reconcile pass."),

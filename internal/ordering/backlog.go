@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxBatchBytes bounds the terms in one call to the gate.
+	// maxBatchBytes bounds the terms and the buyers' groups in one call to the gate.
 	maxBatchBytes = 256 << 10
 	// bulkyFrom is the length of terms from which they need a slot.
 	bulkyFrom = 4 << 10
@@ -45,7 +45,7 @@ func (b *backlog) fill(in *inbox) {
 func (b *backlog) nextBatch() []*request {
 	bytes, events := 0, 0
 	for i, r := range b.ready {
-		bytes += r.termsBytes()
+		bytes += r.termsBytes() + len(r.command.Groups)
 		events += r.forGate().MostEvents()
 		if events > eventstore.MaxBatch || i > 0 && bytes > maxBatchBytes {
 			return b.ready[:i]

@@ -75,7 +75,7 @@ func prove(r *request, s commitState) verdict {
 // second old. These are the answers that a crowd gets, and none denies an order or a voucher.
 func toleratesAge(r *request, s commitState) bool {
 	switch r.answer.Outcome { //nolint:exhaustive // The default is the safe side.
-	case domain.SoldOut, domain.AlreadyOrdered, domain.NotStarted, domain.Ended, domain.Paused, domain.RateLimited:
+	case domain.SoldOut, domain.AlreadyOrdered, domain.NotStarted, domain.Ended, domain.Paused, domain.RateLimited, domain.DrawOnly, domain.NotEligible:
 		return s.committed > 0
 	case domain.Unchanged:
 		// An event in the outbox may have been acknowledged and not yet confirmed.

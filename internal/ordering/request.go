@@ -43,8 +43,11 @@ type request struct {
 }
 
 func newRequest(command domain.Command, deadline time.Time) *request {
-	if command.Action == domain.Pay {
+	if command.Action == domain.Pay || command.Action == domain.Serve {
 		command.NewCode = domain.NewCode()
+	}
+	if command.Action == domain.Enter {
+		command.NewTicket = domain.NewTicket()
 	}
 	return &request{command: command, deadline: deadline, done: make(chan struct{})}
 }
@@ -81,13 +84,14 @@ func (r *request) isAboutVoucher() bool {
 }
 
 func (r *request) mayWrite() bool {
-	return r.command.Action != domain.View && r.command.Action != domain.ReadOrder
+	action := r.command.Action
+	return action != domain.View && action != domain.ReadOrder && action != domain.ReadEntry
 }
 
 // needsRecords is false for the one request that a summary is made for: a plain read of the voucher.
 func (r *request) needsRecords() bool { return r.command.Action != domain.View || r.exact }
 
-// termsBytes is the length of the only texts in a command that can be long.
+// termsBytes is the length of a command's terms, which can be long.
 func (r *request) termsBytes() int {
 	terms := r.command.Terms
 	if terms == nil {

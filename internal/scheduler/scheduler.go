@@ -1,5 +1,5 @@
 // Package scheduler sends the commands that fall due with time, such as the expiry of an unpaid
-// order.
+// order, and those that serve a waiting list.
 //
 // It stores nothing. A job finds what is due in the read model, which may be behind, and the rules
 // have the last word. So a pass that dies, or runs twice, does no harm.
@@ -41,6 +41,8 @@ type Job struct {
 	// Due yields, in batches, the commands that are due at the given time. Each batch leaves out the
 	// vouchers that except names at that moment.
 	Due func(ctx context.Context, now domain.Time, except func() []string) iter.Seq2[[]ordering.Task, error]
+	// Urgent keeps the pause short after a long pass too.
+	Urgent bool
 }
 
 // Executor runs commands.
@@ -78,7 +80,7 @@ func (s *Scheduler) repeatPasses(ctx context.Context, job Job, aside *setAside) 
 		started := time.Now()
 		ran, err := s.Locks.Try(ctx, job.Name, func(ctx context.Context) error { return s.pass(ctx, job, aside) })
 		delay = min(max(time.Since(started), shortestPause), longestPause)
-		if err != nil {
+		if err != nil || job.Urgent {
 			delay = shortestPause
 		}
 		// A pass that another instance has made says nothing about this one.

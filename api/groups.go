@@ -1,0 +1,49 @@
+package api
+
+import (
+	"encoding/json"
+
+	// Every buyer's token is read a second time for its groups, and this keeps that cheap.
+	quickjson "github.com/segmentio/encoding/json"
+
+	"voucherd/domain"
+)
+
+const defaultGroupsClaim = "groups"
+
+// buyerClaims also has the claim with the buyer's groups, whose name is a setting.
+type buyerClaims struct {
+	commonClaims
+	groupsClaim string
+	groups      json.RawMessage
+}
+
+func (c *buyerClaims) UnmarshalJSON(data []byte) error {
+	var all map[string]quickjson.RawMessage
+	if err := quickjson.Unmarshal(data, &all); err != nil {
+		return err
+	}
+	c.groups = all[c.groupsClaim]
+	return json.Unmarshal(data, &c.commonClaims)
+}
+
+// groupsOfBuyer takes a list or one name. A claim of another shape names no group and is no error,
+// since the token must still do for a voucher without one.
+func (c *buyerClaims) groupsOfBuyer() domain.Groups {
+	if c.groups == nil {
+		return inNoGroup
+	}
+	var members []json.RawMessage
+	if json.Unmarshal(c.groups, &members) != nil {
+		members = []json.RawMessage{c.groups}
+	}
+	var names []string
+	for _, member := range members {
+		if name, err := textOrDigits(c.groupsClaim, member); err == nil {
+			names = append(names, name)
+		}
+	}
+	return domain.GroupsOf(names...)
+}
+
+var inNoGroup = domain.GroupsOf()

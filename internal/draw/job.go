@@ -1,0 +1,173 @@
+package draw
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"voucherd/domain"
+	"voucherd/internal/history"
+	"voucherd/internal/pause"
+)
+
+const (
+	// maxClockLag is well inside the margin between a closing and its round.
+	maxClockLag = 2 * time.Second
+	// A relay has a round a moment after it is due, so it is asked so often before that is a failure.
+	fetchTries, fetchEvery = 8, 250 * time.Millisecond
+)
+
+// job is one voucher's draw.
+type job struct {
+	*Runner
+	voucherID string
+	logger    zerolog.Logger
+	// lots are those of the closed draw, once the log has been read. They spare the ranking a second read.
+	lots []lot
+}
+
+// lot is a ticket in the draw.
+type lot struct {
+	userID string
+	ticket domain.Ticket
+}
+
+// finish takes the steps that are left. It stops without an error if the draw is not due after all.
+func (j *job) finish(ctx context.Context) error {
+	for ctx.Err() == nil {
+		askedAt := time.Now()
+		view, err := j.Sales.Execute(j.voucherID, domain.Command{Action: domain.View})
+		if err != nil || view.Outcome.Refused() {
+			return err
+		}
+		switch voucher := view.Voucher; {
+		case voucher.DrawAt == 0 || view.Now < voucher.DrawAt && voucher.Draw.ClosedAt == 0:
+			return nil
+		case voucher.Draw.ClosedAt == 0 && voucher.Beacon.Chain != "" && askedAt.Sub(view.Now.UTC()) > maxClockLag:
+			return errors.New("the gate's clock is behind this instance's, so the round that follows the closing might be known already")
+		case voucher.Draw.ClosedAt == 0:
+			err = j.close(ctx)
+		case voucher.Draw.Randomness == "":
+			err = j.hold(ctx, voucher)
+		default:
+			return j.writePlaces(ctx, &voucher.Draw)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// close takes the tickets from the log, since the gate may be wrong and a digest is for good.
+func (j *job) close(ctx context.Context) error {
+	if err := j.Sales.Sync(j.voucherID); err != nil {
+		return err
+	}
+	command := domain.Command{Action: domain.CloseDraw, Actor: domain.BySystem}
+	err := j.readLog(ctx, func(sale *domain.Sale) {
+		command.Draw, command.TermsVersion = sale.ClosingOfDraw(), sale.TermsVersion
+		if sale.At < sale.DrawAt { // An entry from before draw_at may still be on its way to the log.
+			command.UpToVersion = sale.Version
+		}
+	})
+	if err != nil {
+		return err
+	}
+	answer, err := j.Sales.Execute(j.voucherID, command)
+	if answer.Outcome != domain.Done {
+		j.lots = nil
+		return err
+	}
+	j.logger.Info().Int64("entries", command.Draw.Tickets).Str("digest", command.Draw.Digest).Msg("closed a draw")
+	return nil
+}
+
+// readLog sets the lots, and lends the whole sale to use.
+func (j *job) readLog(ctx context.Context, use func(*domain.Sale)) error {
+	select {
+	case j.foldSlots <- struct{}{}:
+		defer func() { <-j.foldSlots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	fold, err := history.FoldVerified(ctx, j.Log, j.voucherID, history.Verification{})
+	if err != nil {
+		return fmt.Errorf("read the tickets from the log: %w", err)
+	}
+	if fault := fold.Fault(); fault != "" {
+		return errors.New(fault)
+	}
+	entries := fold.State.EntriesInDraw()
+	j.lots = make([]lot, len(entries))
+	for i, entry := range entries {
+		j.lots[i] = lot{entry.UserID, entry.Ticket}
+	}
+	use(fold.State)
+	return nil
+}
+
+func (j *job) hold(ctx context.Context, voucher *domain.Voucher) error {
+	result, err := j.randomness(ctx, voucher)
+	if err != nil {
+		return err
+	}
+	answer, err := j.Sales.Execute(j.voucherID, domain.Command{Action: domain.HoldDraw, Actor: domain.BySystem, Draw: result})
+	if answer.Outcome == domain.Done {
+		j.logger.Info().Str("randomness", result.Randomness).Msg("held a draw")
+	}
+	return err
+}
+
+// randomness takes the source that the log names, and no other, however long that is down.
+func (j *job) randomness(ctx context.Context, voucher *domain.Voucher) (result *domain.Draw, err error) {
+	round := voucher.RoundOfDraw()
+	if round == 0 {
+		var random [32]byte
+		_, _ = rand.Read(random[:]) // It never fails.
+		return &domain.Draw{Randomness: hex.EncodeToString(random[:])}, nil
+	}
+	if j.Relay == nil {
+		return nil, errors.New("the draw was set up with a beacon, and this instance has no --beacon-url")
+	}
+	pause.For(ctx, time.Until(voucher.Beacon.DueAt(round).UTC()))
+	for try := 1; ; try++ {
+		result, err = j.Relay.Fetch(ctx, voucher.Beacon, round)
+		if err == nil || try == fetchTries || !pause.For(ctx, fetchEvery) {
+			return result, err
+		}
+	}
+}
+
+func (j *job) writePlaces(ctx context.Context, held *domain.Draw) error {
+	if lacking, err := j.Gate.LackingPlaces(ctx, []string{j.voucherID}); err != nil || len(lacking) == 0 {
+		return err
+	}
+	if !j.hasLotsOf(held) {
+		if err := j.readLog(ctx, func(*domain.Sale) {}); err != nil {
+			return err
+		}
+	}
+	if !j.hasLotsOf(held) { // A repair could not restore every ticket, or the log was read from the past.
+		return j.Gate.Invalidate(ctx, j.voucherID)
+	}
+	domain.Rank(j.lots, held.Randomness, func(l lot) domain.Ticket { return l.ticket })
+	ranked := make([]string, len(j.lots))
+	for i := range j.lots {
+		ranked[i] = j.lots[i].userID
+	}
+	return j.Gate.WritePlaces(ctx, j.voucherID, held.Randomness, ranked)
+}
+
+func (j *job) hasLotsOf(held *domain.Draw) bool {
+	tickets := make([]domain.Ticket, len(j.lots))
+	for i := range j.lots {
+		tickets[i] = j.lots[i].ticket
+	}
+	return domain.DigestOf(tickets) == held.Digest
+}

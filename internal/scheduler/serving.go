@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/internal/ordering"
+)
+
+// Serving is the job that gives free units to those who wait.
+type Serving struct {
+	// Lists finds the vouchers on sale that have both, but for the given ones.
+	Lists func(ctx context.Context, except []string, now domain.Time) ([]domain.Voucher, error)
+	// First names the first who wait in a list.
+	First func(ctx context.Context, voucherID string, count int) (userIDs []string, err error)
+}
+
+// Job serves the lists in turns, a batch each, so that the winners of a large draw hold up no other list.
+func (s Serving) Job() Job {
+	due := func(ctx context.Context, _ domain.Time, except func() []string) iter.Seq2[[]ordering.Task, error] {
+		return func(yield func([]ordering.Task, error) bool) {
+			firstOfFullBatch := map[string]string{}
+			for more := true; more; {
+				var tasks []ordering.Task
+				var err error
+				tasks, more, err = s.turn(ctx, except(), firstOfFullBatch)
+				for batch := range slices.Chunk(tasks, batchTasks) {
+					if !yield(batch, nil) {
+						return
+					}
+				}
+				if err != nil && !yield(nil, err) {
+					return
+				}
+			}
+		}
+	}
+	return Job{Name: "serving", Due: due, Urgent: true}
+}
+
+// turn returns a batch for each list. Another turn is due if a batch is full, unless that list has not
+// moved since the turn before.
+func (s Serving) turn(ctx context.Context, except []string, firstOfFullBatch map[string]string) (tasks []ordering.Task, more bool, failure error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	vouchers, err := s.Lists(ctx, except, domain.TimeOf(time.Now()))
+	if err != nil {
+		return nil, false, err
+	}
+	for i := range vouchers {
+		id := vouchers[i].ID
+		userIDs, err := s.First(ctx, id, int(min(vouchers[i].Remaining, batchTasks)))
+		if err != nil {
+			failure = fmt.Errorf("voucher %s: %w", id, err)
+			continue
+		}
+		if len(userIDs) == 0 { // Redis may have forgotten the list. A command for nobody has it reloaded.
+			userIDs = []string{""}
+		}
+		if len(userIDs) == batchTasks && firstOfFullBatch[id] != userIDs[0] {
+			firstOfFullBatch[id], more = userIDs[0], true
+		}
+		for _, userID := range userIDs {
+			tasks = append(tasks, ordering.Task{VoucherID: id, Command: domain.Command{Action: domain.Serve, Actor: domain.BySystem, UserID: userID}})
+		}
+	}
+	return tasks, more, failure
+}
