@@ -50,10 +50,10 @@ var eventTypes = []eventType{
 	{name: EntryMade, subject: "entered", format: 2, action: Enter, about: aboutEntry, entryTo: Waiting},
 	{name: EntryLeft, subject: "left", format: 2, action: Leave, about: aboutEntry, entryTo: Left},
 	{name: EntryLost, subject: "lost", format: 2, action: Serve, about: aboutEntry, entryTo: Lost},
-	{name: EntryRestated, subject: "entry-restated", format: 2, about: aboutEntry},
+	{name: EntryRestated, subject: "entry_restated", format: 2, about: aboutEntry},
 	{name: DrawClosed, subject: "closed", format: 2, action: CloseDraw, about: aboutDraw},
 	{name: DrawHeld, subject: "drawn", format: 2, action: HoldDraw, about: aboutDraw},
-	{name: DrawRestated, subject: "draw-restated", format: 2, about: aboutDraw},
+	{name: DrawRestated, subject: "draw_restated", format: 2, about: aboutDraw},
 }
 
 // unknownType stands in for a type of a later release, which an import passes on.
