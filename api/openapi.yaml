@@ -12,7 +12,7 @@ info:
     `#/components/responses/NotFound`, and a method that a path does not take as
     `#/components/responses/MethodNotAllowed`.
 
-    A POST or PATCH takes no query parameters. It refuses one that asks for something else than
+    A POST, PATCH or DELETE takes no query parameters. It refuses one that asks for something else than
     the command does, such as `quantity=3`, and ignores others, such as a cache-buster.
 
     Webhooks are under `x-webhooks`, since OpenAPI 3.0 has no `webhooks`. Their body is the schema `WebhookBody`.
@@ -22,6 +22,7 @@ servers:
 tags:
   - {name: vouchers, description: "What is on sale, and on which terms."}
   - {name: orders, description: "Buying a unit, and the steps that follow."}
+  - {name: lists, description: "Waiting for a unit, and the draw that can put those who wait in order."}
   - {name: redemptions, description: Codes at the till.}
   - {name: events, description: Following the log from another program.}
   - {name: reports, description: "Sums from Postgres, which may be moments behind."}
@@ -144,6 +145,8 @@ paths:
       description: |
         A stock below the units sold is `stock_below_sold`. After the first order, another `pay_value`, `actual_value`,
         `currency` or `pay_within` is `has_orders`. So is resuming a voided sale that still has unpaid orders.
+        Adding `draw_at` is `has_orders` after an order and `has_entries` after an entry. Taking it or `waitlist` away while anyone
+        waits is `has_entries`, and changing it once it has come `draw_has_come`.
         Staff roles: merchant.
       security: [{adminKey: []}, {staffToken: []}]
       parameters:
@@ -310,14 +313,12 @@ paths:
       summary: Order one unit
       description: |
         Takes no body. Refusals are checked in this order: `rate_limited`, `already_ordered`, `voucher_not_found` for a hidden voucher,
-        `paused`, `not_started`, `ended`, `sold_out`. The order of a free voucher is `paid` at once.
+        `paused`, `draw_only`, `not_eligible`, `not_started`, `ended`, `sold_out`. While anyone waits, the free units are theirs,
+        and the answer is `sold_out`. The order of a free voucher is `paid` at once.
       security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
       parameters:
         - $ref: "#/components/parameters/Actor"
-        - name: X-User-ID
-          in: header
-          description: The buyer. Required with a key; with a token it may only repeat `sub`.
-          schema: {$ref: "#/components/schemas/UserID"}
+        - $ref: "#/components/parameters/Buyer"
         - name: Idempotency-Key
           in: header
           description: Makes a retry safe. It holds for good, for this buyer and voucher.
@@ -656,6 +657,134 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/vouchers/{voucher}/entry:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+      - $ref: "#/components/parameters/Buyer"
+    post:
+      operationId: enterList
+      tags: [lists]
+      summary: Enter a voucher's waiting list or draw
+      description: |
+        Takes no body, and is safe to repeat. Refusals are checked in this order: `rate_limited`, `offer_passed`, `voucher_not_found`
+        for a hidden voucher, `no_waitlist`, `already_ordered`, `not_eligible`, `paused`, `not_started`, `ended`.
+        A buyer who has left goes to the end of the list, but before a draw keeps their ticket.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+      responses:
+        "200":
+          description: The buyer waits already, or has won and is at the voucher's limit.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Entry"}
+        "201":
+          description: The entry is in the log.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Entry"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    get:
+      operationId: getEntry
+      tags: [lists]
+      summary: Read a buyer's entry live
+      description: A buyer who has never entered gets `entry_not_found`, or `no_waitlist` if the voucher has no list.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      responses:
+        "200":
+          description: The buyer's latest entry. It is never cached.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Entry"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: leaveList
+      tags: [lists]
+      summary: Leave the list
+      description: A repeat changes nothing. An entry that has won is `wrong_status`, with the `order_id` to cancel instead.
+      security: [{buyerToken: []}, {serviceKey: []}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Actor"
+      responses:
+        "200":
+          description: The entry no longer waits.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Entry"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/draw:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: getDraw
+      tags: [lists]
+      summary: Read a draw live
+      description: |
+        A voucher without `draw_at` is `draw_not_found`. To those who cannot see a hidden voucher, it is `voucher_not_found`.
+        Staff roles: all.
+      security: [{}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      responses:
+        "200":
+          description: The draw. It may be cached for a second, unless the voucher is hidden.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Draw"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vouchers/{voucher}/draw/tickets:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: listTickets
+      tags: [lists]
+      summary: List the tickets in a draw, sorted as text
+      description: |
+        Those who entered from `draw_at` on are not among them. Once the draw is closed, the answer is `unavailable` until
+        Postgres has all its tickets.
+        Staff roles: all.
+      security: [{}, {serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page from Postgres, whose statuses may be moments behind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TicketPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/redemptions/check:
     post:
       operationId: checkCode
@@ -904,7 +1033,8 @@ x-webhooks:
       summary: Receive an event
       description: |
         voucherd sends this to each `--webhook-url`, by the Standard Webhooks specification. Check the signature before you
-        read the body. An event arrives at least once. `OrderRestated` is sent only if `--webhook-types` names it.
+        read the body. An event arrives at least once. `OrderRestated`, `EntryRestated` and `DrawRestated` are sent only if
+        `--webhook-types` names them.
       security: []
       parameters:
         - name: webhook-id
@@ -945,7 +1075,7 @@ components:
       type: http
       scheme: bearer
       bearerFormat: JWT
-      description: The shop's JWT. `sub` is the user id, and `exp` is required.
+      description: The shop's JWT. `sub` is the user id, and `exp` is required. `groups`, or the claim that `--groups-claim` names, has the buyer's groups.
     serviceKey:
       type: http
       scheme: bearer
@@ -978,6 +1108,11 @@ components:
       in: header
       description: With a key, who is acting. `agent-7` gives the event the actor `backend:agent-7` or `operator:agent-7`. With a token it is `forbidden`.
       schema: {type: string, maxLength: 128}
+    Buyer:
+      name: X-User-ID
+      in: header
+      description: The buyer. Required with a key; with a token it may only repeat `sub`.
+      schema: {$ref: "#/components/schemas/UserID"}
     IfMatch:
       name: If-Match
       in: header
@@ -1066,23 +1201,23 @@ components:
               - properties:
                   code: {enum: [unauthenticated]}
     Forbidden:
-      description: This caller may not do that.
+      description: This caller may not do that. `not_eligible` is for a buyer whose token does not name the voucher's group.
       content:
         application/problem+json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
               - properties:
-                  code: {enum: [forbidden]}
+                  code: {enum: [forbidden, not_eligible]}
     NotFound:
-      description: There is no such voucher, order, code or route, or none that this caller may see.
+      description: There is no such voucher, order, code, entry, draw or route, or none that this caller may see.
       content:
         application/problem+json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
               - properties:
-                  code: {enum: [voucher_not_found, order_not_found, code_not_found, not_found]}
+                  code: {enum: [voucher_not_found, order_not_found, code_not_found, entry_not_found, draw_not_found, not_found]}
     MethodNotAllowed:
       description: The route does not take this method. The header `Allow` lists those that it takes.
       content:
@@ -1106,7 +1241,8 @@ components:
               - properties:
                   code:
                     enum: [already_ordered, paused, not_started, ended, sold_out, voucher_exists, stock_below_sold, has_orders,
-                      wrong_status, not_valid_yet, other_payment, redemption_undone, too_many_undos]
+                      wrong_status, not_valid_yet, other_payment, redemption_undone, too_many_undos,
+                      no_waitlist, offer_passed, draw_only, draw_has_come, has_entries]
     CursorExpired:
       description: The cursor is of another log, as after a restore. Ask again with a `since` a little before your last event, and skip the versions that you have handled.
       content:
@@ -1135,7 +1271,7 @@ components:
               - properties:
                   code: {enum: [too_large]}
     RateLimited:
-      description: This buyer has sent too many orders for this voucher.
+      description: This buyer has sent too many orders or entries for this voucher.
       headers:
         Retry-After: {$ref: "#/components/headers/Retry-After"}
       content:
@@ -1217,6 +1353,26 @@ components:
       type: string
       enum: [required, none]
       description: With `none` the voucher is free, and an order is paid as it is placed.
+    Group:
+      type: string
+      nullable: true
+      maxLength: 255
+      description: Only buyers whose token names this group may order or enter. A key is trusted to have checked.
+    Ticket:
+      type: string
+      description: Names an entry in public, and says nothing about its buyer.
+      example: 3f9a0c51d27be6480a1c
+    EntryStatus:
+      type: string
+      enum: [waiting, won, left, lost]
+    Digest:
+      type: string
+      pattern: "^[0-9a-f]{64}$"
+      description: The SHA-256 of a draw's tickets, sorted as text and joined by line feeds.
+    Randomness:
+      type: string
+      pattern: "^[0-9a-f]{64}$"
+      description: Tickets are ranked by the SHA-256 of the text `RANDOMNESS:TICKET`, lowest first.
     Metadata:
       type: object
       nullable: true
@@ -1288,6 +1444,15 @@ components:
           type: string
           nullable: true
           description: From `1s` to `3660d`. An order lapses so long after its payment, or at `use_by` if that is earlier.
+        group: {$ref: "#/components/schemas/Group"}
+        waitlist:
+          type: boolean
+          description: Lets buyers wait for a unit. It needs a stock, and `pay_within` or the payment `none`.
+        draw_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: Those who enter before then are put in order by a draw. It implies `waitlist`, and must lie in the future, after `begins_at`, and before `ends_at` and `use_by`.
       example:
         id: xmas
         shop_id: "1"
@@ -1317,6 +1482,9 @@ components:
         actual_value: {$ref: "#/components/schemas/Money"}
         currency: {type: string, pattern: "^([A-Z]{3})?$", nullable: true}
         pay_within: {type: string, nullable: true}
+        group: {$ref: "#/components/schemas/Group"}
+        waitlist: {type: boolean, description: It cannot be turned off while anyone waits.}
+        draw_at: {type: string, format: date-time, nullable: true, description: "It can be moved until it has come, and cannot be added after an order or an entry."}
         reason: {$ref: "#/components/schemas/Reason"}
     Reason: {type: string, maxLength: 500, description: Goes into the event.}
     Void:
@@ -1391,13 +1559,28 @@ components:
         use_by: {$ref: "#/components/schemas/OptionalTime"}
         valid_for: {type: string, nullable: true, example: 720h}
         voided_by: {type: string, description: "The actor who has voided the sale, until it is resumed. Shown to those who see `metadata`."}
+        group: {$ref: "#/components/schemas/Group"}
+        waitlist: {type: boolean}
+        draw_at: {$ref: "#/components/schemas/OptionalTime"}
+        beacon: {$ref: "#/components/schemas/Beacon"}
+    Beacon:
+      type: object
+      description: The drand chain of a draw, fixed when `draw_at` is first set. Only events have it, and not those of a local draw.
+      required: [chain, public_key, genesis_time, period]
+      properties:
+        chain: {type: string, description: The chain's hash.}
+        public_key: {type: string}
+        genesis_time: {type: integer, format: int64, minimum: 0, description: "When round 1 was due, in seconds since 1970."}
+        period: {type: integer, format: int64, minimum: 1, description: The seconds between two rounds.}
     Voucher:
       allOf:
         - $ref: "#/components/schemas/Terms"
         - type: object
-          required: [id, visibility, codes, payment, use_from, use_by, valid_for, remaining, version, status, stock_breakdown, server_time]
+          required: [id, visibility, codes, payment, use_from, use_by, valid_for, group, waitlist, draw_at, waiting, remaining, version, status,
+            stock_breakdown, server_time]
           properties:
             id: {$ref: "#/components/schemas/VoucherID"}
+            waiting: {type: integer, format: int64, minimum: 0, description: The entries that wait. It is 0 from the sale's end on.}
             remaining: {$ref: "#/components/schemas/Count"}
             version: {type: integer, format: int64, minimum: 1, description: The number of its events.}
             status: {$ref: "#/components/schemas/SaleStatus"}
@@ -1455,11 +1638,46 @@ components:
               type: string
               enum: [not_valid_yet, redeemed, lapsed, refunded]
               description: Why it is not redeemable.
+    Entry:
+      type: object
+      required: [ticket, voucher_id, user_id, status, position]
+      properties:
+        ticket: {$ref: "#/components/schemas/Ticket"}
+        voucher_id: {$ref: "#/components/schemas/VoucherID"}
+        user_id: {$ref: "#/components/schemas/UserID"}
+        status: {$ref: "#/components/schemas/EntryStatus"}
+        position:
+          type: integer
+          format: int64
+          minimum: 1
+          nullable: true
+          description: Among those who wait. Null for an entry that does not wait, and for a ticket in a draw until a moment after that is held.
+        order_id:
+          description: The order that it has won.
+          allOf:
+            - $ref: "#/components/schemas/ID"
+    Draw:
+      type: object
+      description: What does not exist yet is null. Only a draw whose source is `drand` has `chain`, `round` and `signature`.
+      required: [voucher_id, status, source, draw_at, closed_at, entries, entries_digest, randomness]
+      properties:
+        voucher_id: {$ref: "#/components/schemas/VoucherID"}
+        status: {type: string, enum: [open, closed, drawn]}
+        source: {type: string, enum: [drand, local]}
+        draw_at: {$ref: "#/components/schemas/Time"}
+        closed_at: {$ref: "#/components/schemas/OptionalTime"}
+        entries: {type: integer, format: int64, minimum: 0, description: "The tickets in the draw, or while it is open those who wait."}
+        entries_digest: {type: string, nullable: true, description: "The SHA-256 in hex of its tickets, sorted as text and joined by line feeds."}
+        randomness: {type: string, nullable: true, description: "In hex. Tickets are ranked by the SHA-256 of the text `RANDOMNESS:TICKET`, lowest first."}
+        note: {type: string, description: What a local draw leaves unproven.}
+        chain: {type: string, description: The hash of the drand chain.}
+        round: {type: integer, format: int64, minimum: 1, nullable: true, description: The first that is due at least six seconds after `closed_at`.}
+        signature: {type: string, nullable: true, description: The round's signature in hex. Its SHA-256 is the randomness.}
 
     EventType:
       type: string
       enum: [VoucherCreated, VoucherChanged, VoucherOrdered, OrderPaid, OrderCancelled, OrderExpired, OrderRedeemed, OrderUnredeemed,
-        OrderLapsed, OrderRefunded, VoucherRepaired, OrderRestated]
+        OrderLapsed, OrderRefunded, VoucherRepaired, OrderRestated, EntryMade, EntryLeft, EntryLost, DrawClosed, DrawHeld, EntryRestated, DrawRestated]
     Event:
       description: One fact in a voucher's history, as the log stores it. A later release may add types.
       oneOf:
@@ -1475,6 +1693,13 @@ components:
         - $ref: "#/components/schemas/OrderRefunded"
         - $ref: "#/components/schemas/VoucherRepaired"
         - $ref: "#/components/schemas/OrderRestated"
+        - $ref: "#/components/schemas/EntryMade"
+        - $ref: "#/components/schemas/EntryLeft"
+        - $ref: "#/components/schemas/EntryLost"
+        - $ref: "#/components/schemas/DrawClosed"
+        - $ref: "#/components/schemas/DrawHeld"
+        - $ref: "#/components/schemas/EntryRestated"
+        - $ref: "#/components/schemas/DrawRestated"
       discriminator:
         propertyName: type
         mapping:
@@ -1490,6 +1715,13 @@ components:
           OrderRefunded: "#/components/schemas/OrderRefunded"
           VoucherRepaired: "#/components/schemas/VoucherRepaired"
           OrderRestated: "#/components/schemas/OrderRestated"
+          EntryMade: "#/components/schemas/EntryMade"
+          EntryLeft: "#/components/schemas/EntryLeft"
+          EntryLost: "#/components/schemas/EntryLost"
+          DrawClosed: "#/components/schemas/DrawClosed"
+          DrawHeld: "#/components/schemas/DrawHeld"
+          EntryRestated: "#/components/schemas/EntryRestated"
+          DrawRestated: "#/components/schemas/DrawRestated"
     EventHeader:
       type: object
       description: What every event has. Events of the first release lack `actor`.
@@ -1514,6 +1746,16 @@ components:
             shop_id: {type: string}
             amount: {$ref: "#/components/schemas/Money"}
             currency: {type: string}
+    EntryEventHeader:
+      description: What every event of an entry has.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [user_id, ticket]
+          properties:
+            user_id: {$ref: "#/components/schemas/UserID"}
+            ticket: {$ref: "#/components/schemas/Ticket"}
+            in_draw: {type: boolean, description: "True if the ticket is in the draw after this event, and else left out."}
     VoucherCreated:
       description: A voucher exists.
       allOf:
@@ -1534,7 +1776,7 @@ components:
             terms: {$ref: "#/components/schemas/Terms"}
             reason: {type: string}
     VoucherOrdered:
-      description: A buyer has one unit, unpaid.
+      description: A buyer has one unit, unpaid. With a `ticket`, that entry has won it.
       allOf:
         - $ref: "#/components/schemas/OrderEventHeader"
         - type: object
@@ -1542,6 +1784,7 @@ components:
           properties:
             type: {type: string, enum: [VoucherOrdered]}
             pay_by: {$ref: "#/components/schemas/Time"}
+            ticket: {$ref: "#/components/schemas/Ticket"}
             idempotency_key: {type: string}
     OrderPaid:
       description: An unpaid order was paid.
@@ -1630,6 +1873,92 @@ components:
             restatement: {$ref: "#/components/schemas/Restatement"}
             pay_by: {$ref: "#/components/schemas/Time"}
             idempotency_key: {type: string}
+    EntryMade:
+      description: A buyer waits.
+      allOf:
+        - $ref: "#/components/schemas/EntryEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [EntryMade]}
+    EntryLeft:
+      description: A buyer has left the list.
+      allOf:
+        - $ref: "#/components/schemas/EntryEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [EntryLeft]}
+    EntryLost:
+      description: A buyer was at the voucher's limit when their turn came. The end of a sale has no such event.
+      allOf:
+        - $ref: "#/components/schemas/EntryEventHeader"
+        - type: object
+          required: [type]
+          properties:
+            type: {type: string, enum: [EntryLost]}
+    DrawClosed:
+      description: The tickets of the draw are fixed.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, draw]
+          properties:
+            type: {type: string, enum: [DrawClosed]}
+            draw:
+              type: object
+              required: [entries_digest]
+              properties:
+                entries: {type: integer, format: int64, minimum: 0, description: Left out if nobody has entered.}
+                entries_digest: {$ref: "#/components/schemas/Digest"}
+    DrawHeld:
+      description: The draw has its randomness. A local one has neither `round` nor `signature`.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, draw]
+          properties:
+            type: {type: string, enum: [DrawHeld]}
+            draw:
+              type: object
+              required: [randomness]
+              properties:
+                randomness: {$ref: "#/components/schemas/Randomness"}
+                round: {type: integer, format: int64, minimum: 1}
+                signature: {type: string}
+    EntryRestated:
+      description: A repair gives an entry its lost state back. `was` is absent if the log lacked the ticket.
+      allOf:
+        - $ref: "#/components/schemas/EntryEventHeader"
+        - type: object
+          required: [type, entry]
+          properties:
+            type: {type: string, enum: [EntryRestated]}
+            entry:
+              type: object
+              required: [status]
+              properties:
+                was: {$ref: "#/components/schemas/EntryStatus"}
+                status: {$ref: "#/components/schemas/EntryStatus"}
+                order_id: {$ref: "#/components/schemas/ID"}
+    DrawRestated:
+      description: A repair gives a draw its lost state back. It is no second draw.
+      allOf:
+        - $ref: "#/components/schemas/EventHeader"
+        - type: object
+          required: [type, draw]
+          properties:
+            type: {type: string, enum: [DrawRestated]}
+            draw:
+              type: object
+              required: [closed_at, entries_digest]
+              properties:
+                closed_at: {$ref: "#/components/schemas/Time"}
+                entries: {type: integer, format: int64, minimum: 0, description: Left out if nobody has entered.}
+                entries_digest: {$ref: "#/components/schemas/Digest"}
+                randomness: {$ref: "#/components/schemas/Randomness"}
+                round: {type: integer, format: int64, minimum: 1}
+                signature: {type: string}
     Repair:
       type: object
       description: The versions that a VoucherRepaired passes over, and how many more events belong to it.
@@ -1738,6 +2067,41 @@ components:
               properties:
                 type: {type: string, enum: [OrderRestated]}
                 data: {$ref: "#/components/schemas/OrderRestated"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [EntryMade]}
+                data: {$ref: "#/components/schemas/EntryMade"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [EntryLeft]}
+                data: {$ref: "#/components/schemas/EntryLeft"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [EntryLost]}
+                data: {$ref: "#/components/schemas/EntryLost"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [DrawClosed]}
+                data: {$ref: "#/components/schemas/DrawClosed"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [DrawHeld]}
+                data: {$ref: "#/components/schemas/DrawHeld"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [EntryRestated]}
+                data: {$ref: "#/components/schemas/EntryRestated"}
+            - type: object
+              required: [type, data]
+              properties:
+                type: {type: string, enum: [DrawRestated]}
+                data: {$ref: "#/components/schemas/DrawRestated"}
 
     VoucherPage:
       type: object
@@ -1754,6 +2118,19 @@ components:
         items:
           type: array
           items: {$ref: "#/components/schemas/ListedOrder"}
+        next: {$ref: "#/components/schemas/Next"}
+    TicketPage:
+      type: object
+      required: [items, next]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [ticket, status]
+            properties:
+              ticket: {$ref: "#/components/schemas/Ticket"}
+              status: {$ref: "#/components/schemas/EntryStatus"}
         next: {$ref: "#/components/schemas/Next"}
     EventPage:
       type: object

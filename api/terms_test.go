@@ -23,10 +23,11 @@ func termFields(terms *domain.Terms) map[string]reflect.Value {
 	return fields
 }
 
-// inputTerms leaves out the term that only a void sets.
+// inputTerms leaves out the term that only a void sets, and the one that comes from the instance's flags.
 func inputTerms() map[string]reflect.Value {
 	terms := termFields(new(domain.Terms))
 	delete(terms, "voided_by")
+	delete(terms, "beacon")
 	return terms
 }
 

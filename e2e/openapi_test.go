@@ -49,6 +49,12 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	s.post("/v1/redemptions", rig.AdminKey, `{"code":"`+code+`","reference":"receipt-1"}`).Want(t, "200")
 	s.step("coded", coded, "unredeem", "receipt-1").Want(t, "200")
 	s.post("/v1/vouchers/coded/void", rig.AdminKey, `{"reason":"closed"}`).Want(t, "200")
+	s.flash("drop", 1, `"pay_within":"15m","group":"gold","waitlist":true,"draw_at":"2120-12-25T10:00:00+08:00"`)
+	s.patch("drop", `{"group":null,"waitlist":true,"draw_at":"2120-12-26T10:00:00+08:00"}`).Want(t, "200")
+	for _, call := range []func(voucherID, userID string) rig.Reply{s.Enter, s.Entry, s.Leave, s.Enter} {
+		rig.Retry(func() rig.Reply { return call("drop", buyer(0)) })
+	}
+	d.AwaitProjected("drop")
 	d.AwaitProjected("xmas")
 	testkit.Eventually(t, "a pass of the reconciler", func() bool { return s.get("/v1/status", rig.AdminKey).Get("last_pass") != "null" })
 	for _, path := range []string{
@@ -58,6 +64,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 		"/v1/events", "/v1/events?since=2020-12-25T02:00:00Z&types=OrderPaid,OrderRefunded&wait=1s&limit=1",
 		"/v1/reports/settlement", "/v1/reports/settlement?shop_id=1&from=2020-12-01&to=2020-12-31&timezone=Asia/Kolkata",
 		"/v1/vouchers/xmas/sales", "/v1/vouchers/xmas/sales?step=day&timezone=Asia/Kolkata&limit=1",
+		"/v1/vouchers/drop/draw", "/v1/vouchers/drop/draw/tickets?limit=1", "/v1/vouchers/drop/events",
 	} {
 		s.get(path, rig.AdminKey).Want(t, "200")
 	}
@@ -70,7 +77,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	s.patch("xmas", `{"pay_value":1}`).Want(t, "has_orders")
 	s.step("xmas", id, "pay", strings.Repeat("x", 256)).Want(t, "invalid_request")
 	s.get("/v1/orders?limit=1001", rig.AdminKey).Want(t, "invalid_request")
-	for _, path := range []string{"", "/status", "/events", "/sales", "/orders/1"} {
+	for _, path := range []string{"", "/status", "/events", "/sales", "/orders/1", "/draw", "/draw/tickets"} {
 		s.get("/v1/vouchers/none"+path, rig.AdminKey).Want(t, "voucher_not_found")
 	}
 	s.get("/v1/vouchers/xmas/orders/1", rig.AdminKey).Want(t, "order_not_found")

@@ -47,6 +47,8 @@ type rule struct {
 	success string
 	// These replace success for Bob, for shop B's staff, and for the staff of any one shop.
 	otherBuyer, otherShop, anyShop string
+	// terms are the voucher's, beyond the usual ones.
+	terms []string
 	// prepare brings the order as far as the route needs it. Without it there is no order.
 	prepare func(s shop, voucherID string, who caller) order
 	body    func(order) string
@@ -77,6 +79,16 @@ func (r rule) outcomeFor(who caller) string {
 func unpaidOrder(s shop, voucherID string, _ caller) order { return s.place(voucherID, "ann") }
 func paidOrder(s shop, voucherID string, _ caller) order   { return s.paid(voucherID, "ann") }
 
+// annsEntry makes no order, since the entry waits for a draw.
+func annsEntry(s shop, voucherID string, _ caller) order {
+	if reply := rig.Retry(func() rig.Reply { return s.Enter(voucherID, "ann") }); reply.Get("status") != "waiting" {
+		s.t.Fatalf("ann has not entered: %s", reply)
+	}
+	return order{voucherID: voucherID}
+}
+
+var withDraw = []string{`"pay_within":"15m"`, `"draw_at":"2120-12-25T02:00:00Z"`}
+
 // redeemedOrder is redeemed by the caller, if that is a till which can.
 func redeemedOrder(s shop, voucherID string, who caller) order {
 	o, key := s.paid(voucherID, "ann"), rig.ServiceKey
@@ -92,8 +104,9 @@ func fixed(body string) func(order) string { return func(order) string { return 
 const (
 	aVoucher = "/v1/vouchers/{voucher}"
 	anOrder  = aVoucher + "/orders/{order}"
+	anEntry  = aVoucher + "/entry"
 
-	noOrder, noCode = "order_not_found", "code_not_found"
+	noOrder, noCode, noEntry = "order_not_found", "code_not_found", "entry_not_found"
 )
 
 // rules repeats what the manual promises, and shares nothing with the API's own table.
@@ -127,6 +140,12 @@ var rules = map[string]rule{
 	"POST " + anOrder + "/unredeem": {
 		roles: "backend till support merchant", otherShop: noOrder, prepare: redeemedOrder, body: fixed(`{"reference":"r-1","reason":"a slip"}`),
 	},
+
+	"POST " + anEntry:                   {roles: "buyer backend", success: "201", terms: withDraw},
+	"GET " + anEntry:                    {roles: "buyer backend", otherBuyer: noEntry, terms: withDraw, prepare: annsEntry},
+	"DELETE " + anEntry:                 {roles: "buyer backend", otherBuyer: noEntry, terms: withDraw, prepare: annsEntry},
+	"GET " + aVoucher + "/draw":         {roles: everybody, terms: withDraw},
+	"GET " + aVoucher + "/draw/tickets": {roles: everybody, terms: withDraw, prepare: annsEntry, fromPostgres: true},
 
 	"POST /v1/redemptions": {
 		roles: "backend till merchant", otherShop: noCode, prepare: paidOrder,
@@ -217,7 +236,7 @@ func (r rule) tryEveryCaller(s shop, route string) {
 }
 
 func (r rule) newSubject(s shop, who caller) order {
-	subject := order{voucherID: s.create(ofShopA, withCodes)}
+	subject := order{voucherID: s.create(append([]string{ofShopA, withCodes}, r.terms...)...)}
 	if r.prepare != nil {
 		subject = r.prepare(s, subject.voucherID, who)
 	}
@@ -234,11 +253,12 @@ func (r rule) request(route string, subject order, who caller) rig.Request {
 	if r.body != nil {
 		request.Body = r.body(subject)
 	}
-	if route == "POST "+aVoucher+"/orders" {
+	isOrder := route == "POST "+aVoucher+"/orders"
+	if isOrder {
 		request.Header["Idempotency-Key"] = "k"
-		if who.role != "buyer" {
-			request.Header["X-User-ID"] = "ann"
-		}
+	}
+	if who.role != "buyer" && (isOrder || strings.HasSuffix(route, anEntry)) {
+		request.Header["X-User-ID"] = "ann"
 	}
 	return request
 }

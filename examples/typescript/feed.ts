@@ -20,7 +20,7 @@ export function describe(event: Schemas["Event"]): string {
     case "VoucherChanged":
       return `${event.terms.title} has changed: ${event.reason ?? "no reason was given"}`;
     case "VoucherOrdered":
-      return `${event.user_id} has placed order ${event.order_id}, to be paid by ${event.pay_by ?? "any time"}`;
+      return `${event.user_id} has ${event.ticket ? "won" : "placed"} order ${event.order_id}, to be paid by ${event.pay_by ?? "any time"}`;
     case "OrderPaid":
       return `order ${event.order_id} is paid`;
     case "OrderCancelled":
@@ -38,6 +38,19 @@ export function describe(event: Schemas["Event"]): string {
       return `a repair of ${event.voucher_id} has ${event.repair.followed_by} more events`;
     case "OrderRestated":
       return `order ${event.order_id} is ${event.restatement.status} after a repair`;
+    case "EntryMade":
+      return `${event.user_id} is in the ${event.in_draw ? "draw" : "list"} with ticket ${event.ticket}`;
+    case "EntryLeft":
+    case "EntryLost":
+      return `ticket ${event.ticket} no longer waits`;
+    case "DrawClosed":
+      return `the draw of ${event.voucher_id} has ${event.draw.entries ?? 0} tickets`;
+    case "DrawHeld":
+      return `the draw of ${event.voucher_id} has the randomness ${event.draw.randomness}`;
+    case "EntryRestated":
+      return `ticket ${event.ticket} is ${event.entry.status} after a repair`;
+    case "DrawRestated":
+      return `the draw of ${event.voucher_id} is ${event.draw.randomness ? "held" : "closed"} after a repair`;
     default:
       event satisfies never;
       throw new Error("this event is of a later release: generate the types again");
