@@ -109,7 +109,7 @@ func (s *Sale) serve(c *Command, given *circumstances) (Answer, []Event) {
 	case entry == nil || entry.UserID != c.UserID:
 		return Answer{Outcome: WrongStatus}, nil
 	case s.isSoldOut(given):
-		return Answer{Outcome: SoldOut}, nil
+		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
 	}
 	given.bounds.WhileFirst = true
 	if s.isAtLimit(c.UserID) {

@@ -34,6 +34,7 @@ type race struct {
 	sent        []domain.Command
 	orders      []domain.ID
 	seen        map[string]int
+	withLists   bool
 }
 
 // mustSee is what the runs have to come across, or their agreement would say little.
@@ -51,6 +52,13 @@ var mustSee = []string{
 
 func TestLuaAgreesWithDomain(t *testing.T) {
 	t.Parallel()
+	redis := connect(t, testkit.Redis(t).URL())
+	// In turn, since they share the flag for the seed.
+	t.Run("orders", func(t *testing.T) { runRaces(t, false, mustSee, redis, connect(t, testkit.Miniredis(t))) })
+	t.Run("lists", func(t *testing.T) { runRaces(t, true, mustSeeOfLists, redis) })
+}
+
+func runRaces(t *testing.T, withLists bool, mustSee []string, gates ...*Gate) {
 	must(0, flag.Set("rapid.nofailfile", "true"))
 	seedFlag := flag.Lookup("rapid.seed").Value
 	seed := cmp.Or(must(strconv.ParseUint(seedFlag.String(), 10, 64)), rand.Uint64()|1)
@@ -61,7 +69,7 @@ func TestLuaAgreesWithDomain(t *testing.T) {
 	check := func(g *Gate) {
 		must(0, seedFlag.Set(strconv.FormatUint(seed, 10)))
 		rapid.Check(t, func(t *rapid.T) {
-			r := &race{voucher: newVoucher(g), model: &domain.Sale{}, now: pinnedStart, seen: seen}
+			r := &race{voucher: newVoucher(g), model: &domain.Sale{}, now: pinnedStart, seen: seen, withLists: withLists}
 			for range rapid.IntRange(10, 40).Draw(t, "calls") {
 				r.step(t)
 			}
@@ -72,13 +80,13 @@ func TestLuaAgreesWithDomain(t *testing.T) {
 	unseen := func() []string {
 		return slices.DeleteFunc(slices.Clone(mustSee), func(what string) bool { return seen[what] > 0 })
 	}
-	redis := connect(t, testkit.Redis(t).URL())
-	check(redis)
-	check(connect(t, testkit.Miniredis(t)))
+	for _, g := range gates {
+		check(g)
+	}
 	// One seed in a few misses a rare case.
 	for more := 0; more < 20 && len(unseen()) > 0; more++ {
 		seed = seeds.Uint64() | 1
-		check(redis)
+		check(gates[0])
 	}
 	if len(unseen()) > 0 {
 		t.Errorf("no run came across %q", unseen())
@@ -94,6 +102,12 @@ func (r *race) step(t *rapid.T) {
 		r.attempt(t, commands)
 	} else {
 		r.decideInOrder(t, commands)
+	}
+	if r.model.DrawAt != 0 && rapid.Bool().Draw(t, "step the draw") {
+		r.stepDraw(t)
+	}
+	if r.model.Waiting > 0 && rapid.IntRange(0, 3).Draw(t, "serve all") == 3 {
+		r.serveAll(t)
 	}
 	switch rapid.IntRange(0, 5).Draw(t, "then") {
 	case 1, 2, 3:
@@ -111,9 +125,9 @@ func (r *race) decideInOrder(t *rapid.T, commands []domain.Command) {
 	wants := make([]domain.Answer, len(commands))
 	for i := range commands {
 		commands[i] = r.draw(t)
-		wants[i] = r.decideInModel(t, &commands[i])
+		wants[i] = r.decideInModel(t, &commands[i], r.positions())
 	}
-	if round := r.decide("a", commands...); !slices.Equal(round.Answers, wants) {
+	if round := r.decide("a", commands...); !slices.EqualFunc(round.Answers, wants, sameAnswer) {
 		t.Fatalf("for %+v\nthe gate answers %+v\nand domain       %+v", commands, round.Answers, wants)
 	}
 }
@@ -124,8 +138,12 @@ func (r *race) attempt(t *rapid.T, commands []domain.Command) {
 	for i := range commands {
 		commands[i] = r.draw(t)
 	}
+	r.attemptAll(t, commands)
+}
+
+func (r *race) attemptAll(t *rapid.T, commands []domain.Command) {
 	answers := must(r.Attempt(ctx, r.call("a", commands...))).Answers
-	versionRead := r.model.Version
+	versionRead, positionsRead := r.model.Version, r.positions()
 	for _, orders := range []bool{false, true} {
 		for i := range commands {
 			if (commands[i].Action == domain.Place) != orders {
@@ -135,20 +153,21 @@ func (r *race) attempt(t *rapid.T, commands []domain.Command) {
 				r.seen["conflict"]++
 			} else if answers[i].Outcome == Referred && r.model.Payment == domain.NoPayment {
 				r.seen["referral"]++
-			} else if want := r.decideInModel(t, &commands[i]); answers[i] != want {
+			} else if want := r.decideInModel(t, &commands[i], positionsRead); !sameAnswer(answers[i], want) {
 				t.Fatalf("for number %d of %+v\nthe gate answers %+v\nand domain       %+v", i, commands, answers[i], want)
 			}
 		}
 	}
 }
 
-func (r *race) decideInModel(t *rapid.T, command *domain.Command) domain.Answer {
+func (r *race) decideInModel(t *rapid.T, command *domain.Command, positionsRead map[string]int64) domain.Answer {
 	decision, err := r.model.Propose(r.id, command, r.now)
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.noteList(command, &decision, positionsRead)
 	answer := decision.Answer
-	if answer.Outcome == domain.NotStarted {
+	if answer.Outcome == domain.NotStarted && (command.Action == domain.Place || command.Action == domain.Enter) {
 		answer.RetryAfter = waitOf(int64(r.model.BeginsAt - answer.Now))
 	}
 	r.sent = append(r.sent, *command)
@@ -221,6 +240,9 @@ var (
 func (r *race) draw(t *rapid.T) domain.Command {
 	c := domain.Command{Action: actions.Draw(t, "action"), ID: newID(), Note: notes.Draw(t, "note"), Actor: "till:东门"}
 	c.NewCode = domain.Code("CODE-" + c.ID.String())
+	if r.withLists && rapid.IntRange(0, 9).Draw(t, "of a list") < 8 {
+		c.Action = listActions.Draw(t, "action on a list")
+	}
 	if r.model.Version == 0 && rapid.Bool().Draw(t, "create first") {
 		c.Action = domain.Create
 	}
@@ -233,6 +255,9 @@ func (r *race) draw(t *rapid.T) domain.Command {
 		return rapid.SampledFrom(r.sent).Draw(t, "earlier")
 	case domain.Create:
 		c.Note, c.Terms = "", drawTerms(t)
+		if r.withLists {
+			drawListTerms(t, c.Terms)
+		}
 		if r.model.Version > 0 && rapid.Bool().Draw(t, "same terms") {
 			c.Terms = new(r.model.Original)
 		}
@@ -241,8 +266,10 @@ func (r *race) draw(t *rapid.T) domain.Command {
 			return r.draw(t)
 		}
 		c.Terms, c.TermsVersion = r.drawChange(t), r.model.TermsVersion-rapid.SampledFrom([]int64{0, 0, 0, 1}).Draw(t, "outdated")
-	case domain.Place:
-		c.UserID = users.Draw(t, "buyer")
+	case domain.Place, domain.Enter, domain.Leave, domain.ReadEntry:
+		c.UserID, c.Groups, c.NewTicket = users.Draw(t, "buyer"), groups.Draw(t, "groups"), domain.Ticket("t"+c.ID.String())
+	case domain.Serve:
+		c.UserID, c.Note = r.drawBuyerToServe(t), ""
 	default:
 		recent := r.orders[max(0, len(r.orders)-4):]
 		c.OrderID = rapid.SampledFrom(append(slices.Clone(recent), newID())).Draw(t, "order")
@@ -289,6 +316,10 @@ func drawWindow(t *rapid.T, terms *domain.Terms) {
 func (r *race) drawChange(t *rapid.T) *domain.Terms {
 	terms := r.model.Terms
 	terms.Paused, terms.VoidedBy, terms.Visibility = false, "", ""
+	if r.withLists && rapid.Bool().Draw(t, "change the list") {
+		drawListChange(t, &terms)
+		return &terms
+	}
 	switch rapid.IntRange(0, 7).Draw(t, "change") {
 	case 0:
 		if terms.Kind == domain.Flash {

@@ -89,15 +89,14 @@ func (p *proposer) decide(i int) (err error) {
 		p.ordersBefore[i] = *order
 	}
 	command := p.commands[i].Command
-	position := p.read.positionOf(command.UserID)
-	if position == 1 {
+	if p.read.isFirst(command.UserID) {
 		p.sale.SetFirst(command.UserID)
 	}
 	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, command, p.read.now); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if answer := &p.decisions[i].Answer; hasPosition(answer.Entry) {
-		answer.Position = position
+		answer.Position = p.read.positions[command.UserID]
 	}
 	return nil
 }
@@ -154,6 +153,9 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 	decision := &p.decisions[i]
 	answer := decision.Answer
 	answer.Now = now
+	if answer.Outcome == domain.NotStarted && p.commands[i].Action == domain.Enter {
+		answer.RetryAfter = waitOf(int64(p.read.voucher.BeginsAt - now))
+	}
 	switch {
 	case needsAtLeast(decision, domain.UnitsSold):
 		answer.DependsOn = max(answer.DependsOn, reported)

@@ -27,26 +27,28 @@ type reading struct {
 	// positions has those of the buyers who were asked about and wait, from 1. vacated has the positions
 	// that the batch's proposals so far would free.
 	positions map[string]int64
-	vacated   []int64
+	vacated   map[int64]bool
 }
 
 func (r *reading) noteWritten(id recordID, text string) {
 	r.written[id] = text
-	if position := r.positions[id.key]; id.table == queueTable && position != 0 && !slices.Contains(r.vacated, position) {
-		r.vacated = append(r.vacated, position)
+	if position := r.positions[id.key]; id.table == queueTable && position != 0 {
+		r.vacated[position] = true
 	}
 }
 
-// positionOf builds on the proposals before, so that one batch can serve many. It is zero for a buyer who does not wait.
-func (r *reading) positionOf(userID string) int64 {
-	asRead := r.positions[userID]
-	position := asRead
-	for _, free := range r.vacated {
-		if free < asRead {
-			position--
+// isFirst builds on the proposals before, so that one batch can serve many.
+func (r *reading) isFirst(userID string) bool {
+	ahead := r.positions[userID] - 1
+	if ahead < 0 || ahead > int64(len(r.vacated)) {
+		return false
+	}
+	for position := range ahead {
+		if !r.vacated[position+1] {
+			return false
 		}
 	}
-	return position
+	return true
 }
 
 // recordsFor returns the texts on which to decide a command. It builds on the proposals before, as
@@ -127,7 +129,7 @@ func (r *reading) parse(values []string, asked []recordID, entrants []string) er
 	for i, id := range asked {
 		r.records[id] = values[len(readingFields)+i]
 	}
-	r.positions = make(map[string]int64, len(entrants))
+	r.positions, r.vacated = make(map[string]int64, len(entrants)), map[int64]bool{}
 	for i, position := range values[len(readingFields)+len(asked):] {
 		fields.rest = position
 		r.positions[entrants[i]] = fields.nextNumber()
