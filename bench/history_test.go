@@ -38,21 +38,13 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 		measureFollowing(b, f, name, d, orders)
 	}
 
-	gate := d.Redis(d.RedisURL)
-	usedBytes := func() float64 {
-		info, err := redisconn.Info(b.Context(), gate, "memory")
-		rig.Check(b, err)
-		used, err := strconv.ParseFloat(info["used_memory"], 64)
-		rig.Check(b, err)
-		return used
-	}
 	i := d.Serve()
 	for range runs {
 		d.FlushGate()
-		before, started := usedBytes(), time.Now()
+		before, started := usedBytes(b, d), time.Now()
 		loadOrders(b, i)
 		f.add(b, name, "reload-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
-		f.add(b, name, bytesEach, (usedBytes()-before)/float64(orders))
+		f.add(b, name, bytesEach, (usedBytes(b, d)-before)/float64(orders))
 	}
 	for range runs {
 		f.add(b, name, answered, wrk(b, load{url: i.URL}).accepted())
@@ -86,4 +78,13 @@ func exportLine(n, orders int) string {
 // loadOrders asks for an order, since a read of the voucher leaves its orders out of the gate.
 func loadOrders(b *testing.B, i *rig.Instance) {
 	rig.Retry(func() rig.Reply { return i.ReadOrder("v1", "1") }).Want(b, "order_not_found")
+}
+
+// usedBytes is the memory of the gate's Redis.
+func usedBytes(b *testing.B, d *rig.Deployment) float64 {
+	info, err := redisconn.Info(b.Context(), d.Redis(d.RedisURL), "memory")
+	rig.Check(b, err)
+	used, err := strconv.ParseFloat(info["used_memory"], 64)
+	rig.Check(b, err)
+	return used
 }

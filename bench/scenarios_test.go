@@ -53,6 +53,7 @@ func scenarios(t tools) []scenario {
 		{ceiling, oneService},
 		{onJetStream, oneService},
 		{"sold-out", measureSoldOut},
+		{"waiting", measureList},
 		{"two-instances", measureTwoInstances},
 		{"hundred-vouchers", func(b *testing.B, f figures, name string) {
 			_, i := startVoucherd(b, rig.JetStream, 100, plentiful)

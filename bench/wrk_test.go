@@ -14,12 +14,15 @@ import (
 	"voucherd/internal/testkit/rig"
 )
 
-// load is new buyers' orders, or with payments set, payments of an imported history's orders.
+// load is by default new buyers' orders. With payments set, it pays an imported history's orders.
 type load struct {
 	url, tokens           string
 	connections, vouchers int
 	payments              bool
-	// skipped is the number of orders before the first to pay.
+	// onEntry is the method with which so many buyers act on their entries instead.
+	onEntry string
+	buyers  int64
+	// skipped is the number of orders before the first to pay, or of buyers before the first to act.
 	skipped int64
 	// lasts is by default the time of a run.
 	lasts time.Duration
@@ -52,6 +55,9 @@ func wrkTogether(b *testing.B, loads ...load) []wrkResult {
 func (l load) script() (file string, args []string) {
 	if l.payments {
 		return "payments.lua", []string{firstID.String(), rig.ServiceKey, fmt.Sprint(l.skipped)}
+	}
+	if l.onEntry != "" {
+		return "entries.lua", []string{l.onEntry, rig.ServiceKey, fmt.Sprint(l.buyers), fmt.Sprint(l.skipped)}
 	}
 	args = []string{rand.Text()[:6] + "-", fmt.Sprint(max(l.vouchers, 1)), rig.ServiceKey}
 	if l.tokens != "" {
