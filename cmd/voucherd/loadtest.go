@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -26,13 +24,15 @@ type loadtestCommand struct {
 	Rate        float64       `placeholder:"N" help:"Buyers a second, with latency counted from when each was due. Default: flat out."`
 	Patience    time.Duration `default:"30s" placeholder:"SPAN" help:"How long a buyer retries, and Postgres may stand still. Default 30s."`
 	Tokens      bool          `help:"Order with buyers' tokens, signed with --jwt-secret, and not with a key."`
+	Draw        bool          `help:"Rehearse a draw: the buyers enter, and then it is held and verified."`
 	JSON        bool          `name:"json" help:"Print JSON in place of the report."`
 	Data        string        `group:"Callers" placeholder:"DIR" help:"Take the keys of the 'voucherd dev' on this folder."`
 	keyFlags
+	chainFlag
 }
 
 func (*loadtestCommand) Help() string {
-	return `It creates a voucher named rehearsal-…, which stays in the log for good, sells it and pauses it. It exits with 0 if every buyer was answered and nothing was oversold, doubled or lost, 1 if not, and 2 if it could not tell.
+	return `It creates a voucher named rehearsal-…, which stays in the log for good, sells it and pauses it. It exits with 0 if every buyer was answered and nothing was oversold, doubled or lost, 1 if not, and 2 if it could not tell. With --draw it exits with 0 if every ticket is in the draw, the draw verifies, and each winner has an order.
 
 Example:
 
@@ -76,7 +76,7 @@ func (c *loadtestCommand) config() (loadtest.Config, error) {
 	}
 	auth := c.auth()
 	config := loadtest.Config{
-		Stock: c.Stock, Users: c.Users, Connections: c.Connections, Rate: c.Rate, Patience: c.Patience,
+		Stock: c.Stock, Users: c.Users, Connections: c.Connections, Rate: c.Rate, Patience: c.Patience, Draw: c.Draw,
 		AdminKey: auth.AdminKey, ServiceKey: auth.ServiceKey,
 	}
 	switch {
@@ -98,16 +98,17 @@ func (c *loadtestCommand) config() (loadtest.Config, error) {
 		config.Token = func(userID string) (string, error) { return signToken(auth, userID) }
 	}
 	for _, address := range c.URL {
-		address = strings.TrimRight(strings.TrimSpace(address), "/")
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-			return config, fmt.Errorf("--url %q must look like http://127.0.0.1:8080", address)
+		address, err := serviceURL(address)
+		if err != nil {
+			return config, err
 		}
 		config.URLs = append(config.URLs, address)
 	}
-	return config, nil
+	var err error
+	if c.Draw {
+		config.Chain, err = c.chain()
+	}
+	return config, err
 }
 
 func signToken(auth api.Auth, userID string) (string, error) {

@@ -33,6 +33,7 @@ type commandLine struct {
 	Replay    replayCommand    `cmd:"" help:"Rebuild Postgres from the log, live or as of a moment."`
 	Log       logCommand       `cmd:"" help:"Back up, restore or audit the log."`
 	Webhooks  webhooksCommand  `cmd:"" help:"See how the webhooks are doing, and send them again."`
+	Draw      drawCommand      `cmd:"" help:"Verify a draw, as anyone can."`
 	Loadtest  loadtestCommand  `cmd:"" help:"Rehearse a sale, with a verdict."`
 	Doctor    doctorCommand    `cmd:"" help:"Check a deployment before a sale."`
 	Token     tokenCommand     `cmd:"" help:"Print a staff token."`

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"voucherd/domain"
 	"voucherd/internal/pause"
 )
 
@@ -31,10 +32,20 @@ func (c *client) close() { c.http.CloseIdleConnections() }
 type reply struct {
 	status int
 
-	ID        string `json:"id"`
-	UserID    string `json:"user_id"`
-	Version   int64  `json:"version"`
-	Remaining int    `json:"remaining"`
+	ID         string      `json:"id"`
+	UserID     string      `json:"user_id"`
+	Version    int64       `json:"version"`
+	Remaining  int         `json:"remaining"`
+	Waiting    int         `json:"waiting"`
+	ServerTime domain.Time `json:"server_time"`
+
+	Ticket     domain.Ticket `json:"ticket"`
+	Randomness string        `json:"randomness"`
+	Source     string        `json:"source"`
+	Chain      string        `json:"chain"`
+	Round      int64         `json:"round"`
+	DrawAt     domain.Time   `json:"draw_at"`
+	ClosedAt   domain.Time   `json:"closed_at"`
 
 	Code    string `json:"code"`
 	Detail  string `json:"detail"`

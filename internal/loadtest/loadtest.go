@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"voucherd/domain"
 	"voucherd/internal/pause"
 )
 
@@ -28,6 +29,10 @@ type Config struct {
 	// Patience bounds one buyer's retries, and a wait in which Postgres makes no progress.
 	Patience time.Duration
 
+	// Draw has the buyers enter a draw in place of ordering. Chain verifies it, if it uses a beacon.
+	Draw  bool
+	Chain domain.Beacon
+
 	AdminKey string
 	// Buyers order with Token if it is set, else with ServiceKey, else with AdminKey.
 	ServiceKey string
@@ -37,10 +42,12 @@ type Config struct {
 	OnProgress func(done, total int64)
 }
 
-// buyer is the outcome of one buyer's order.
+// buyer is the outcome of one buyer's order or entry.
 type buyer struct {
 	// orderID is set if the buyer was told "you got one". refusal is set for any other decision.
 	orderID, refusal string
+	// ticket is set, in place of orderID, if the buyer was told "you are in".
+	ticket domain.Ticket
 	// failure is the last thing that went wrong, if there was no decision.
 	failure string
 	retries int
@@ -72,19 +79,36 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	defer func() { // Pause it, so that nobody buys what is left. If that fails, its title still warns.
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
-		_, _ = r.client.admin(closing, http.MethodPatch, "/v1/vouchers/"+r.voucherID, `{"paused":true,"reason":"the rehearsal is over"}`)
+		_, _ = r.client.admin(closing, http.MethodPatch, r.voucherPath(), `{"paused":true,"reason":"the rehearsal is over"}`)
 	}()
+	if r.Draw {
+		if err := r.checkChain(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.sell(ctx); err != nil {
 		return nil, err
 	}
 	result := r.measure(time.Since(r.started))
-	stored, err := r.fetchStored(ctx, result)
-	if err != nil {
+	finish := r.finishSale
+	if r.Draw {
+		finish = r.finishDraw
+	}
+	if err := finish(ctx, result); err != nil {
 		return nil, err
 	}
-	result.judge(r.buyers, stored)
 	return result, nil
 }
+
+func (r *rehearsal) finishSale(ctx context.Context, result *Result) error {
+	stored, err := r.fetchStored(ctx, result)
+	if err == nil {
+		result.judge(r.buyers, stored)
+	}
+	return err
+}
+
+func (r *rehearsal) voucherPath() string { return "/v1/vouchers/" + r.voucherID }
 
 func (r *rehearsal) prepare(ctx context.Context) error {
 	for _, url := range r.URLs {
@@ -92,7 +116,12 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 			return fmt.Errorf("%s is not ready (set --url): %w", url, cmp.Or(err, answer.problem()))
 		}
 	}
-	body := fmt.Sprintf(`{"id":%q,"shop_id":%[1]q,"title":"Rehearsal: not for sale","subtitle":"Made by voucherd loadtest","visibility":"unlisted","stock":%d}`, r.voucherID, r.Stock)
+	var moreTerms string
+	if r.Draw {
+		moreTerms = drawTerms
+	}
+	body := fmt.Sprintf(`{"id":%q,"shop_id":%[1]q,"title":"Rehearsal: not for sale","subtitle":"Made by voucherd loadtest","visibility":"unlisted","stock":%d%s}`,
+		r.voucherID, r.Stock, moreTerms)
 	if _, err := r.client.admin(ctx, http.MethodPost, "/v1/vouchers", body); err != nil {
 		return fmt.Errorf("create the rehearsal voucher: %w", err)
 	}
@@ -139,7 +168,7 @@ func (r *rehearsal) sell(ctx context.Context) error {
 	}
 }
 
-// buy orders until there is a decision. With a limit of one, any retry is safe.
+// buy orders or enters until there is a decision. With a limit of one, any retry is safe.
 func (r *rehearsal) buy(ctx context.Context, index, worker int) error {
 	b, intended := &r.buyers[index], time.Now()
 	if r.Rate > 0 {
@@ -150,11 +179,18 @@ func (r *rehearsal) buy(ctx context.Context, index, worker int) error {
 	if err != nil {
 		return err
 	}
+	path := r.voucherPath() + "/orders"
+	if r.Draw {
+		path = r.voucherPath() + "/entry"
+	}
 	for giveUp := time.Now().Add(r.Patience); ; b.retries++ {
-		url := r.URLs[(worker+b.retries)%len(r.URLs)] + "/v1/vouchers/" + r.voucherID + "/orders"
+		url := r.URLs[(worker+b.retries)%len(r.URLs)] + path
 		answer, err := r.client.do(ctx, http.MethodPost, url, header, "")
 		b.latency, b.answeredAfter, b.failure = time.Since(intended), time.Since(r.started), ""
 		switch {
+		case r.Draw && answer.status/100 == 2 && answer.Ticket != "":
+			b.ticket = answer.Ticket
+			return nil
 		case answer.status == http.StatusCreated && answer.ID != "":
 			b.orderID = answer.ID
 			return nil

@@ -29,8 +29,10 @@ type Result struct {
 
 	LatencyMillis map[string]float64 `json:"latency_ms"`
 	Histogram     []Bucket           `json:"histogram"`
-	// PostgresSeconds runs from the last answer until Postgres had every order.
+	// PostgresSeconds runs from the last answer, or from a draw's last winner, until Postgres had every order.
 	PostgresSeconds float64 `json:"postgres_seconds"`
+
+	Draw *DrawFigures `json:"draw,omitempty"`
 
 	Checks []Check `json:"checks"`
 	Passed bool    `json:"passed"`
@@ -62,7 +64,7 @@ func (r *rehearsal) measure(took time.Duration) *Result {
 		millis[i] = b.latency.Seconds() * 1000
 		result.Retries += b.retries
 		switch {
-		case b.orderID != "":
+		case b.orderID != "" || b.ticket != "":
 			result.Accepted++
 			lastAccepted = max(lastAccepted, b.answeredAfter)
 		case b.refusal != "":
@@ -104,13 +106,24 @@ func (r *Result) Print(out io.Writer) error {
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line("Voucher %s: %d units, %d buyers, %.2f s\n", r.VoucherID, r.Stock, r.Users, r.Seconds)
-	line("  accepted  %9d  %8.0f a second", r.Accepted, r.AcceptedPerSecond)
+	accepted, promise := "accepted", "the orders are exactly those that were promised"
+	if r.Draw != nil {
+		accepted, promise = "entered", "the draw has every ticket, verifies, and has given each winner an order"
+	}
+	line("  %-9s %9d  %8.0f a second", accepted, r.Accepted, r.AcceptedPerSecond)
 	line("  refused   %9d  %8.0f a second", r.Refused, r.RefusedPerSecond)
 	for _, code := range slices.Sorted(maps.Keys(r.Refusals)) {
 		line("    %-8s%9d", code, r.Refusals[code])
 	}
 	line("  retries   %9d", r.Retries)
-	line("  Postgres had everything %.2f s after the last answer.\n", r.PostgresSeconds)
+	if d := r.Draw; d != nil {
+		line("  won       %9d  %8.0f a second", d.Winners, d.WinnersPerSecond)
+		line("  The draw closed %.2f s after draw_at. Its source is %s.", d.ClosingSeconds, d.Source)
+		line("  The last winner had an order %.2f s after the randomness.", d.ServingSeconds)
+		line("  Postgres had everything %.2f s after that.\n", r.PostgresSeconds)
+	} else {
+		line("  Postgres had everything %.2f s after the last answer.\n", r.PostgresSeconds)
+	}
 
 	b.WriteString("Latency")
 	for _, p := range percentiles {
@@ -125,11 +138,16 @@ func (r *Result) Print(out io.Writer) error {
 	for _, check := range r.Checks {
 		line("  %-34s %d", check.Name, check.Count)
 	}
+	if r.Draw != nil {
+		for _, objection := range r.Draw.Objections {
+			line("  The verifier: %s", objection)
+		}
+	}
 	if r.LastFailure != "" {
 		line("  The last failure: %s", r.LastFailure)
 	}
 	if r.Passed {
-		line("\nPASS: every buyer was answered, and the orders are exactly those that were promised.")
+		line("\nPASS: every buyer was answered, and %s.", promise)
 	} else {
 		line("\nFAIL")
 	}

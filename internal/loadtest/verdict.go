@@ -20,7 +20,7 @@ type stored struct {
 // fetchStored waits until Postgres has the voucher's last event, and reads all its orders.
 func (r *rehearsal) fetchStored(ctx context.Context, result *Result) (stored, error) {
 	ended := time.Now()
-	live, err := r.client.admin(ctx, http.MethodGet, "/v1/vouchers/"+r.voucherID, "")
+	live, err := r.client.admin(ctx, http.MethodGet, r.voucherPath(), "")
 	if err != nil {
 		return stored{}, fmt.Errorf("read the voucher after the sale: %w", err)
 	}
@@ -76,15 +76,18 @@ func (r *Result) judge(buyers []buyer, s stored) {
 	if r.Refused > 0 { // A refusal is right only once every unit is sold.
 		missing = max(0, r.Stock-len(s.orders))
 	}
-	r.Checks = []Check{
+	r.conclude([]Check{
 		{"oversold units", max(0, max(r.Accepted, len(s.orders)+s.remaining)-r.Stock)},
 		{"duplicate orders", duplicates},
 		{"lost orders", lost},
 		{"missing units", missing},
 		{"refused buyers who have an order", refusedWithOrder},
 		{"buyers without an answer", r.Unanswered},
-	}
-	r.Passed = true
+	})
+}
+
+func (r *Result) conclude(checks []Check) {
+	r.Checks, r.Passed = checks, true
 	for _, check := range r.Checks {
 		r.Passed = r.Passed && check.Count == 0
 	}
