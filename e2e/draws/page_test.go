@@ -26,7 +26,7 @@ func paste(t *testing.T, url, block string) (string, error) {
 	shell.Dir = t.TempDir()
 	rig.Check(t, os.Symlink(testkit.Binary(t), filepath.Join(shell.Dir, "voucherd")))
 	path := shell.Dir + string(os.PathListSeparator) + os.Getenv("PATH")
-	shell.Env = slices.Concat(rig.Command(t, shell.Dir).Env, []string{"PATH="+path, "API="+url, "VOUCHERD_ADMIN_KEY="+rig.AdminKey})
+	shell.Env = slices.Concat(rig.Command(t, shell.Dir).Env, []string{"PATH=" + path, "API=" + url, "VOUCHERD_ADMIN_KEY=" + rig.AdminKey})
 	output, err := shell.CombinedOutput()
 	return string(output), err
 }
