@@ -18,6 +18,8 @@ import (
 const (
 	// maxClockLag is well inside the margin between a closing and its round.
 	maxClockLag = 2 * time.Second
+	// maxSteps allows for the three steps of a draw, and for a few refusals.
+	maxSteps = 8
 	// A relay has a round a moment after it is due, so it is asked so often before that is a failure.
 	fetchTries, fetchEvery = 8, 250 * time.Millisecond
 )
@@ -27,19 +29,13 @@ type job struct {
 	*Runner
 	voucherID string
 	logger    zerolog.Logger
-	// lots are those of the closed draw, once the log has been read. They spare the ranking a second read.
-	lots []lot
-}
-
-// lot is a ticket in the draw.
-type lot struct {
-	userID string
-	ticket domain.Ticket
+	// closed has the tickets if this job has closed the draw, which spares the ranking a second read of the log.
+	closed *lots
 }
 
 // finish takes the steps that are left. It stops without an error if the draw is not due after all.
 func (j *job) finish(ctx context.Context) error {
-	for ctx.Err() == nil {
+	for range maxSteps {
 		askedAt := time.Now()
 		view, err := j.Sales.Execute(j.voucherID, domain.Command{Action: domain.View})
 		if err != nil || view.Outcome.Refused() {
@@ -61,7 +57,7 @@ func (j *job) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	return errors.New("its steps keep being refused, as when its terms change again and again")
 }
 
 // close takes the tickets from the log, since the gate may be wrong and a digest is for good.
@@ -69,47 +65,37 @@ func (j *job) close(ctx context.Context) error {
 	if err := j.Sales.Sync(j.voucherID); err != nil {
 		return err
 	}
-	command := domain.Command{Action: domain.CloseDraw, Actor: domain.BySystem}
-	err := j.readLog(ctx, func(sale *domain.Sale) {
-		command.Draw, command.TermsVersion = sale.ClosingOfDraw(), sale.TermsVersion
-		if sale.At < sale.DrawAt { // An entry from before draw_at may still be on its way to the log.
-			command.UpToVersion = sale.Version
-		}
-	})
+	read, err := j.readLots(ctx)
 	if err != nil {
 		return err
 	}
-	answer, err := j.Sales.Execute(j.voucherID, command)
-	if answer.Outcome != domain.Done {
-		j.lots = nil
-		return err
+	command := domain.Command{Action: domain.CloseDraw, Actor: domain.BySystem, Draw: read.closing(), TermsVersion: read.TermsVersion}
+	if read.At < read.DrawAt { // An entry from before draw_at may still be on its way to the log.
+		command.UpToVersion = read.Version
 	}
-	j.logger.Info().Int64("entries", command.Draw.Tickets).Str("digest", command.Draw.Digest).Msg("closed a draw")
-	return nil
+	answer, err := j.Sales.Execute(j.voucherID, command)
+	if answer.Outcome == domain.Done {
+		j.closed = read
+		j.logger.Info().Int64("entries", command.Draw.Tickets).Str("digest", command.Draw.Digest).Msg("closed a draw")
+	}
+	return err
 }
 
-// readLog sets the lots, and lends the whole sale to use.
-func (j *job) readLog(ctx context.Context, use func(*domain.Sale)) error {
+func (j *job) readLots(ctx context.Context) (*lots, error) {
 	select {
 	case j.foldSlots <- struct{}{}:
 		defer func() { <-j.foldSlots }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
-	fold, err := history.FoldVerified(ctx, j.Log, j.voucherID, history.Verification{})
+	fold, err := history.FoldVoucher(ctx, j.Log, j.voucherID, newLots(), history.Observer{})
+	if err == nil && fold.Break != nil {
+		err = fold.Break
+	}
 	if err != nil {
-		return fmt.Errorf("read the tickets from the log: %w", err)
+		return nil, fmt.Errorf("read the tickets from the log: %w", err)
 	}
-	if fault := fold.Fault(); fault != "" {
-		return errors.New(fault)
-	}
-	entries := fold.State.EntriesInDraw()
-	j.lots = make([]lot, len(entries))
-	for i, entry := range entries {
-		j.lots[i] = lot{entry.UserID, entry.Ticket}
-	}
-	use(fold.State)
-	return nil
+	return fold.State, nil
 }
 
 func (j *job) hold(ctx context.Context, voucher *domain.Voucher) error {
@@ -148,26 +134,15 @@ func (j *job) writePlaces(ctx context.Context, held *domain.Draw) error {
 	if lacking, err := j.Gate.LackingPlaces(ctx, []string{j.voucherID}); err != nil || len(lacking) == 0 {
 		return err
 	}
-	if !j.hasLotsOf(held) {
-		if err := j.readLog(ctx, func(*domain.Sale) {}); err != nil {
+	read := j.closed
+	if read == nil {
+		var err error
+		if read, err = j.readLots(ctx); err != nil {
 			return err
 		}
 	}
-	if !j.hasLotsOf(held) { // A repair could not restore every ticket, or the log was read from the past.
+	if read.closing().Digest != held.Digest { // A repair could not restore every ticket. A reload ranks those that are left.
 		return j.Gate.Invalidate(ctx, j.voucherID)
 	}
-	domain.Rank(j.lots, held.Randomness, func(l lot) domain.Ticket { return l.ticket })
-	ranked := make([]string, len(j.lots))
-	for i := range j.lots {
-		ranked[i] = j.lots[i].userID
-	}
-	return j.Gate.WritePlaces(ctx, j.voucherID, held.Randomness, ranked)
-}
-
-func (j *job) hasLotsOf(held *domain.Draw) bool {
-	tickets := make([]domain.Ticket, len(j.lots))
-	for i := range j.lots {
-		tickets[i] = j.lots[i].ticket
-	}
-	return domain.DigestOf(tickets) == held.Digest
+	return j.Gate.WritePlaces(ctx, j.voucherID, held.Randomness, read.rankedBuyers(held.Randomness))
 }

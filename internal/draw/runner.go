@@ -92,12 +92,13 @@ func (r *Runner) unfinished(ctx context.Context) (voucherIDs []string, err error
 	var overdue int
 	var held []string
 	for i := range vouchers {
-		if v := &vouchers[i]; v.Draw.Randomness != "" {
+		v := &vouchers[i]
+		if v.Draw.Randomness != "" {
 			held = append(held, v.ID)
 			continue
 		}
-		voucherIDs = append(voucherIDs, vouchers[i].ID)
-		if time.Since(vouchers[i].DrawAt.UTC()) > overdueAfter {
+		voucherIDs = append(voucherIDs, v.ID)
+		if time.Since(v.DrawAt.UTC()) > overdueAfter {
 			overdue++
 		}
 	}
