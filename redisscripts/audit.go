@@ -67,6 +67,16 @@ func (a *Audit) Excuse(e *domain.Event) {
 	}
 }
 
+// DifferingEntries returns the buyers whose entry or place differs, some perhaps twice.
+func (a *Audit) DifferingEntries() (userIDs []string) {
+	for id := range a.differing {
+		if id.table == entriesTable || id.table == queueTable {
+			userIDs = append(userIDs, id.key)
+		}
+	}
+	return userIDs
+}
+
 // Differences returns the orders that have a differing record, and whether any other record differs.
 func (a *Audit) Differences() (orders map[domain.ID]bool, others bool) {
 	orders = map[domain.ID]bool{}
