@@ -45,7 +45,7 @@ func TestRowsDependOnTheLogAlone(t *testing.T) {
 		wantRows(t, "a replay", allRows(t, other), want)
 	}
 	for _, size := range []int{1, 3, 37, 399} {
-		other.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders`)
+		other.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders, voucherd.entries`)
 		for from := 0; from < len(records); from += size {
 			// Each batch repeats the end of the one before, as a second delivery would.
 			applyBatch(t, other, records[max(0, from-2):min(from+size, len(records))])
@@ -69,7 +69,7 @@ func TestAVoucherThatCannotBeAppliedStallsAlone(t *testing.T) {
 		"a constraint":    `ALTER TABLE voucherd.orders ADD CONSTRAINT refuses CHECK (voucher_id <> 'b') NOT VALID`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			store.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders, voucherd.stalled`)
+			store.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders, voucherd.entries, voucherd.stalled`)
 			applyBatch(t, store, records[:200])
 			store.db.MustExec(damage)
 			stalls := slices.Concat(applyBatch(t, store, records[200:300]), applyBatch(t, store, records[300:]))
@@ -94,7 +94,7 @@ func TestARowThatIsTooLargeForAnIndexStallsAlone(t *testing.T) {
 	applyBatch(t, store, records)
 	want := allRows(t, store)
 
-	store.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders; CREATE INDEX ON voucherd.vouchers (rules)`)
+	store.db.MustExec(`TRUNCATE voucherd.vouchers, voucherd.orders, voucherd.entries; CREATE INDEX ON voucherd.vouchers (rules)`)
 	var rules strings.Builder
 	for rules.Len() < 10_000 { // Random text, since Postgres would compress any other.
 		rules.WriteString(rand.Text())

@@ -28,9 +28,12 @@ type Snapshot struct {
 	// migrated lacks their table.
 	Sales    []sales.Minute
 	HasSales bool
+	// Entries too are read if the orders are visited.
+	Entries     []EntryRow
+	EntryCounts EntryCounts
 }
 
-// Snapshot reads a voucher's row and counts its orders. The optional visit sees each order of the
+// Snapshot reads a voucher's row and counts its orders and entries. The optional visit sees each order of the
 // same moment; one that cannot be read, or has a time that its steps do not explain, comes with
 // version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
@@ -76,7 +79,10 @@ func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domai
 		for _, row := range counts {
 			snapshot.Rows[domain.Status(row.Status)] = row.Count
 		}
-		if err != nil || visit == nil {
+		if err != nil {
+			return err
+		}
+		if err := snapshot.readEntries(pgconn.LongWork(ctx), tx, voucherID, visit != nil); err != nil || visit == nil {
 			return err
 		}
 		if err := snapshot.readSales(pgconn.LongWork(ctx), tx, voucherID); err != nil {
@@ -129,22 +135,24 @@ func visitOrders(ctx context.Context, tx *sqlx.Tx, from relations, voucherID str
 
 // readSales needs no lock of its own: a replay switches all tables together.
 func (s *Snapshot) readSales(ctx context.Context, tx *sqlx.Tx, voucherID string) (err error) {
-	if s.HasSales, err = hasSalesTable(ctx, tx); err != nil || !s.HasSales {
+	if s.HasSales, err = hasTable(ctx, tx, "sales"); err != nil || !s.HasSales {
 		return err
 	}
 	s.Sales, err = selectAll(ctx, tx, (*salesRow).minute, "SELECT "+salesSelectList+" FROM voucherd.sales WHERE voucher_id = $1", voucherID)
 	return err
 }
 
-// VoucherIDs lists every id that has a voucher row, an order row, a row of sales or a stall.
+// VoucherIDs lists every id that has a voucher row, a stall, or a row of orders, sales or entries.
 func (s *Store) VoucherIDs(ctx context.Context) ([]string, error) {
-	hasSales, err := hasSalesTable(ctx, s.db)
-	if err != nil {
-		return nil, err
-	}
 	query := "SELECT id FROM voucherd.vouchers UNION SELECT voucher_id FROM voucherd.stalled UNION " + voucherIDsIn("voucherd.orders")
-	if hasSales {
-		query += " UNION " + voucherIDsIn("voucherd.sales")
+	for _, table := range []string{"sales", "entries"} {
+		has, err := hasTable(ctx, s.db, table)
+		if err != nil {
+			return nil, err
+		}
+		if has {
+			query += " UNION " + voucherIDsIn("voucherd."+table)
+		}
 	}
 	return s.selectIDs(pgconn.LongWork(ctx), query)
 }

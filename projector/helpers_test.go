@@ -121,7 +121,8 @@ func allRows(t *testing.T, store *Store) []string {
 	t.Helper()
 	var rows []string
 	must(t, store.db.Select(&rows, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
-		UNION ALL SELECT m::text FROM voucherd.sales m UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`))
+		UNION ALL SELECT m::text FROM voucherd.sales m UNION ALL SELECT n::text FROM voucherd.entries n
+		UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`))
 	return rows
 }
 
@@ -138,7 +139,7 @@ func wantRows(t *testing.T, what string, got, want []string) {
 }
 
 // randomSales runs seeded commands through the rules, on the vouchers a, b and c, until it has the
-// given number of events. Every type of event is among them.
+// given number of events. Among them are those of listScript on the voucher d, so that every type of event is.
 func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*domain.Sale) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
@@ -152,10 +153,14 @@ func randomSales(t *testing.T, events int) ([]eventstore.Record, map[string]*dom
 		domain.Place, domain.Place, domain.Pay, domain.Pay, domain.Cancel, domain.Expire, domain.Redeem, domain.Redeem, domain.Unredeem,
 		domain.Lapse, domain.Refund, domain.Change,
 	}
-	sales, orders := map[string]*domain.Sale{"a": {}, "b": {}, "c": {}}, map[string][]domain.ID{"a": {1}, "b": {1}, "c": {1}}
+	sales, orders := map[string]*domain.Sale{"a": {}, "b": {}, "c": {}, "d": {}}, map[string][]domain.ID{"a": {1}, "b": {1}, "c": {1}}
 	var records []eventstore.Record
-	types := map[domain.EventType]bool{}
+	types, script := map[domain.EventType]bool{}, listScript
 	for id, now := domain.ID(636507967185264641), domain.Time(1_762_819_200_000_000); len(records) < events; id++ {
+		if len(script) > 0 && len(records)%12 == 11 {
+			event := listStep(t, sales["d"], script[0], domain.ID(len(records)), now)
+			records, types[event.Type], script = append(records, eventstore.Record{Event: *event}), true, script[1:]
+		}
 		now += domain.Time(random.IntN(400_000))
 		voucherID := string("abc"[random.IntN(3)])
 		sale, own, recent := sales[voucherID], terms[voucherID], orders[voucherID]

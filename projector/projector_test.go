@@ -90,6 +90,7 @@ func (l interruptedLog) Read(ctx context.Context, voucherID string, from eventst
 func TestAVoucherThatIsRepairedDuringTheSearchDoesNotStall(t *testing.T) {
 	t.Parallel()
 	records, _ := randomSales(t, 400)
+	records = withoutList(records)
 	restored, store := newLog(t), newStore(t)
 	applyBatch(t, store, records)
 	appendEvents(t, restored, records[:200])

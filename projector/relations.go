@@ -2,6 +2,7 @@ package projector
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -13,13 +14,15 @@ func relationsOf(schema string) relations {
 	return relations{vouchers: schema + ".vouchers", orders: schema + ".orders", stalled: schema + ".stalled"}
 }
 
+// listColumnDefaults is SQL for the columns that came with the table entries.
+const listColumnDefaults = `'' AS buyer_group, false AS waitlist, NULL::timestamptz AS draw_at, '' AS beacon_chain, '' AS beacon_key,
+	0 AS beacon_genesis, 0 AS beacon_period, NULL::timestamptz AS draw_closed_at, 0 AS draw_entries, '' AS draw_digest,
+	'' AS draw_randomness, 0 AS draw_round, '' AS draw_signature, 0 AS waiting, 0 AS entries_made`
+
 // unmigratedRelations show the tables of the first release as the migrations would make them.
 var unmigratedRelations = relations{
 	vouchers: `(SELECT *, NULL::json AS metadata, '' AS visibility, '' AS codes, '' AS payment, NULL::timestamptz AS use_from,
-			NULL::timestamptz AS use_by, NULL::interval AS valid_for, '' AS voided_by, 0 AS lapsed,
-			'' AS buyer_group, false AS waitlist, NULL::timestamptz AS draw_at, '' AS beacon_chain, '' AS beacon_key, 0 AS beacon_genesis,
-			0 AS beacon_period, NULL::timestamptz AS draw_closed_at, 0 AS draw_entries, '' AS draw_digest, '' AS draw_randomness,
-			0 AS draw_round, '' AS draw_signature, 0 AS waiting, 0 AS entries_made
+			NULL::timestamptz AS use_by, NULL::interval AS valid_for, '' AS voided_by, 0 AS lapsed, ` + listColumnDefaults + `
 		FROM voucherd.vouchers) AS vouchers`,
 	orders: `(SELECT o.*, coalesce(v.shop_id, '') AS shop_id, coalesce(v.pay_value, 0) AS amount, coalesce(v.currency, '') AS currency,
 			greatest(o.created_at, o.paid_at, o.cancelled_at, o.expired_at, o.redeemed_at, o.refunded_at) AS updated_at, NULL::text AS code,
@@ -31,17 +34,22 @@ var unmigratedRelations = relations{
 // liveRelations is for a comparison, which must not migrate: that would stop the projector of the
 // release that still uses the tables.
 func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
-	var isMigrated bool
-	err := tx.GetContext(ctx, &isMigrated, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass AND attname = 'entries_made')`)
-	if isMigrated {
-		return relationsOf(liveSchema), err
+	var columns []string
+	err := tx.SelectContext(ctx, &columns, `SELECT attname FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass`)
+	live := relationsOf(liveSchema)
+	switch {
+	case slices.Contains(columns, "entries_made"):
+	case slices.Contains(columns, "voided_by"):
+		live.vouchers = "(SELECT *, " + listColumnDefaults + " FROM voucherd.vouchers) AS vouchers"
+	default:
+		live = unmigratedRelations
 	}
-	return unmigratedRelations, err
+	return live, err
 }
 
-// hasSalesTable is false for a database that no release with that table has migrated yet. Unlike to_regclass,
+// hasTable is false for a database that no release with that table has migrated yet. Unlike to_regclass,
 // it goes by the transaction's snapshot, in which a table that was made since would seem empty.
-func hasSalesTable(ctx context.Context, db sqlx.QueryerContext) (has bool, err error) {
-	err = sqlx.GetContext(ctx, db, &has, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'voucherd' AND tablename = 'sales')`)
+func hasTable(ctx context.Context, db sqlx.QueryerContext, name string) (has bool, err error) {
+	err = sqlx.GetContext(ctx, db, &has, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'voucherd' AND tablename = $1)`, name)
 	return has, err
 }

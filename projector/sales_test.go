@@ -176,8 +176,8 @@ func newVersion4Store(t *testing.T, from *Store) *Store {
 	must(t, err)
 	for _, table := range []string{"voucherd.vouchers", "voucherd.orders"} {
 		var rows []string
-		must(t, from.db.Select(&rows, "SELECT r::text FROM "+table+" r"))
-		store.db.MustExec("INSERT INTO "+table+" SELECT (r::"+table+").* FROM unnest($1::text[]) r", arrayOf(rows, strings.Clone))
+		must(t, from.db.Select(&rows, "SELECT to_json(r)::text FROM "+table+" r"))
+		store.db.MustExec("INSERT INTO "+table+" SELECT (json_populate_record(NULL::"+table+", r::json)).* FROM unnest($1::text[]) r", arrayOf(rows, strings.Clone))
 	}
 	return store
 }
@@ -185,6 +185,7 @@ func newVersion4Store(t *testing.T, from *Store) *Store {
 func TestMigrationFillsTheSalesAsTheProjectorWould(t *testing.T) {
 	t.Parallel()
 	records, _ := randomSales(t, 1500)
+	records = withoutList(records) // That schema has no lists.
 	projected := newStore(t)
 	applyBatch(t, projected, records)
 	store := newVersion4Store(t, projected)

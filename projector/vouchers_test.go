@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"testing"
@@ -65,6 +66,8 @@ func fillTerms(t *testing.T, v *domain.Voucher, round int) {
 	for name, value := range termFields(v) {
 		number++
 		switch {
+		case name == "Beacon":
+			value.Set(reflect.ValueOf(domain.Beacon{Chain: fmt.Sprint("chain", round), PublicKey: fmt.Sprint("key", round), Genesis: -number, Period: -2 * number}))
 		case value.CanInt():
 			value.SetInt(number)
 		case name == "Metadata":
