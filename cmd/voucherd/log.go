@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -249,10 +251,24 @@ func (c *verifyCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 	}
 	printLogFindings(os.Stderr, summary.Warnings)
 	fmt.Printf("Checked %d events of %d vouchers in %s, and skipped %d foreign messages.\n", summary.Events, summary.Vouchers, took, summary.Skipped)
+	printDraws(summary.Draws)
 	printLogFindings(os.Stdout, summary.Faults)
 	if summary.Faults.Any() {
 		return exitError{status: exitFailed}
 	}
 	fmt.Println("Every invariant holds.")
 	return nil
+}
+
+func printDraws(draws logfile.Draws) {
+	if draws.Recomputed == 0 {
+		return
+	}
+	fmt.Printf("Draws recomputed from their tickets and randomness: %d.\n", draws.Recomputed)
+	if draws.Local > 0 {
+		fmt.Printf("  %d had the server's own randomness, which nothing proves to be fair.\n", draws.Local)
+	}
+	for _, chain := range slices.Sorted(maps.Keys(draws.OtherChains)) {
+		fmt.Printf("  %d had the chain %s, which is not quicknet, so its key comes from the log itself.\n", draws.OtherChains[chain], chain)
+	}
 }

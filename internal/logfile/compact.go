@@ -14,6 +14,8 @@ var statuses = domain.Statuses()
 type compactSale struct {
 	domain.Sale
 	orders table[domain.ID, compactOrder]
+	// entries has each buyer's latest, unless the sale is audited.
+	entries table[string, compactEntry]
 
 	// audited also refuses an event that the rules would not have given. Only they need the tables below.
 	audited bool
@@ -38,7 +40,7 @@ type compactOrder struct {
 }
 
 func newCompactSale() *compactSale {
-	return &compactSale{orders: table[domain.ID, compactOrder]{}}
+	return &compactSale{orders: table[domain.ID, compactOrder]{}, entries: table[string, compactEntry]{}}
 }
 
 func newAuditedSale() *compactSale {
@@ -55,8 +57,12 @@ func (s *compactSale) Apply(e *domain.Event) error {
 		return domain.Errorf(domain.ErrBroken, "version %d of voucher %s does not follow: version %d was due", e.Version, e.VoucherID, s.Version+1)
 	}
 	s.lendRecords(e)
+	s.lendEntry(e)
 	if s.audited {
 		if err := s.Permits(e); err != nil {
+			return err
+		}
+		if err := auditRandomness(&s.Voucher, e); err != nil {
 			return err
 		}
 	}
@@ -64,6 +70,7 @@ func (s *compactSale) Apply(e *domain.Event) error {
 		return err
 	}
 	s.keepRecords(e)
+	s.keepEntry(e)
 	return nil
 }
 
@@ -76,7 +83,7 @@ func (s *compactSale) lendRecords(e *domain.Event) {
 	if !s.audited {
 		return
 	}
-	if e.Type == domain.VoucherOrdered && e.CommandID != e.OrderID {
+	if (e.Type == domain.VoucherOrdered || e.Type == domain.EntryLost) && e.CommandID != e.OrderID {
 		s.lendOrder(e.CommandID, e.UserID)
 	}
 	if order := s.ByID[e.OrderID]; order != nil {

@@ -54,6 +54,8 @@ type Summary struct {
 	Events, Vouchers int64
 	// Skipped counts foreign messages in a log, or for an import the events that were there already.
 	Skipped int64
+	// Draws is set by an audit.
+	Draws Draws
 	// Faults are what is lost or broken. For each voucher the first of a kind is enough.
 	Faults Findings
 	// Warnings do not fail a run.

@@ -9,18 +9,20 @@ import (
 	"voucherd/internal/history"
 )
 
-// Verify folds the whole log and checks that the rules would have given each event. An unreadable
-// event is a fault.
+// Verify folds the whole log and checks that the rules would have given each event, and that
+// each draw has its beacon's randomness. An unreadable event is a fault.
 //
 // It then reads each voucher alone, as a reload does, since that goes through the broker's index.
 // If patience is not zero, it gives that part so long, and takes the vouchers in a random order.
 func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, error) {
 	var ends []history.VoucherMark
-	audit := survey{Job: j, newSale: newAuditedSale, onFold: func(id string, fold *history.Fold[*compactSale]) {
+	audit := survey{Job: j, newSale: newAuditedSale}
+	audit.onFold = func(id string, fold *history.Fold[*compactSale]) {
 		if fold.Break == nil {
 			ends = append(ends, history.VoucherMark{VoucherID: id, Mark: fold.State.Mark})
+			audit.summary.countDraw(&fold.State.Sale)
 		}
-	}}
+	}
 	summary, err := audit.run(ctx)
 	if err != nil || audit.cutShort != nil {
 		return summary, err
