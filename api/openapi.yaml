@@ -2281,6 +2281,36 @@ components:
         differing_orders:
           type: array
           items: {$ref: "#/components/schemas/ID"}
+        differing_entries:
+          type: array
+          description: The buyers whose entries differ.
+          items: {$ref: "#/components/schemas/UserID"}
+        lost_entries:
+          type: array
+          description: Tickets of which the log lacks an event that the gate or Postgres has seen.
+          items:
+            type: object
+            required: [ticket, voucher_id, user_id, status, version]
+            properties:
+              ticket: {type: string}
+              voucher_id: {$ref: "#/components/schemas/VoucherID"}
+              user_id: {$ref: "#/components/schemas/UserID"}
+              status: {type: string}
+              status_in_log: {type: string}
+              in_draw: {type: boolean}
+              order_id: {$ref: "#/components/schemas/ID"}
+              version: {type: integer}
+              unconfirmed: {type: boolean}
+        lost_draw:
+          type: object
+          description: The draw as the gate or Postgres has it, if the log lacks a step of it.
+          properties:
+            closed_at: {$ref: "#/components/schemas/OptionalTime"}
+            entries: {type: integer}
+            entries_digest: {type: string}
+            randomness: {type: string}
+            round: {type: integer}
+            signature: {type: string}
         lost_orders:
           type: array
           description: Orders of which the log lacks an event that the gate or Postgres has seen.
