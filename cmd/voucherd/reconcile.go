@@ -18,11 +18,11 @@ import (
 
 type reconcileCommand struct {
 	Voucher   string `placeholder:"ID" help:"Compare only this voucher."`
-	Deep      bool   `help:"Compare order by order, and name those that differ."`
+	Deep      bool   `help:"Compare every order and entry, and name those that differ."`
 	Repair    bool   `help:"Mend Redis and Postgres from the log."`
-	Recover   bool   `help:"Write the vouchers and orders that the log has lost again, from Redis and Postgres. Implies --repair."`
-	AcceptLog bool   `help:"End a halt: save the orders that the log lacks to a file, then drop them. Implies --repair."`
-	SaveDir   string `placeholder:"DIR" default:"." help:"Where orders are saved before they are dropped. Default: the current folder."`
+	Recover   bool   `help:"Write the vouchers, orders, entries and draws that the log has lost again, from Redis and Postgres. Implies --repair."`
+	AcceptLog bool   `help:"End a halt: save the orders and entries that the log lacks to a file, then drop them. Implies --repair."`
+	SaveDir   string `placeholder:"DIR" default:"." help:"Where orders and entries are saved before they are dropped. Default: the current folder."`
 	JSON      bool   `name:"json" help:"Print JSON in place of the table."`
 	toolFlags
 }

@@ -76,16 +76,24 @@ func describeDetails(r *reconciler.Report) (lines []string) {
 			lines = append(lines, "differs: order "+id.String())
 		}
 	}
-	recovered := r.Restored > 0 || len(r.NotRestored) > 0
+	if len(r.DifferingEntries) > reconciler.NamedOrders {
+		for _, userID := range r.DifferingEntries {
+			lines = append(lines, fmt.Sprintf("differs: entry of %q", userID))
+		}
+	}
+	recovered := !r.LossAccepted && (r.Restored > 0 || r.RestoredEntries > 0 || r.RestoredDraw || len(r.NotRestored) > 0)
 	for i := range r.LostOrders {
 		if order := &r.LostOrders[i]; !recovered || order.Unconfirmed {
 			lines = append(lines, describeLostOrder(order, recovered))
 		}
 	}
-	if recovered {
+	switch {
+	case recovered:
 		lines = append(lines, describeRecovery(r)...)
-	} else if r.SavedTo != "" {
-		lines = append(lines, fmt.Sprintf("%d orders were saved to %s and dropped.", len(r.LostOrders), r.SavedTo))
+	case r.LossAccepted:
+		lines = append(lines, describeAcceptance(r)...)
+	default:
+		lines = append(lines, describeLostList(r)...)
 	}
 	if r.Advice != "" {
 		lines = append(lines, r.Advice)
@@ -107,16 +115,49 @@ func describeLostOrder(order *reconciler.LostOrder, recovered bool) string {
 	return line
 }
 
+// describeLostList only counts, since a list may be a thousand times as long as the stock.
+func describeLostList(r *reconciler.Report) (lines []string) {
+	if len(r.LostEntries) > 0 {
+		lines = append(lines, fmt.Sprintf("the log lacks %d entries or their last steps, which --json lists", len(r.LostEntries)))
+	}
+	switch {
+	case r.LostDraw == nil:
+	case r.LostDraw.Randomness == "":
+		lines = append(lines, "the log lacks the closing of the draw")
+	default:
+		lines = append(lines, "the log lacks the draw, which had the randomness "+r.LostDraw.Randomness)
+	}
+	return lines
+}
+
+func describeAcceptance(r *reconciler.Report) []string {
+	dropped := fmt.Sprintf("%d orders", len(r.LostOrders))
+	if len(r.LostEntries) > 0 {
+		dropped += fmt.Sprintf(" and %d entries", len(r.LostEntries))
+	}
+	lines := []string{fmt.Sprintf("%s were saved to %s and dropped.", dropped, r.SavedTo)}
+	if r.RestoredDraw {
+		lines = append(lines, "The draw was kept with its draw_at, so that there is no second one.")
+	}
+	return append(lines, r.NotRestored...)
+}
+
 func describeRecovery(r *reconciler.Report) []string {
 	lines := []string{fmt.Sprintf("Orders restored: %d.", r.Restored)}
 	if r.KeysLost {
 		lines = append(lines, "The gate no longer had all their idempotency keys, so a retry with one may count as a new request.")
 	}
+	if r.RestoredEntries > 0 {
+		lines = append(lines, fmt.Sprintf("Entries restored: %d.", r.RestoredEntries))
+	}
+	if r.RestoredDraw {
+		lines = append(lines, "The draw is restored.")
+	}
 	for _, what := range r.NotRestored {
 		lines = append(lines, "Could not restore: "+what)
 	}
 	if r.SavedTo != "" {
-		lines = append(lines, "The orders that were not restored are in "+r.SavedTo+".")
+		lines = append(lines, "What was not restored is in "+r.SavedTo+".")
 	}
 	return lines
 }

@@ -93,7 +93,8 @@ func query(t testing.TB, db *sqlx.DB, text string) string {
 func allRows(t testing.TB, db *sqlx.DB) string {
 	t.Helper()
 	return query(t, db, `SELECT v::text FROM voucherd.vouchers v UNION ALL SELECT o::text FROM voucherd.orders o
-		UNION ALL SELECT 'sales ' || m::text FROM voucherd.sales m UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`)
+		UNION ALL SELECT 'sales ' || m::text FROM voucherd.sales m UNION ALL SELECT 'entry ' || n::text FROM voucherd.entries n
+		UNION ALL SELECT s::text FROM voucherd.stalled s ORDER BY 1`)
 }
 
 // report is what `reconcile --json` says of one voucher.

@@ -30,7 +30,7 @@ const (
 	// Counts is Glance, and checks that each event follows from the one before. If the log seems
 	// at fault it goes on as Deep, which halts the voucher.
 	Counts
-	// Deep compares every order.
+	// Deep compares every order and entry.
 	Deep
 )
 

@@ -13,7 +13,7 @@ import (
 	"voucherd/redisscripts"
 )
 
-// NamedOrders is how many orders a finding spells out. The report lists all.
+// NamedOrders is how many orders or buyers a finding spells out. The report lists all.
 const NamedOrders = 10
 
 // witnessed is what the gate and Postgres have of each order.
@@ -24,6 +24,8 @@ type witnessed struct {
 	// stayed live.
 	gate      *redisscripts.Audit
 	gateAfter *redisscripts.Snapshot
+	// tickets are the log's, as far as the fold has come.
+	tickets loggedTickets
 }
 
 func (w *witnessed) readGate(ctx context.Context, gate *redisscripts.Gate, voucherID string, before *redisscripts.Snapshot) error {
@@ -53,8 +55,10 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	}
 	audit := c.deep.gate
 	var wrongInPostgres map[domain.ID]bool
+	var wrongEntryRows []string
 	var gateCountsDiffer, postgresRowDiffers bool
 	onApplied := func(sale *domain.Sale, event *domain.Event) {
+		c.deep.tickets.follow(sale, event)
 		switch {
 		case audit == nil:
 		case sale.Mark == c.gate.Mark.Mark:
@@ -66,6 +70,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 		if sale.Mark == postgresMark {
 			c.compareSales(sale)
 			wrongInPostgres = c.deep.differInPostgres(sale)
+			wrongEntryRows = c.deep.tickets.differingBuyers(c.postgres.Entries)
 			postgresRowDiffers = domain.Voucher{ID: sale.ID, Terms: sale.Known(), Tally: sale.Tally} != c.postgres.Voucher
 		}
 	}
@@ -81,6 +86,9 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 		return c.halt(ctx, fold)
 	}
 	wrongInGate, strayRecords := c.deep.differInGate()
+	if audit != nil {
+		c.findEntries(inGate, audit.DifferingEntries())
+	}
 	if (gateCountsDiffer || strayRecords) && !c.faults(inGate) {
 		c.find(inGate, "its counts, or records that belong to no order, differ from the log's")
 	}
@@ -89,6 +97,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	}
 	c.findOrders(inGate, wrongInGate)
 	c.findOrders(inPostgres, wrongInPostgres)
+	c.findEntries(inPostgres, wrongEntryRows)
 	c.findSales()
 	return nil
 }
@@ -98,17 +107,21 @@ func (c *comparison) findOrders(store string, wrong map[domain.ID]bool) {
 		return
 	}
 	ids := slices.Sorted(maps.Keys(wrong))
-	names := make([]string, min(len(ids), NamedOrders))
-	for i := range names {
-		names[i] = ids[i].String()
-	}
-	if len(ids) > NamedOrders {
-		names = append(names, "…")
-	}
-	c.find(store, "orders that are missing, extra or different (%d): %s", len(ids), strings.Join(names, ", "))
+	c.find(store, "orders that are missing, extra or different (%d): %s", len(ids), nameFirst(ids, domain.ID.String))
 	c.DifferingOrders = append(c.DifferingOrders, ids...)
 	slices.Sort(c.DifferingOrders)
 	c.DifferingOrders = slices.Compact(c.DifferingOrders)
+}
+
+func nameFirst[T any](items []T, nameOf func(T) string) string {
+	names := make([]string, min(len(items), NamedOrders))
+	for i := range names {
+		names[i] = nameOf(items[i])
+	}
+	if len(items) > NamedOrders {
+		names = append(names, "…")
+	}
+	return strings.Join(names, ", ")
 }
 
 func (w *witnessed) differInPostgres(sale *domain.Sale) map[domain.ID]bool {

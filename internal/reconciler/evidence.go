@@ -19,6 +19,9 @@ type evidence struct {
 	fold *history.Verified
 	// orders has the furthest state of each order, if the fold lacks that.
 	orders map[domain.ID]recovery.Order
+	// firstSeen has the lowest version at which a witness has each of them.
+	firstSeen map[domain.ID]int64
+	list      listEvidence
 	// keysAreKnown says that the gate has given the idempotency keys. Postgres has none.
 	keysAreKnown bool
 	terms        []seenTerms
@@ -31,7 +34,10 @@ type evidence struct {
 
 // gatherEvidence needs the gate to be halted, so that it stands still.
 func (c *comparison) gatherEvidence(ctx context.Context, fold *history.Verified) (*evidence, error) {
-	e := &evidence{fold: fold, orders: map[domain.ID]recovery.Order{}, outboxEnd: c.gate.Version}
+	e := &evidence{
+		fold: fold, orders: map[domain.ID]recovery.Order{}, firstSeen: map[domain.ID]int64{}, list: newListEvidence(&c.deep.tickets),
+		outboxEnd: c.gate.Version,
+	}
 	for _, mark := range c.noted.Marks {
 		e.witness(mark, false)
 	}
@@ -41,6 +47,7 @@ func (c *comparison) gatherEvidence(ctx context.Context, fold *history.Verified)
 			return nil, err
 		}
 	}
+	e.endStaleTickets()
 	if fold.State.Version == 0 && len(e.terms) == 0 {
 		e.seeTerms("the note of its halt", c.noted.Terms, 0)
 	}
@@ -69,6 +76,9 @@ func (e *evidence) witness(mark domain.Mark, hasEveryOrder bool) bool {
 }
 
 func (e *evidence) consider(order *domain.Order, unconfirmed bool) {
+	if first := e.firstSeen[order.ID]; first == 0 || order.Version > 0 && order.Version < first {
+		e.firstSeen[order.ID] = order.Version
+	}
 	known, isKnown := e.orders[order.ID]
 	further := cmp.Compare(recovery.Progress(order), recovery.Progress(&known.Order))
 	switch {
@@ -107,6 +117,7 @@ func (c *comparison) hearPostgres(e *evidence) {
 	for _, order := range c.deep.postgres {
 		e.consider(&order, false)
 	}
+	c.hearListInPostgres(&e.list)
 }
 
 // hearEarlierGate also listens to one at the log's end, whose outbox may have acknowledged orders.
@@ -148,6 +159,9 @@ func (c *comparison) hearGate(ctx context.Context, e *evidence) error {
 		for i := 0; i < len(chunk.Events) && outboxCounts; i++ {
 			e.seeTerms(inGate+" outbox", chunk.Events[i].Terms, chunk.Events[i].Version)
 		}
+	}
+	if err := c.hearListInGate(ctx, e, outboxCounts); err != nil {
+		return err
 	}
 	e.keysAreKnown = hasEveryOrder && c.gate.Version >= e.highest
 	return ignoreDamage(c.Reconciler.Gate.Keys(ctx, c.VoucherID, func(key domain.BuyerKey, orderID domain.ID) { e.rememberKey(orderID, key.Key) }))
@@ -196,8 +210,13 @@ func (c *comparison) hearLogAfterGap(ctx context.Context, e *evidence) error {
 		if event.After() == e.described {
 			e.described = event.Version
 		}
-		if event.Terms != nil {
-			e.seeTerms(inLog, event.Terms, event.Version)
+		if event.After() == e.list.described {
+			e.list.described = event.Version
+		}
+		e.seeTerms(inLog, event.Terms, event.Version)
+		e.list.hearEvent(event, false)
+		e.list.afterGap[event.Ticket] = event.Version
+		if event.OrderID == 0 {
 			return
 		}
 		order := e.orderBefore(event)

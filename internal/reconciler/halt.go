@@ -6,6 +6,7 @@ import (
 
 	"voucherd/domain"
 	"voucherd/internal/history"
+	"voucherd/internal/recovery"
 	"voucherd/internal/reload"
 	"voucherd/redisscripts"
 )
@@ -46,6 +47,10 @@ func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
 func (c *comparison) findLoss(ctx context.Context, fold *history.Verified) (err error) {
 	if c.evidence, err = c.gatherEvidence(ctx, fold); err != nil {
 		return err
+	}
+	c.LostEntries = c.evidence.list.describeLost(c.VoucherID)
+	if seen := c.evidence.list.draw; recovery.LacksDraw(fold.State.Draw, seen) {
+		c.LostDraw = &seen
 	}
 	if fold.Break == nil {
 		c.LostOrders = describeLost(c.evidence.orders, fold.State.ByID)

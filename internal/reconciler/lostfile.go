@@ -56,9 +56,9 @@ func describeLost(witnessed map[domain.ID]recovery.Order, logged map[domain.ID]*
 	return lost
 }
 
-// saveLeftOut keeps the orders that a recovery cannot restore, since it ends by clearing the witnesses.
-func (r *Report) saveLeftOut(why map[domain.ID]error, dir string) error {
-	witnessed := map[domain.ID]recovery.Order{}
+// saveLeftOut keeps what a recovery cannot restore, since it ends by clearing the witnesses.
+func (r *Report) saveLeftOut(plan *recovery.Plan, dir string) error {
+	why, witnessed := plan.LeftOut, map[domain.ID]recovery.Order{}
 	for id := range why {
 		witnessed[id] = r.evidence.orders[id]
 	}
@@ -68,15 +68,41 @@ func (r *Report) saveLeftOut(why map[domain.ID]error, dir string) error {
 		order.NotRestored = why[order.ID].Error()
 		r.NotRestored = append(r.NotRestored, fmt.Sprintf("Order %s of %q was %s, and %s.", order.ID, order.UserID, order.Status, order.NotRestored))
 	}
-	return r.save(leftOut, nil, dir)
+	lines := lostLines{orders: leftOut, entries: r.noteAlteredEntries(plan.Altered)}
+	if plan.DrawFault != nil {
+		lines.draw = r.LostDraw
+	}
+	if len(plan.LeftOut) == 0 && len(lines.entries) == 0 && lines.draw == nil {
+		return nil
+	}
+	return r.save(lines, dir)
+}
+
+// lostLines is what a file of lost things holds.
+type lostLines struct {
+	orders  []LostOrder
+	entries []LostEntry
+	draw    *domain.Draw
+	terms   []seenTerms
+}
+
+type lostDraw struct {
+	VoucherID string       `json:"voucher_id"`
+	Draw      *domain.Draw `json:"lost_draw"`
 }
 
 // save writes what is about to be dropped to a new file, and sets SavedTo.
-func (r *Report) save(orders []LostOrder, terms []seenTerms, dir string) error {
+func (r *Report) save(lost lostLines, dir string) error {
+	var draws []lostDraw
+	if lost.draw != nil {
+		draws = []lostDraw{{r.VoucherID, lost.draw}}
+	}
 	name := fmt.Sprintf("voucherd-lost-%s-%s.jsonl", r.VoucherID, time.Now().UTC().Format("20060102T150405.000Z"))
 	path, err := filepath.Abs(filepath.Join(dir, name))
 	if err == nil {
-		err = atomicfile.Write(path, func(file io.Writer) error { return cmp.Or(writeLines(file, orders), writeLines(file, terms)) })
+		err = atomicfile.Write(path, func(file io.Writer) error {
+			return cmp.Or(writeLines(file, lost.orders), writeLines(file, lost.entries), writeLines(file, draws), writeLines(file, lost.terms))
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("save the lost orders, without which nothing is dropped: %w", err)
@@ -85,7 +111,7 @@ func (r *Report) save(orders []LostOrder, terms []seenTerms, dir string) error {
 	return nil
 }
 
-func writeLines[T LostOrder | seenTerms](file io.Writer, lines []T) error {
+func writeLines[T LostOrder | LostEntry | lostDraw | seenTerms](file io.Writer, lines []T) error {
 	encoder := json.NewEncoder(file)
 	for i := range lines {
 		if err := encoder.Encode(&lines[i]); err != nil {

@@ -54,6 +54,9 @@ func (c *comparison) comparePostgres(ctx context.Context) error {
 		c.find(inPostgres, "it has %d unpaid, %d paid, %d redeemed and %d lapsed order rows, and should have %d, %d, %d and %d",
 			counted[0], counted[1], counted[2], counted[3], tallied[0], tallied[1], tallied[2], tallied[3])
 	}
+	if misfit := misfitOfEntryRows(c.postgres); misfit != "" {
+		c.find(inPostgres, "%s", misfit)
+	}
 	if voucher.Version >= c.Report.Log.Version || c.postgres.Log != c.identity || c.postgres.Stalled != "" {
 		return nil
 	}

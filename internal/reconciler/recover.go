@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,28 +28,36 @@ func (r *Reconciler) recoverLoss(ctx context.Context, report *Report, options *R
 		report.NotRestored = append(report.NotRestored, fmt.Sprintf("Events up to version %d had been acknowledged, and no store has all that they did. "+
 			"Their units may have buyers, so the voucher is paused: set its stock, and resume it.", e.highest))
 	}
+	if terms.Waitlist && e.list.described < e.highest {
+		terms.Paused = true
+		report.NotRestored = append(report.NotRestored, fmt.Sprintf("No store has the whole waiting list as of version %d. "+
+			"Buyers may be missing from it, so the voucher is paused: resume it to serve the rest.", e.highest))
+	}
 	plan, err := r.plan(ctx, e.fold, &recovery.Repair{
 		VoucherID: report.VoucherID, Reason: "reconcile --recover", HighestSeen: max(e.highest, e.outboxEnd),
-		Terms: terms, Orders: slices.Collect(maps.Values(e.orders)),
+		Terms: terms, Orders: slices.Collect(maps.Values(e.orders)), Entries: slices.Collect(maps.Values(e.list.lost)), Draw: e.list.draw,
 	})
 	if err != nil {
 		return err
 	}
+	report.noteDraw(plan)
+	report.RestoredEntries = len(e.list.lost) - len(plan.Altered)
 	report.Restored = len(e.orders) - len(plan.LeftOut)
 	report.KeysLost = report.Restored > 0 && !e.keysAreKnown
-	if len(plan.LeftOut) > 0 {
-		if err := report.saveLeftOut(plan.LeftOut, options.SaveDir); err != nil {
-			return err
-		}
+	if err := report.saveLeftOut(plan, options.SaveDir); err != nil {
+		return err
 	}
 	return r.carryOut(ctx, report.VoucherID, plan, e.fold.Tail, options)
 }
 
-// acceptLoss gives up what the log lacks, and keeps its versions from being used again.
+// acceptLoss gives up what the log lacks, and keeps its versions from being used again. It keeps a
+// draw that a witness has seen, since the alternative is a second one.
 func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, options *RepairOptions) error {
-	if err := report.save(report.LostOrders, report.lostTerms, options.SaveDir); err != nil {
+	lost := lostLines{orders: report.LostOrders, entries: report.LostEntries, draw: report.LostDraw, terms: report.lostTerms}
+	if err := report.save(lost, options.SaveDir); err != nil {
 		return err
 	}
+	report.LossAccepted = true
 	e := report.evidence
 	terms, known := e.fold.State.Terms, true
 	if e.fold.State.Version == 0 { // Its id stays taken, and nobody has asked to sell it afresh.
@@ -58,10 +67,15 @@ func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, options *Re
 	if !known {
 		return r.rebuildFromLog(ctx, report.VoucherID)
 	}
-	plan, err := r.plan(ctx, e.fold, &recovery.Repair{
-		VoucherID: report.VoucherID, Reason: "reconcile --accept-log", HighestSeen: max(e.highest, e.outboxEnd, 1), Terms: terms,
-	})
+	repair := &recovery.Repair{VoucherID: report.VoucherID, Reason: "reconcile --accept-log", HighestSeen: max(e.highest, e.outboxEnd, 1), Terms: terms}
+	repair.Terms.Paused = terms.Paused || e.mayHaveMissedDraw(&terms, domain.TimeOf(time.Now()))
+	if report.LostDraw != nil && terms.DrawAt != 0 {
+		latest, _ := e.latestTerms()
+		repair.Draw, repair.Terms.DrawAt = *report.LostDraw, cmp.Or(latest.DrawAt, terms.DrawAt)
+	}
+	plan, err := r.plan(ctx, e.fold, repair)
 	if err == nil {
+		report.noteDraw(plan)
 		err = r.carryOut(ctx, report.VoucherID, plan, e.fold.Tail, options)
 	}
 	if err != nil {
@@ -111,6 +125,7 @@ func (r *Reconciler) plan(ctx context.Context, fold *history.Verified, repair *r
 	if repair.CommandID, _, err = r.Gate.ReserveIDs(ctx); err != nil {
 		return nil, err
 	}
+	repair.Resumes = fold.RepairIsUnfinished()
 	return repair.Plan(fold.State)
 }
 

@@ -12,7 +12,7 @@ type RepairOptions struct {
 	Depth Depth
 	// Recover writes what the log lacks again, from the witnesses. AcceptLog gives it up.
 	Recover, AcceptLog bool
-	// SaveDir takes a file of the orders that are dropped.
+	// SaveDir takes a file of the orders and entries that are dropped.
 	SaveDir string
 	// BeforeWrite, if set, is called before events are added to the log.
 	BeforeWrite func()
@@ -61,6 +61,8 @@ func (r *Reconciler) repair(ctx context.Context, voucherID string, options *Repa
 	}
 	after.Repaired, after.SavedTo, after.LostOrders = before.Findings, before.SavedTo, before.LostOrders
 	after.Restored, after.NotRestored, after.KeysLost = before.Restored, before.NotRestored, before.KeysLost
+	after.LostEntries, after.LostDraw, after.LossAccepted = before.LostEntries, before.LostDraw, before.LossAccepted
+	after.RestoredEntries, after.RestoredDraw = before.RestoredEntries, before.RestoredDraw
 	return after, nil
 }
 

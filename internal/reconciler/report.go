@@ -49,15 +49,25 @@ type Report struct {
 
 	// DifferingOrders are those that a deep comparison found different in the gate or in Postgres.
 	DifferingOrders []domain.ID `json:"differing_orders,omitempty"`
+	// DifferingEntries names the buyers for whose entries the same is true.
+	DifferingEntries []string `json:"differing_entries,omitempty"`
 	// LostOrders are those of which the log lacks an event that the gate or Postgres has seen.
 	LostOrders []LostOrder `json:"lost_orders,omitempty"`
+	// LostEntries and LostDraw are the same of the tickets, and of the draw.
+	LostEntries []LostEntry  `json:"lost_entries,omitempty"`
+	LostDraw    *domain.Draw `json:"lost_draw,omitempty"`
 
-	// Repaired lists what was wrong before a repair, and SavedTo the file of the orders it dropped.
+	// Repaired lists what was wrong before a repair, and SavedTo the file of what it dropped.
 	Repaired []Finding `json:"repaired,omitempty"`
 	SavedTo  string    `json:"saved_to,omitempty"`
 	// Restored counts the orders that a recovery has restated, and NotRestored says what it could not.
 	Restored    int      `json:"restored_orders,omitempty"`
 	NotRestored []string `json:"not_restored,omitempty"`
+	// RestoredEntries counts the tickets that are as they were again. RestoredDraw says that the draw has been restated.
+	RestoredEntries int  `json:"restored_entries,omitempty"`
+	RestoredDraw    bool `json:"restored_draw,omitempty"`
+	// LossAccepted says that the lost orders and entries have been dropped.
+	LossAccepted bool `json:"loss_accepted,omitempty"`
 	// KeysLost says that restored orders lack their idempotency keys, which only the gate has.
 	KeysLost bool `json:"idempotency_keys_lost,omitempty"`
 
@@ -150,7 +160,7 @@ func (r *Report) conclude(postgresErr error) {
 			command + " --recover`. To give it up, run " + command + " --accept-log`."
 	case r.Gate.State == string(Halted):
 		r.Verdict, r.Advice = Halted, "Run "+command+" --repair`: it ends the halt if its cause has gone, and else names the cause."
-	case len(r.Findings) > 0 && len(r.DifferingOrders) > 0, r.salesDiffer:
+	case len(r.Findings) > 0 && len(r.DifferingOrders)+len(r.DifferingEntries) > 0, r.salesDiffer:
 		r.Verdict, r.Advice = Drift, "Run "+command+" --deep --repair`."
 	case len(r.Findings) > 0:
 		r.Verdict, r.Advice = Drift, "Run "+command+" --repair`."

@@ -38,6 +38,11 @@ type Repair struct {
 	Terms       domain.Terms
 	// Orders are those that the log lacks, or has in another state.
 	Orders []Order
+	// Entries are the same of the tickets, and Draw is the draw as far as a witness has seen it come.
+	Entries []Entry
+	Draw    domain.Draw
+	// Resumes says that the log ends within an earlier repair.
+	Resumes bool
 }
 
 // Plan is the events of one repair.
@@ -45,14 +50,20 @@ type Plan struct {
 	Events []domain.Event
 	// LeftOut says of each order that is not restated why not.
 	LeftOut map[domain.ID]error
+	// Altered says of each ticket that does not come back as it was why not.
+	Altered map[domain.Ticket]error
+	// DrawRestated says that the events have the draw. DrawFault says how that is not what it was, if so.
+	DrawRestated bool
+	DrawFault    error
 
-	repair *Repair
-	sale   *domain.Sale
+	repair      *Repair
+	sale        *domain.Sale
+	pendingDraw domain.Draw
 }
 
 // Plan works the repair out on the log's state, which it changes.
 func (r *Repair) Plan(sale *domain.Sale) (*Plan, error) {
-	p := &Plan{LeftOut: map[domain.ID]error{}, repair: r, sale: sale}
+	p := &Plan{LeftOut: map[domain.ID]error{}, Altered: map[domain.Ticket]error{}, repair: r, sale: sale, pendingDraw: r.Draw}
 	body, version := &domain.Repair{}, sale.Version+1
 	if r.HighestSeen > 0 {
 		version = (max(r.HighestSeen, sale.Version)/VersionStep + 2) * VersionStep
@@ -69,7 +80,12 @@ func (r *Repair) Plan(sale *domain.Sale) (*Plan, error) {
 			p.LeftOut[order.ID] = err
 		}
 	}
-	if closing := p.withRoomForSold(r.Terms); closing != opening {
+	if err := p.restateList(); err != nil {
+		return nil, err
+	}
+	closing := p.withRoomForSold(r.Terms)
+	closing.Paused = closing.Paused || p.DrawFault != nil // Whether such a draw is served is for the shop to say.
+	if closing != opening {
 		if err := p.add(&domain.Event{Type: domain.VoucherChanged, Version: sale.Version + 1, Terms: &closing, Reason: r.Reason}); err != nil {
 			return nil, err
 		}
