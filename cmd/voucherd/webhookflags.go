@@ -15,7 +15,7 @@ type webhookFlags struct {
 	WebhookURL          []string `group:"Webhooks" placeholder:"URL" name:"webhook-url" sep:" " help:"An endpoint that gets every event; repeat it for several."`
 	WebhookSecret       string   `group:"Webhooks" placeholder:"whsec_…" help:"Signs the webhooks. Required with --webhook-url."`
 	SecondWebhookSecret string   `group:"Webhooks" placeholder:"whsec_…" help:"Signs beside --webhook-secret, while that is replaced."`
-	WebhookTypes        []string `group:"Webhooks" placeholder:"TYPE" help:"The types of event to send, with commas. Default: all but OrderRestated."`
+	WebhookTypes        []string `group:"Webhooks" placeholder:"TYPE" help:"The types of event to send, with commas. Default: all but OrderRestated, EntryRestated and DrawRestated."`
 }
 
 func (f *webhookFlags) webhookConfig() (config webhooks.Config, err error) {

@@ -14,7 +14,8 @@ type Message struct {
 	ID   string
 	Type domain.EventType
 	At   domain.Time
-	// Lane is the same for messages that must arrive in order: those of one order, or of one voucher's terms.
+	// Lane is the same for messages that must arrive in order: those of one order, of one ticket, or of one voucher's
+	// terms and draw.
 	Lane  string
 	Event []byte
 
@@ -27,9 +28,17 @@ type Message struct {
 func messageOf(event *domain.Event, stored []byte) Message {
 	return Message{
 		ID:   fmt.Sprintf("evt_%s_%d_%d", event.VoucherID, event.Version, event.CommandID),
-		Lane: fmt.Sprintf("%s/%d", event.VoucherID, event.OrderID),
+		Lane: laneOf(event),
 		Type: event.Type, At: event.At, Event: stored,
 	}
+}
+
+// laneOf leaves the VoucherOrdered of a winner with its order, which must not be paid before it is placed.
+func laneOf(event *domain.Event) string {
+	if event.OrderID == 0 && event.Ticket != "" {
+		return fmt.Sprintf("%s/ticket/%s", event.VoucherID, event.Ticket)
+	}
+	return fmt.Sprintf("%s/%d", event.VoucherID, event.OrderID)
 }
 
 func (m *Message) body() []byte {
@@ -42,10 +51,13 @@ func (m *Message) body() []byte {
 // Types selects the events to send.
 type Types []domain.EventType
 
-// includes takes no types for all but OrderRestated, which a receiver could mistake for a new payment.
+// restatements are sent only on request, since a receiver could mistake one for a new payment, entry or draw.
+var restatements = []domain.EventType{domain.OrderRestated, domain.EntryRestated, domain.DrawRestated}
+
+// includes takes no types for all but the restatements.
 func (t Types) includes(eventType domain.EventType) bool {
 	if len(t) == 0 {
-		return eventType != domain.OrderRestated
+		return !slices.Contains(restatements, eventType)
 	}
 	return slices.Contains(t, eventType)
 }

@@ -3,6 +3,7 @@
 package receiver
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -36,6 +37,7 @@ type Event struct {
 	Voucher string `json:"voucher_id"`
 	Order   string `json:"order_id"`
 	User    string `json:"user_id"`
+	Ticket  string
 }
 
 // Answer returns the status for a hook, and may set headers or take its time. Zero breaks the connection.
@@ -131,11 +133,11 @@ func (r *Receiver) check(request *http.Request, body []byte) Hook {
 	return hook
 }
 
-// OutOfOrder returns the first hook that came for the first time after a later event of its order.
+// OutOfOrder returns the first hook that came for the first time after a later event of its order or its ticket.
 func OutOfOrder(hooks []Hook) (Hook, bool) {
 	seen, latest := map[string]bool{}, map[[2]string]int64{}
 	for _, hook := range hooks {
-		lane := [2]string{hook.Event.Voucher, hook.Event.Order}
+		lane := [2]string{hook.Event.Voucher, cmp.Or(hook.Event.Order, hook.Event.Ticket)}
 		if !seen[hook.ID] && hook.Event.Version < latest[lane] {
 			return hook, true
 		}
