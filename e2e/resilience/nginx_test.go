@@ -121,6 +121,31 @@ func TestNginxRepeatsOnlyWhatIsSafeAndCachesBriefly(t *testing.T) {
 	front.Do(rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: strings.Repeat(" ", 65<<10)}).Want(t, "too_large")
 }
 
+func TestNginxCachesADrawAndNeverAnEntry(t *testing.T) {
+	t.Parallel()
+	instance := rig.New(t, rig.JetStream).Serve()
+	front := startNginx(t, addrOf(instance), addrOf(instance))
+	front.Create(`{"id":"drop","title":"t","stock":1,"pay_within":"15m","draw_at":"2120-12-25T02:00:00Z"}`)
+	wantOwnEntry := func(call func(voucherID, userID string) rig.Reply, buyer, status string) {
+		t.Helper()
+		reply := rig.Retry(func() rig.Reply { return call("drop", buyer) })
+		if reply.Get("user_id") != buyer || reply.Get("status") != status || reply.Header.Get("Cache-Control") != "private, no-store" {
+			t.Errorf("got %s with %v, want %s's, %s", reply, reply.Header, buyer, status)
+		}
+	}
+	for _, buyer := range []string{"ann", "bob"} {
+		wantOwnEntry(front.Enter, buyer, "waiting")
+		wantOwnEntry(front.Entry, buyer, "waiting")
+	}
+	wantOwnEntry(front.Leave, "bob", "left")
+	wantOwnEntry(front.Entry, "bob", "left")
+	front.Do(rig.Request{Path: "/v1/vouchers/drop/entry", Header: map[string]string{"X-User-ID": "bob"}}).Want(t, "unauthenticated")
+
+	for _, path := range []string{"/v1/vouchers/drop/draw", "/v1/vouchers/drop/draw/tickets"} {
+		testkit.Eventually(t, path+" to come from the cache", func() bool { return front.Do(rig.Request{Path: path}).Header.Get("X-Cache") == "HIT" })
+	}
+}
+
 func TestNginxLeavesOutASilentInstance(t *testing.T) {
 	t.Parallel()
 	d := rig.New(t, rig.JetStream)
