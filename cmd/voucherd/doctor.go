@@ -19,6 +19,7 @@ type doctorCommand struct {
 	JSON        bool     `name:"json" help:"Print JSON in place of the list."`
 	toolFlags
 	callerFlags
+	beaconFlags
 }
 
 func (*doctorCommand) Help() string {
@@ -31,7 +32,8 @@ Example:
 }
 
 func (c *doctorCommand) Run(ctx context.Context) error {
-	if err := cmp.Or(c.complete(), c.checkNames(opening{})); err != nil {
+	draws, err := c.drawSource()
+	if err := cmp.Or(err, c.complete(), c.checkNames(opening{})); err != nil {
 		return exitError{exitUnchecked, err}
 	}
 	config := doctor.Config{
@@ -43,11 +45,13 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 		config.LogRedisURL = c.LogRedis
 	}
 	findings := append(doctor.Examine(ctx, config), doctor.ExamineCallers(ctx, c.auth())...)
+	if draws.relay != nil {
+		findings = append(findings, doctor.ExamineBeacon(ctx, draws.relay, draws.chain)...)
+	}
 	for i := range findings {
 		findings[i].Detail = hidePasswords(findings[i].Detail)
 	}
 	failed := slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Fail })
-	var err error
 	if c.JSON {
 		err = json.NewEncoder(os.Stdout).Encode(struct {
 			Passed   bool             `json:"passed"`

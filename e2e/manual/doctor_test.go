@@ -13,6 +13,7 @@ import (
 
 	"voucherd/internal/doctor"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/drand"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -67,6 +68,13 @@ func TestDoctorOnRedisStreams(t *testing.T) {
 	t.Parallel()
 	d := rig.New(t, rig.RedisStreams)
 	examine(t, d, 0, nil, "ok log sync", "ok log eviction", "warn log stream")
+
+	beacon := drand.Start(t)
+	examine(t, d, 0, beacon.Flags(), "ok beacon round")
+	for fault, cause := range map[drand.Fault]string{drand.Down: "502", drand.WrongRound: "another round", drand.WrongSignature: "signature"} {
+		beacon.Set(fault)
+		examine(t, d, 1, beacon.Flags(), "fail beacon round", cause)
+	}
 
 	d.LogURL = d.RedisURL
 	rig.Check(t, d.Redis(d.RedisURL).ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru").Err())
