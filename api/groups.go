@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"strings"
 
 	// Every buyer's token is read a second time for its groups, and this keeps that cheap.
 	quickjson "github.com/segmentio/encoding/json"
@@ -10,6 +11,16 @@ import (
 )
 
 const defaultGroupsClaim = "groups"
+
+// groupName refuses a name of spaces alone, which trimming would turn into a sale for everybody.
+func groupName(name string, raw json.RawMessage) (string, error) {
+	given, err := textOrDigits(name, raw)
+	group := strings.TrimSpace(given)
+	if given != "" && group == "" {
+		return "", invalid("%s is blank; give a name, or null to sell to everybody", name)
+	}
+	return group, err
+}
 
 // buyerClaims also has the claim with the buyer's groups, whose name is a setting.
 type buyerClaims struct {

@@ -38,9 +38,9 @@ func termTable(t *domain.Terms, p *domain.Patch, zone *time.Location) []term {
 		termOf[domain.Time]{name: "use_from", parse: momentIn(zone, timetext.Parse), into: &t.UseFrom},
 		termOf[domain.Time]{name: "use_by", parse: momentIn(zone, timetext.ParseThrough), into: &t.UseBy, patch: &p.UseBy, nullable: true},
 		termOf[domain.Duration]{name: "valid_for", parse: duration, into: &t.ValidFor},
-		termOf[string]{name: "group", parse: trimmedID, into: &t.Group, patch: &p.Group, nullable: true},
+		termOf[string]{name: "group", parse: groupName, into: &t.Group, patch: &p.Group, nullable: true},
 		termOf[bool]{name: "waitlist", parse: boolean, into: &t.Waitlist, patch: &p.Waitlist},
-		termOf[domain.Time]{name: "draw_at", parse: momentIn(zone, timetext.Parse), into: &t.DrawAt, patch: &p.DrawAt, nullable: true},
+		termOf[domain.Time]{name: "draw_at", parse: momentIn(zone, timetext.ParseEnd), into: &t.DrawAt, patch: &p.DrawAt, nullable: true},
 	}
 }
 
