@@ -26,6 +26,7 @@ func TestTheBuiltProgram(t *testing.T) {
 		"leaves nothing of a batch that was cut off":    leavesNothingOfACutBatch,
 		"reads the sample of format 1":                  readsFormat1,
 		"reads the sample of format 2":                  readsFormat2,
+		"counts the winner of a draw":                   countsTheWinnerOfADraw,
 		"goes on after an import":                       goesOnAfterAnImport,
 		"goes on after a recovery":                      goesOnAfterARecovery,
 		"drops the orders that were given up":           dropsWhatWasGivenUp,
@@ -153,6 +154,22 @@ func loseEvents(t *testing.T, p *program) {
 	p.wantRevenueOfOrders(4, "tea")
 	api.Stop()
 	restore()
+}
+
+// The events of entries and draws have neither terms nor an order, and yet use up versions.
+func countsTheWinnerOfADraw(t *testing.T, p *program) {
+	api := p.d.Serve()
+	api.Create(`{"id":"tea","title":"t","shop_id":"A","pay_value":800,"currency":"CNY","stock":1,"payment":"none","draw_at":"2120-12-25T02:00:00Z"}`)
+	for _, call := range []func(voucherID, userID string) rig.Reply{api.Enter, api.Leave, api.Enter} {
+		rig.Retry(func() rig.Reply { return call("tea", "ann") })
+	}
+	api.DrawSoon("tea")
+	testkit.Eventually(t, "ann to win", func() bool { return api.Entry("tea", "ann").Get("status") == "won" })
+	p.start()
+	p.wantRevenueOfOrders(1, "tea")
+	if strings.Contains(p.logs(), "skipping") {
+		t.Error(p.logs())
+	}
 }
 
 func goesOnAfterARecovery(t *testing.T, p *program) {

@@ -37,7 +37,7 @@ func TestThePageDescribesExactlyTheColumnsOfOurTables(t *testing.T) {
 	d.MustRun(0, "replay")
 	db := d.DB()
 
-	for _, table := range []string{"vouchers", "orders", "stalled", "sales"} {
+	for _, table := range []string{"vouchers", "orders", "entries", "stalled", "sales"} {
 		var columns []string
 		rig.Check(t, db.Select(&columns, `SELECT column_name FROM information_schema.columns WHERE table_schema = 'voucherd' AND table_name = $1`, table))
 		described := describedColumns(string(page), table)

@@ -13,6 +13,7 @@ tests:
       - {series: voucherd_projected_records_total, values: 0+9000x40}
       - {series: voucherd_last_reconcile_timestamp_seconds, values: 0+60x40}
       - {series: voucherd_overdue_orders, values: 0x15 900 300 0x22}
+      - {series: voucherd_overdue_draws, values: 0x40}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
 
@@ -35,11 +36,12 @@ tests:
       - {series: voucherd_last_reconcile_timestamp_seconds, values: 0x40}
       - {series: 'voucherd_failed_passes_total{worker="expiry"}', values: 0+2x40}
       - {series: voucherd_overdue_orders, values: 1x40}
+      - {series: voucherd_overdue_draws, values: 1x40}
       - {series: 'voucherd_webhook_oldest_waiting_seconds{endpoint="e"}', values: 600x40}
       - {series: 'voucherd_webhook_parked_events{endpoint="e"}', values: 1x40}
       - {series: 'voucherd_webhook_stopped{endpoint="e"}', values: 1x40}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: [{value: 16}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: [{value: 17}]}
 
   - name: a halt is seen before a reconcile pass counts it
     interval: 1m
