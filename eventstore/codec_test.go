@@ -86,6 +86,8 @@ func TestNoFieldOfAnEventIsForgotten(t *testing.T) {
 			field.SetInt(7)
 		case field.Kind() == reflect.String:
 			field.SetString("text")
+		case field.Kind() == reflect.Bool:
+			field.SetBool(true)
 		case field.Type() == reflect.TypeFor[domain.Price]():
 			event.Price = domain.Price{ShopID: "shop", Amount: 7, Currency: "CNY"}
 		default:
