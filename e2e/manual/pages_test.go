@@ -170,7 +170,7 @@ func TestTheRunbooksCommandsWork(t *testing.T) {
 func TestEveryCommandHasAnExampleAndEveryFlagIsDocumented(t *testing.T) {
 	t.Parallel()
 	manual := read(t, "docs/configuration.md") + read(t, "docs/performance.md")
-	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log backup", "log export", "log import", "log verify", "webhooks status", "webhooks resend", "loadtest", "doctor", "token", "version"} {
+	for _, command := range []string{"dev", "serve", "reconcile", "replay", "log", "log backup", "log export", "log import", "log verify", "draw verify", "webhooks status", "webhooks resend", "loadtest", "doctor", "token", "version"} {
 		help := rig.Run(t, "", append(strings.Fields(command), "--help")...)
 		if _, example, _ := strings.Cut(help.Stdout, "Example"); help.Exit != 0 || !strings.Contains(example, "voucherd "+command) {
 			t.Errorf("%s has no example:\n%s", command, help)
