@@ -8,7 +8,7 @@ const (
 	UnitsSold      Counter = "sold"
 	BuyersWaiting  Counter = "waiting"
 	EntriesMade    Counter = "entries"
-	ordersPlaced   Counter = "orders"
+	OrdersPlaced   Counter = "orders"
 	ordersUnpaid   Counter = "unpaid"
 	eventsRecorded Counter = "version"
 )
@@ -21,7 +21,7 @@ func (t *Tally) valueOf(counter Counter) int64 {
 		return t.Waiting
 	case EntriesMade:
 		return t.EntriesMade
-	case ordersPlaced:
+	case OrdersPlaced:
 		return t.Orders
 	case ordersUnpaid:
 		return t.Unpaid

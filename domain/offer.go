@@ -41,7 +41,7 @@ func (s *Sale) change(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: Unchanged, DependsOn: s.TermsVersion}, nil
 	case c.Terms.Stock != Unlimited && given.atLeast(UnitsSold, int64(c.Terms.Stock)+1):
 		return Answer{Outcome: StockBelowSold, DependsOn: s.TakenVersion}, nil
-	case changesPrice && given.atLeast(ordersPlaced, 1):
+	case changesPrice && given.atLeast(OrdersPlaced, 1):
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, nil
 	case endsVoid && given.atLeast(ordersUnpaid, 1): // A voided sale is paused, so the count can only fall.
 		return Answer{Outcome: HasOrders, DependsOn: s.TermsVersion}, nil

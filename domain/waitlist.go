@@ -131,7 +131,7 @@ func (s *Sale) refusalOfListChange(terms *Terms, given *circumstances) (refusal 
 	switch {
 	case movesDraw && s.DrawAt != 0 && !s.drawTakesTickets(given), movesDraw && !endsDraw && given.reached(terms.DrawAt):
 		return Answer{Outcome: DrawHasCome, DependsOn: s.TermsVersion}, true
-	case addsDraw && given.atLeast(ordersPlaced, 1):
+	case addsDraw && given.atLeast(OrdersPlaced, 1):
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, true
 	case addsDraw && given.atLeast(EntriesMade, 1):
 		return Answer{Outcome: HasEntries, DependsOn: s.Version}, true

@@ -86,7 +86,7 @@ func (p *proposals) encodePlan() string {
 
 func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
 	p.plan = plan{TermsID: r.termsID, Counts: decision.Bounds.Counts, Tables: p.plan.Tables[:0], Events: p.plan.Events[:0]}
-	if needsAtLeast(decision, domain.UnitsSold) { // The answer depends on the latest order.
+	if dependsOnLatestOrder(decision) {
 		p.plan.Report = "taken_version"
 	}
 	for _, id := range needs {
@@ -122,6 +122,10 @@ func (p *proposals) planForList(command Command, needs []recordID, decision *dom
 	if !command.Again && (enters || decision.Answer.Outcome.Refused()) { // As for an order, a repeat is free.
 		p.plan.Charge = numberOf(entriesTable)
 	}
+}
+
+func dependsOnLatestOrder(decision *domain.Decision) bool {
+	return needsAtLeast(decision, domain.UnitsSold) || needsAtLeast(decision, domain.OrdersPlaced)
 }
 
 // needsAtLeast says that a decision holds only while the counter is above zero.

@@ -157,7 +157,7 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 		answer.RetryAfter = waitOf(int64(p.read.voucher.BeginsAt - now))
 	}
 	switch {
-	case needsAtLeast(decision, domain.UnitsSold):
+	case dependsOnLatestOrder(decision):
 		answer.DependsOn = max(answer.DependsOn, reported)
 	case needsAtLeast(decision, domain.BuyersWaiting), needsAtLeast(decision, domain.EntriesMade):
 		answer.DependsOn = versionBefore // The gate does not keep the version of the latest entry.
