@@ -76,6 +76,8 @@ func BenchmarkSale(b *testing.B) {
 	b.Run("lapse", func(b *testing.B) { measureLapse(b, f) })
 	b.Run("webhooks", func(b *testing.B) { measureDrain(b, f) })
 	b.Run("filters", func(b *testing.B) { measureFilters(b, f) })
+	b.Run("few-vouchers", func(b *testing.B) { measureFewVouchers(b, f, "few-vouchers") })
+	b.Run("many-vouchers", func(b *testing.B) { measureManyVouchers(b, f, "many-vouchers") })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
 	fmt.Println(tables(f, versus))
 	if *update {

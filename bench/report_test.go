@@ -125,6 +125,13 @@ func tables(f figures, versus *comparison) string {
 	ratio("Selling after 1,000,000 orders", f.median("million", answered), f.median("hundred-thousand", answered), 0.8, "of the rate after 100,000")
 	below("Redis at 1,000,000 orders", f.median("million", bytesEach), 300, "bytes an order")
 	ratio("Reload of 1,000,000 orders", f.median("million", reload), selling, 5, "times the selling rate")
+	ratio("A sale beside 50,000 vouchers, 300 in use", f.median("many-vouchers", answered), f.median("many-vouchers", "empty-"+answered), 0.9, "of its rate on an empty log")
+	idle := f.median("many-vouchers", idleShare)
+	row("NATS while those vouchers are idle", "under 5% of a core", sprintf("%.1f", idle), idle < 5, "")
+	for _, size := range [][2]string{{"5,000", "few-vouchers"}, {"50,000", "many-vouchers"}} {
+		took, base := f.median(size[1], reconcileSeconds), f.median(size[1], replaySeconds)
+		row("`reconcile` of "+size[0]+" vouchers", "at most 3 times as long as `replay`", sprintf("%.2f", took/base), took <= 3*base, sprintf("%.1f and %.1f s", took, base))
+	}
 	out.WriteString(comparisonRows(versus))
 
 	if ceilings := f[ceiling+" "+answered]; len(ceilings) > 0 {

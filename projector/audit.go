@@ -2,7 +2,6 @@ package projector
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/jmoiron/sqlx"
 
@@ -46,43 +45,16 @@ func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domai
 
 func (s *Store) snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot := &Snapshot{Rows: map[domain.Status]int64{}}
-	err := s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
-		// If this connection went silent, its locks would keep every replay from switching.
-		if err := execAll(ctx, tx, "SET LOCAL idle_in_transaction_session_timeout = '30s'"); err != nil {
-			return err
-		}
-		// Lock first, which does not start the transaction's snapshot. A snapshot from before a replay's
-		// switch would lack the last rows of the new tables.
-		if err := execAll(ctx, tx, "LOCK TABLE voucherd.vouchers, voucherd.stalled, voucherd.orders IN ACCESS SHARE MODE"); err != nil {
-			return err
-		}
-		from, err := liveRelations(ctx, tx)
+	err := s.atOneMoment(ctx, func(tx *sqlx.Tx, from relations) error {
+		snapshots, err := readSnapshots(ctx, tx, from, []string{voucherID})
 		if err != nil {
 			return err
 		}
-		state, err := loadVouchers(ctx, tx, from, []string{voucherID})
-		if err != nil {
-			return err
+		snapshot = snapshots[voucherID]
+		if visit == nil {
+			return nil
 		}
-		snapshot.Voucher, snapshot.Stalled = state[voucherID].voucher, state[voucherID].storedStall
-		at, err := projectorCheckpoint(ctx, tx)
-		if err != nil {
-			return err
-		}
-		snapshot.Log, snapshot.Applied = at.Log, at.LogPosition()
-		var counts []struct {
-			Status string `db:"status"`
-			Count  int64  `db:"count"`
-		}
-		err = tx.SelectContext(pgconn.LongWork(ctx), &counts,
-			`SELECT status, count(*) FROM voucherd.orders WHERE voucher_id = $1 GROUP BY status`, voucherID)
-		for _, row := range counts {
-			snapshot.Rows[domain.Status(row.Status)] = row.Count
-		}
-		if err != nil {
-			return err
-		}
-		if err := snapshot.readEntries(pgconn.LongWork(ctx), tx, voucherID, visit != nil); err != nil || visit == nil {
+		if err := snapshot.readEntries(pgconn.LongWork(ctx), tx, voucherID); err != nil {
 			return err
 		}
 		if err := snapshot.readSales(pgconn.LongWork(ctx), tx, voucherID); err != nil {

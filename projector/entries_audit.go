@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
 	"voucherd/domain"
 )
@@ -21,15 +22,27 @@ type EntryRow struct {
 	UpdatedAt domain.Time
 }
 
-// readEntries finds none in a database that has not been migrated. Like readSales, it needs no lock of its own.
-func (s *Snapshot) readEntries(ctx context.Context, tx *sqlx.Tx, voucherID string, withRows bool) error {
+// countEntries finds none in a database that has not been migrated. Like readSales, it needs no lock of its own.
+func countEntries(ctx context.Context, tx *sqlx.Tx, ids []string, snapshots map[string]*Snapshot) error {
 	if has, err := hasTable(ctx, tx, "entries"); err != nil || !has {
 		return err
 	}
-	err := tx.GetContext(ctx, &s.EntryCounts, `SELECT count(*) AS total, count(*) FILTER (WHERE status = 'waiting') AS waiting,
-		count(*) FILTER (WHERE in_draw) AS in_draw FROM voucherd.entries WHERE voucher_id = $1`, voucherID)
-	if err != nil || !withRows {
-		return err
+	var counts []struct {
+		VoucherID string `db:"voucher_id"`
+		EntryCounts
+	}
+	err := tx.SelectContext(ctx, &counts, `SELECT voucher_id, count(*) AS total, count(*) FILTER (WHERE status = 'waiting') AS waiting,
+		count(*) FILTER (WHERE in_draw) AS in_draw FROM voucherd.entries WHERE voucher_id = ANY($1) GROUP BY voucher_id`, pq.StringArray(ids))
+	for _, row := range counts {
+		snapshots[row.VoucherID].EntryCounts = row.EntryCounts
+	}
+	return err
+}
+
+// readEntries comes after countEntries.
+func (s *Snapshot) readEntries(ctx context.Context, tx *sqlx.Tx, voucherID string) (err error) {
+	if s.EntryCounts.All == 0 {
+		return nil
 	}
 	type timedRow struct {
 		entryRow

@@ -33,6 +33,13 @@ func newStagedProgress(label string) *progress {
 	return &progress{label: label, started: now, heard: now}
 }
 
+// newQuietProgress is newStagedProgress for a job that is often short, and then prints no line.
+func newQuietProgress(label string) *progress {
+	p := newStagedProgress(label)
+	p.printed = p.started
+	return p
+}
+
 func (p *progress) beginStage(unit string) {
 	p.clear()
 	p.unit, p.stageStarted = unit, p.heard

@@ -86,8 +86,23 @@ func (c *reconcileCommand) reconcile(ctx context.Context, logger zerolog.Logger)
 	warnOfFormat := sync.OnceFunc(func() {
 		logger.Warn().Msg("writing a repair into the log, in format 2: from there on, a projector or consumer that knows only format 1 stops")
 	})
+	bar := newQuietProgress("reconcile")
+	defer bar.finish()
+	var agreeing map[string]*reconciler.Report
+	if c.Voucher == "" && !c.Deep {
+		agreeing = r.Sweep(ctx, ids, bar.setStage)
+	}
 	reports := []*reconciler.Report{}
+	var looked int64
 	for _, id := range ids {
+		if report := agreeing[id]; report != nil {
+			reports = append(reports, report)
+			continue
+		}
+		if c.Voucher == "" {
+			bar.setStage("closer looks", looked, int64(len(ids)-len(agreeing)))
+			looked++
+		}
 		report, err := c.reconcileOne(ctx, r, id, warnOfFormat)
 		switch {
 		case ctx.Err() != nil:

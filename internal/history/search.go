@@ -12,6 +12,8 @@ import (
 // times except at a repair, so it can search by halves.
 type Scanner struct {
 	Log eventstore.Log
+	// from is where a search begins.
+	from eventstore.Position
 }
 
 // Event returns the record of a version, or of the repair that has taken its place. It returns the
@@ -133,6 +135,7 @@ func (s Scanner) eventsAtTimesOf(ctx context.Context, order *domain.Order) (even
 // seek returns a position shortly before the first event that has reached what is sought, and the
 // highest version that it came across.
 func (s Scanner) seek(ctx context.Context, voucherID string, reached func(*domain.Event) bool) (start eventstore.Position, highest int64, err error) {
+	start = s.from
 	first, err := s.firstEvent(ctx, voucherID, start)
 	if err != nil || !first.IsEvent() || reached(&first.Event) {
 		return start, first.Event.Version, err

@@ -6,17 +6,25 @@ import (
 	"time"
 
 	"voucherd/domain"
+	"voucherd/eventstore"
 	"voucherd/internal/history"
 	"voucherd/internal/reload"
 	"voucherd/projector"
 	"voucherd/redisscripts"
 )
 
+// scanner finds events: a [history.Scanner], or in a quick look a [history.Guide].
+type scanner interface {
+	Last(ctx context.Context, voucherID string, known int64) (eventstore.Record, error)
+	Event(ctx context.Context, voucherID string, version int64) (eventstore.Record, error)
+	After(ctx context.Context, voucherID string, place history.Place) (history.After, error)
+}
+
 // comparison is one look at one voucher.
 type comparison struct {
 	*Reconciler
 	*Report
-	scanner  history.Scanner
+	scanner  scanner
 	identity string
 	// postgres is nil if it did not answer.
 	postgres *projector.Snapshot
@@ -47,10 +55,8 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 	if c.noted, err = r.Loader.NotedHalt(ctx, voucherID); err != nil {
 		return nil, err
 	}
-	for _, compare := range []func(context.Context) error{c.readLog, c.compareGate, c.comparePostgres} {
-		if err := compare(ctx); err != nil {
-			return nil, err
-		}
+	if err := c.compareStores(ctx); err != nil {
+		return nil, err
 	}
 	if depth == Counts && !c.suspect {
 		if c.suspect, err = c.historyBreaks(ctx); err != nil {
@@ -68,6 +74,16 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 	}
 	c.conclude(postgresErr)
 	return c.Report, err
+}
+
+// compareStores needs the gate and Postgres to have been read.
+func (c *comparison) compareStores(ctx context.Context) error {
+	for _, compare := range []func(context.Context) error{c.readLog, c.compareGate, c.comparePostgres} {
+		if err := compare(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readLog finds the voucher's last event.

@@ -3,7 +3,6 @@ package reconciler
 import (
 	"context"
 
-	"voucherd/internal/history"
 	"voucherd/internal/reload"
 	"voucherd/redisscripts"
 )
@@ -63,7 +62,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 	if gate.State != redisscripts.Live || gate.Mark.Log != c.identity {
 		return nil
 	}
-	after, err := history.ReadAfter(ctx, c.Reconciler.Log, c.VoucherID, reload.PlaceOf(&gate.Mark))
+	after, err := c.scanner.After(ctx, c.VoucherID, reload.PlaceOf(&gate.Mark))
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ type Periodic struct {
 	Service *ordering.Service
 	Every   time.Duration
 	Logger  zerolog.Logger
+
+	// known is for the vouchers of the latest pass that this instance has made.
+	known map[string]*guidance
 }
 
 // Run makes a pass whenever no instance has made one for the interval.
@@ -95,8 +98,8 @@ func (p *Periodic) runPass(ctx context.Context, last *Pass) error {
 	ids = append(ids, fromPostgres...)
 	slices.Sort(ids)
 	var firstFailure error
-	for _, id := range slices.Compact(ids) {
-		report, err := p.checkAndReload(ctx, id, postgresIsUp)
+	for id, shared := range p.inPages(ctx, slices.Compact(ids), postgresIsUp) {
+		report, err := p.checkAndReload(ctx, shared, id, postgresIsUp)
 		if err != nil && (ctx.Err() != nil || !p.Service.Ready()["log"] || !p.Service.Ready()["gate"]) {
 			return err
 		}
@@ -148,14 +151,12 @@ func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids 
 }
 
 // checkAndReload compares one voucher. It reloads a gate that is wrong, and flushes a forgotten outbox.
-func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgresIsUp bool) (*Report, error) {
+func (p *Periodic) checkAndReload(ctx context.Context, shared *page, voucherID string, postgresIsUp bool) (*Report, error) {
 	timeout := checkTimeout
 	if !postgresIsUp { // Half of this is what each voucher waits for a frozen Postgres.
 		timeout = postgresTimeout
 	}
-	bounded, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	report, err := p.Check(bounded, voucherID, Glance)
+	report, err := p.glance(ctx, shared, voucherID, timeout)
 	if err != nil || report == nil {
 		return nil, err
 	}
@@ -176,6 +177,17 @@ func (p *Periodic) checkAndReload(ctx context.Context, voucherID string, postgre
 		err = p.Service.Sync(voucherID)
 	}
 	return report, err
+}
+
+func (p *Periodic) glance(ctx context.Context, shared *page, voucherID string, timeout time.Duration) (*Report, error) {
+	quick, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if report := p.quickLook(quick, shared, voucherID, p.known[voucherID]); report != nil {
+		return report, nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return p.Check(bounded, voucherID, Glance)
 }
 
 func (p *Periodic) reload(ctx context.Context, voucherID string) error {

@@ -5,9 +5,10 @@ import (
 	"time"
 
 	"voucherd/domain"
+	"voucherd/projector"
 )
 
-func (c *comparison) readPostgres(ctx context.Context) (err error) {
+func (c *comparison) readPostgres(ctx context.Context) error {
 	var visit func(domain.Order)
 	if c.deep != nil {
 		visit = func(o domain.Order) { c.deep.postgres[o.ID] = o }
@@ -16,11 +17,18 @@ func (c *comparison) readPostgres(ctx context.Context) (err error) {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
-	side := &c.Report.Postgres
-	if c.postgres, err = c.Reconciler.Postgres.Snapshot(ctx, c.VoucherID, visit); err != nil {
-		c.postgres, side.State = nil, unreachable
+	snapshot, err := c.Reconciler.Postgres.Snapshot(ctx, c.VoucherID, visit)
+	if err != nil {
+		c.Report.Postgres.State = unreachable
 		return err
 	}
+	c.takePostgres(snapshot)
+	return nil
+}
+
+func (c *comparison) takePostgres(snapshot *projector.Snapshot) {
+	c.postgres = snapshot
+	side := &c.Report.Postgres
 	var rows int64
 	for _, count := range c.postgres.Rows {
 		rows += count
@@ -29,7 +37,6 @@ func (c *comparison) readPostgres(ctx context.Context) (err error) {
 	if c.postgres.Voucher.ID == "" {
 		side.State = absent
 	}
-	return nil
 }
 
 func (c *comparison) comparePostgres(ctx context.Context) error {
