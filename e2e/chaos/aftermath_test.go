@@ -25,13 +25,16 @@ func (r *run) checkAftermath(found *violations) {
 	db := r.DB()
 	var log []event
 	var unsettled violations
+	closer := r.newClient(r.world, "closer", r.dice(251), 30*time.Second)
 	// Orders still expire and lapse, and commands whose clients have left may give units back.
 	for settled := false; !settled; settled = len(unsettled) == 0 || !pause.For(ctx, 200*time.Millisecond) {
 		r.sellTheRest(ctx)
 		unsettled = nil
 		log = r.loss.mend(r.readLog(), &unsettled)
-		unsettled = append(unsettled, r.unsettled(log, db)...)
+		unsettled = append(unsettled, r.unsettled(log, db, closer)...)
+		closer.payOffers(log)
 	}
+	r.judged = log
 	_, wrong := audit(r.loss.mendAnswers(r.operations()), log, checkerPatience)
 	*found = append(append(*found, wrong...), unsettled...)
 
@@ -52,8 +55,8 @@ func (r *run) checkNothingHalted(found *violations) {
 	}
 }
 
-// unsettled is empty once every unit is sold for good and Postgres equals the log.
-func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
+// unsettled is empty once every unit is sold for good and Postgres and the gate's entries equal the log.
+func (r *run) unsettled(log []event, db *sqlx.DB, reader *client) (found violations) {
 	sales := map[string]*sale{}
 	for _, v := range vouchers {
 		sales[v.id] = foldSale(v.id, log, new(violations)) // The audit reports these.
@@ -68,13 +71,19 @@ func (r *run) unsettled(log []event, db *sqlx.DB) (found violations) {
 		stored.vouchers[id] = row
 	}
 	checkTables(sales, stored, &found)
+	checkSignature(sales[drawn.id].list().draw, r.beacon, &found)
+	for _, v := range listed {
+		if len(found) == 0 { // The reads are many, and mean nothing while the list moves.
+			checkEntriesAtRest(sales[v.id], reader.readEntries(sales[v.id]), &found)
+		}
+	}
 	return found
 }
 
 func (r *run) sellTheRest(ctx context.Context) {
 	var sellers sync.WaitGroup
 	// The crowd may leave hundreds of units, so its voucher gets several buyers.
-	for i, v := range slices.Concat(shopped, slices.Repeat([]voucher{rushed}, 8)) {
+	for i, v := range slices.Concat(shopped, listed, slices.Repeat([]voucher{rushed}, 8)) {
 		c := r.newClient(r.world, fmt.Sprint("late", len(r.operations()), "-", i), r.dice(200+i), 30*time.Second)
 		sellers.Go(func() { c.buyAll(ctx, v) })
 	}

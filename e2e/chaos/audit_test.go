@@ -26,10 +26,12 @@ func audit(history []*operation, log []event, patience time.Duration) (map[strin
 		var found violations
 		s := foldSale(id, log, &found)
 		checkAnswers(s, asked[id], &found)
+		checkListAnswers(s, asked[id], &found)
 		spans := attribute(s, asked[id], &found)
 		if len(found) == 0 { // Timing means nothing in a history that is wrong already.
 			checkLinearizable(s, asked[id], spans, &found)
 			checkAgedAnswers(s, asked[id], spans, &found)
+			checkPositions(s, asked[id], spans, &found)
 			if id != rushed.id { // Its search would not end on hundreds of calls at once.
 				checkWithPorcupine(s, asked[id], spans, patience, &found)
 			}
@@ -43,10 +45,17 @@ func audit(history []*operation, log []event, patience time.Duration) (map[strin
 func checkAnswers(s *sale, history []*operation, found *violations) {
 	acknowledged := map[*event]bool{}
 	for _, o := range history {
+		if o.isAboutList() {
+			continue
+		}
 		switch o.Outcome {
 		case noAnswer, unavailable, "rate_limited", "sold_out", "paused":
 		case "stock_below_sold": // A patch that was held up has met a later restock.
 			if o.Action != patch || !slices.ContainsFunc(s.standings, func(at standing) bool { return at.Stock-at.Remaining > o.Stock }) {
+				found.add(wrongAnswer, "%s", o)
+			}
+		case "draw_has_come", "invalid_request": // A patch of draw_at was held up, or an earlier one has taken effect.
+			if o.DrawAt.IsZero() {
 				found.add(wrongAnswer, "%s", o)
 			}
 		case "halted":
@@ -87,6 +96,7 @@ func checkReportedOrder(s *sale, o *operation, acknowledged map[*event]bool, fou
 
 // checkAtRest wants every unit sold, and no order left that time would end.
 func checkAtRest(s *sale, found *violations) {
+	checkListAtRest(s, found)
 	if now := s.standings[s.last()]; now.Remaining > 0 {
 		found.add(unitMissing, "%s could not be sold out: %+v", s.id, now)
 	}

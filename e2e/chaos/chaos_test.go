@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/drand"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -57,7 +58,11 @@ func runSeed(t *testing.T, target string, seed uint64, totals *summary) {
 		totals.count("Seeds", verdict, target, 1)
 		fmt.Printf("%s seed %d %s in %.0fs\n", target, seed, verdict, time.Since(started).Seconds())
 	})
-	r := newRun(newWorld(t, target, nil), seed, allFaults())
+	var beacon *drand.Beacon
+	if usesBeacon(seed) {
+		beacon = drand.Start(t)
+	}
+	r := newRun(newWorld(t, target, nil, beacon), seed, allFaults())
 	defer totals.addRun(target, r)
 	if found := r.execute(); len(found) > 0 {
 		t.Error(found)

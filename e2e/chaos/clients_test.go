@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ type voucher struct {
 	stock, limit, buyers int
 	payWithin, validFor  string
 	hasCodes, isFree     bool
+	hasList, hasDraw     bool
 }
 
 // The shoppers' stocks are small, because each run ends by selling what is left.
@@ -31,7 +33,7 @@ var (
 		free,
 		scarce,
 	}
-	vouchers = append([]voucher{rushed}, shopped...)
+	vouchers = slices.Concat([]voucher{rushed}, shopped, listed)
 )
 
 func (v voucher) body() string {
@@ -48,6 +50,12 @@ func (v voucher) body() string {
 	if v.isFree {
 		body += `, "payment": "none"`
 	}
+	if v.hasList {
+		body += `, "waitlist": true`
+	}
+	if v.hasDraw {
+		body += drawAtField(time.Now().Add(farAhead))
+	}
 	return body + "}"
 }
 
@@ -58,6 +66,7 @@ type market struct {
 	recent []operation
 	// coupons has every code that a shopper was told, oldest first.
 	coupons []coupon
+	lobby   lobby
 }
 
 // client has its own dice, and a connection to each instance.

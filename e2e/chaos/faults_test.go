@@ -116,7 +116,7 @@ func (w *world) flushGate(*rand.Rand, time.Duration) error {
 
 // dropGateKey takes one of the keys that decide. It waits for one, as after a flush.
 func (w *world) dropGateKey(dice *rand.Rand, _ time.Duration) error {
-	parts := []string{"gate", "orders", "buyers", "keys", "codes", "changes", "creation", "outbox"}
+	parts := []string{"gate", "orders", "buyers", "keys", "codes", "changes", "creation", "outbox", "entries", "queue-sorted"}
 	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
 		w.gate.Lock()
 		dropped, err := w.gateClient.Del(w.T.Context(), rig.GateKey(pick(dice, vouchers).id, pick(dice, parts))).Result()

@@ -19,6 +19,12 @@ const (
 	readOrder   action = "read order"
 	readVoucher action = "read voucher"
 	patch       action = "patch"
+	enter       action = "enter"
+	leave       action = "leave"
+	readEntry   action = "read entry"
+	readDraw    action = "read draw"
+	// readTickets is asked only of a draw that was seen closed.
+	readTickets action = "read tickets"
 )
 
 // Outcomes besides the API's own error codes.
@@ -45,9 +51,10 @@ type operation struct {
 	CodeAlone bool
 	// Repeats says that a till sends this request again, whatever the answer was.
 	Repeats bool
-	// Stock and Paused are what a patch asks for.
+	// Stock and Paused are what a patch asks for, and DrawAt too unless it is zero.
 	Stock  int64
 	Paused bool
+	DrawAt time.Time
 
 	// Call and Return count from the start of the run.
 	Call, Return time.Duration
@@ -55,18 +62,24 @@ type operation struct {
 	// Status and ClosingReference are the order's, and Seen the voucher, as the answer has them.
 	Status, ClosingReference string
 	Seen                     standing
+	// Ticket, EntryStatus and Position are the entry's. IsNew says that it came with a 201.
+	Ticket, EntryStatus string
+	Position            int
+	IsNew               bool
+	// Draw is as the answer has it. Of a list of tickets it has the number and the digest.
+	Draw drawView
 }
 
 // standing is a voucher at one version.
 type standing struct {
-	Version, Stock, Remaining int64
-	Paused                    bool
+	Version, Stock, Remaining, Waiting int64
+	Paused                             bool
 }
 
 func (o *operation) undecided() bool { return o.Outcome == noAnswer || o.Outcome == unavailable }
 
 func (o *operation) acknowledgedChange() bool {
-	return o.Outcome == ok && o.Action != readOrder && o.Action != readVoucher
+	return o.Outcome == ok && !strings.HasPrefix(string(o.Action), "read ")
 }
 
 // kind tells apart the requests that take different ways through the product.
@@ -106,6 +119,37 @@ type event struct {
 	UseBy       time.Time `json:"use_by"`
 	Terms       terms
 	Restatement restatement
+	Ticket      string
+	InDraw      bool `json:"in_draw"`
+	Draw        draw
+	// Entry is the body of an EntryRestated.
+	Entry entry
+}
+
+type draw struct {
+	ClosedAt              time.Time `json:"closed_at"`
+	Entries               int
+	Digest                string `json:"entries_digest"`
+	Randomness, Signature string
+	Round                 int64
+}
+
+func (d draw) isClosed() bool { return !d.ClosedAt.IsZero() }
+
+func (d draw) isHeld() bool { return d.Randomness != "" }
+
+// drawView is the public reply about a draw.
+type drawView struct {
+	draw
+	Status, Source, Chain string
+	DrawAt                time.Time `json:"draw_at"`
+}
+
+// chain is a beacon's. Its times are in seconds.
+type chain struct {
+	Chain   string
+	Genesis int64 `json:"genesis_time"`
+	Period  int64
 }
 
 type terms struct {
@@ -117,6 +161,9 @@ type terms struct {
 	Currency       string
 	Codes, Payment string
 	ValidFor       duration `json:"valid_for"`
+	Waitlist       bool
+	DrawAt         time.Time `json:"draw_at"`
+	Beacon         chain
 }
 
 func (t *terms) isFree() bool { return t.Payment == "none" }
@@ -187,6 +234,14 @@ const (
 	codeDenied      rule = "code denied"
 	outOfTime       rule = "validity ignored"
 	leftOpen        rule = "order left open"
+	passedOver      rule = "buyer passed over"
+	offeredAgain    rule = "offer made again"
+	notServed       rule = "list not served"
+	wrongTicket     rule = "wrong ticket"
+	wrongPosition   rule = "wrong position"
+	wrongDraw       rule = "wrong draw"
+	drawnTwice      rule = "drawn twice"
+	gateDiffers     rule = "gate differs"
 	notInLog        rule = "not in the log"
 	wrongWebhook    rule = "wrong webhook"
 	unasked         rule = "unasked change"

@@ -16,8 +16,8 @@ import (
 func isExact(o *operation) bool {
 	switch o.Outcome {
 	case ok:
-		return o.Action != readVoucher
-	case "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
+		return o.Action != readVoucher && o.Action != readDraw && o.Action != readTickets
+	case "entry_not_found", "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
 		return true
 	default:
 		return false
@@ -84,11 +84,15 @@ func avoidGaps(bounds []span, gaps []gap) []span {
 }
 
 // versionsThatGive returns the ranges of versions of which an exact answer is true, in their order. A
-// patch names its version. Any other answer is about an order, which only its own events change.
+// patch names its version. Any other answer is about an order or a buyer's entry, which only their own
+// events change.
 func (s *sale) versionsThatGive(o *operation) (ranges []versions) {
 	starts := append(slices.Clone(s.orders[o.Order]), s.last()+1)
 	if o.Action == patch {
 		starts = []int{int(o.Seen.Version), int(o.Seen.Version) + 1}
+	}
+	if o.isAboutEntry() {
+		starts = slices.Concat([]int{1}, s.buyers[o.User], []int{s.last() + 1})
 	}
 	for i, first := range starts[:len(starts)-1] {
 		if s.gives(o, first) {

@@ -33,16 +33,21 @@ var moves = map[string]move{
 type sale struct {
 	id    string
 	terms terms
-	// events and standings are indexed by version, from 1.
+	// events, standings, lists and drawTimes are indexed by version, from 1.
 	events    []event
 	standings []standing
+	lists     []list
+	drawTimes []time.Time
 	// orders and buyers list the versions that concern each.
 	orders, buyers map[string][]int
 }
 
 // foldSale holds each event to the rules of a sale.
 func foldSale(id string, log []event, found *violations) *sale {
-	s := &sale{id: id, events: make([]event, 1), standings: make([]standing, 1), orders: map[string][]int{}, buyers: map[string][]int{}}
+	s := &sale{
+		id: id, events: make([]event, 1), standings: make([]standing, 1), lists: make([]list, 1), drawTimes: make([]time.Time, 1),
+		orders: map[string][]int{}, buyers: map[string][]int{},
+	}
 	commands, keys := map[string]bool{}, map[[2]string]bool{}
 	for _, e := range log {
 		if e.Voucher != id {
@@ -65,10 +70,14 @@ func (s *sale) apply(e event, found *violations) {
 	if e.Version != next.Version || e.At.Before(s.events[s.last()].At) || (e.Type == "VoucherCreated") != (next.Version == 1) {
 		found.add(brokenLog, "%+v is event %d of its voucher, after one at %s", e, next.Version, s.events[s.last()].At)
 	}
+	s.checkListEvent(&e, found)
 	switch e.Type {
 	case "VoucherCreated", "VoucherChanged":
 		next.Remaining += e.Terms.Stock - next.Stock
 		next.Stock, next.Paused, s.terms = e.Terms.Stock, e.Terms.Paused, e.Terms
+	case "DrawClosed", "DrawHeld":
+	case "EntryMade", "EntryLeft", "EntryLost":
+		s.buyers[e.User] = append(s.buyers[e.User], s.last()+1)
 	default:
 		s.checkMove(&e, found)
 		s.checkRedemption(&e, found)
@@ -84,6 +93,9 @@ func (s *sale) apply(e event, found *violations) {
 	case e.Remaining < next.Remaining:
 		found.add(unitMissing, "%+v leaves %d units", e, next.Remaining)
 	}
+	l := s.list().after(&e)
+	next.Waiting = int64(len(l.waiting()))
+	s.lists, s.drawTimes = append(s.lists, l), append(s.drawTimes, s.terms.DrawAt)
 	s.events, s.standings = append(s.events, e), append(s.standings, next)
 }
 
@@ -171,10 +183,13 @@ func (s *sale) effectOf(o *operation) *event {
 
 // gives says whether an answer is true of the voucher at a version.
 func (s *sale) gives(o *operation, version int) bool {
+	if o.isAboutList() {
+		return s.givesAboutList(o, version)
+	}
 	now, status, latest := s.standings[version], s.status(o.Order, version), s.latest(o.Order, version)
 	switch o.Outcome {
 	case "sold_out":
-		return version > 0 && now.Remaining == 0
+		return version > 0 && (now.Remaining == 0 || now.Waiting > 0)
 	case "paused":
 		return now.Paused
 	case "already_ordered":

@@ -20,7 +20,7 @@ type recorder struct {
 
 	mu      sync.Mutex
 	history []*operation
-	// changes counts the acknowledged ones, without the crowd's and the tills'.
+	// changes counts the acknowledged ones, without those of the crowd, the tills and the lists.
 	changes int
 	halted  bool
 }
@@ -34,7 +34,7 @@ func (r *recorder) send(client *rig.Client, o operation) operation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history = append(r.history, &o)
-	if o.acknowledgedChange() && o.Voucher != rushed.id && o.Till == "" {
+	if o.acknowledgedChange() && o.Voucher != rushed.id && !isListed(o.Voucher) && o.Till == "" {
 		r.changes++
 	}
 	r.halted = r.halted || o.Outcome == "halted"
@@ -57,10 +57,32 @@ func (r *recorder) request(client *rig.Client, o *operation) rig.Reply {
 	case readVoucher:
 		return client.Voucher(o.Voucher)
 	case patch:
-		return client.Patch(o.Voucher, fmt.Sprintf(`{"stock": %d, "paused": %t, "reason": %q}`, o.Stock, o.Paused, o.Token))
+		return client.Patch(o.Voucher, patchBody(o))
+	case enter:
+		return client.Enter(o.Voucher, o.User)
+	case leave:
+		return client.Leave(o.Voucher, o.User)
+	case readEntry:
+		return client.Entry(o.Voucher, o.User)
+	case readDraw:
+		return client.Draw(o.Voucher)
+	case readTickets:
+		return client.Do(rig.Request{Path: "/v1/vouchers/" + o.Voucher + "/draw/tickets?limit=1000"})
 	default:
 		return client.Step(o.Voucher, o.Order, string(o.Action), token...)
 	}
+}
+
+func patchBody(o *operation) string {
+	body := fmt.Sprintf(`{"stock": %d, "paused": %t, "reason": %q`, o.Stock, o.Paused, o.Token)
+	if !o.DrawAt.IsZero() {
+		body += drawAtField(o.DrawAt)
+	}
+	return body + "}"
+}
+
+func drawAtField(at time.Time) string {
+	return fmt.Sprintf(`, "draw_at": %q`, at.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano))
 }
 
 func tillRequest(o *operation, staffToken string) rig.Request {
@@ -88,12 +110,39 @@ func readReply(reply rig.Reply, o *operation) {
 		if json.Unmarshal(reply.Body, &o.Seen) != nil {
 			o.Outcome = "malformed"
 		}
+	case o.isAboutEntry() || o.Action == readDraw || o.Action == readTickets:
+		o.Outcome = ok
+		if readListReply(reply, o) != nil {
+			o.Outcome = "malformed"
+		}
 	case o.Order != "" && o.Order != reply.Get("id"):
 		o.Outcome = "another order"
 	default:
 		o.Outcome, o.Order, o.Status = ok, reply.Get("id"), reply.Get("status")
 		o.Code, o.ClosingReference = cmp.Or(o.Code, reply.Get("code")), reply.Get("closing_reference")
 	}
+}
+
+func readListReply(reply rig.Reply, o *operation) error {
+	if o.Action == readDraw {
+		return json.Unmarshal(reply.Body, &o.Draw)
+	}
+	var body struct {
+		entry
+		Position int
+		Items    []entry
+	}
+	err := json.Unmarshal(reply.Body, &body)
+	o.Ticket, o.EntryStatus, o.Order, o.Position = body.Ticket, body.Status, body.Order, body.Position
+	o.IsNew = reply.Status == http.StatusCreated
+	if o.Action == readTickets {
+		var tickets []string
+		for _, n := range body.Items {
+			tickets = append(tickets, n.Ticket)
+		}
+		o.Draw.Entries, o.Draw.Digest = len(tickets), digestOf(tickets)
+	}
+	return err
 }
 
 func (r *recorder) operations() []*operation {

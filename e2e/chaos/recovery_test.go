@@ -93,6 +93,7 @@ func checkRecovery(truth, restored, repair []event, found *violations) {
 			found.add(notInLog, "order %s was %+v, and is recovered as %+v", id, want[id], got[id])
 		}
 	}
+	checkListRecovery(foldList(truth), foldList(slices.Concat(restored, repair)), found)
 	if remaining := repair[len(repair)-1].Remaining; len(got) != len(want) || remaining != truth[len(truth)-1].Remaining {
 		found.add(unitMissing, "%d orders and %d units are recovered, after %d orders and %+v", len(got), remaining, len(want), truth[len(truth)-1])
 	}

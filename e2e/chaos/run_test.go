@@ -27,6 +27,8 @@ type run struct {
 	tally tally
 	// loss is nil until the log has been lost and recovered.
 	loss *loss
+	// judged is the latest log that the model was given.
+	judged []event
 
 	faultsMu sync.Mutex
 	faults   []string
@@ -52,7 +54,8 @@ func (r *run) execute() violations {
 	changes, _ := r.progress()
 	r.T.Logf("%6.2fs healed, after %d acknowledged changes", time.Since(r.start).Seconds(), changes)
 	// A sale that is broken already may never settle.
-	if _, found := audit(r.operations(), r.readLog(), checkerPatience); len(found) > 0 {
+	r.judged = r.readLog()
+	if _, found := audit(r.operations(), r.judged, checkerPatience); len(found) > 0 {
 		return found
 	}
 	found := r.shortfall()
@@ -74,6 +77,7 @@ func (r *run) storm() {
 	lanes.Go(func() { r.strike(striking, r.dice(2), 1200*time.Millisecond) })
 	// The crowd strikes faults too, so it stops with the lanes.
 	lanes.Go(func() { newCrowd(r).play(striking) })
+	lanes.Go(func() { r.bringDraw(striking) })
 
 	for pause.For(striking, 100*time.Millisecond) {
 		_, halted := r.progress()
@@ -101,6 +105,12 @@ func (r *run) startShoppers(name string, firstDice int) (stop func()) {
 	}
 	operator := r.newClient(r.world, name+"-operator", r.dice(firstDice-1), 6*time.Second)
 	clients.Go(func() { operator.operate(trading) })
+	for i := range entrantCount {
+		buyer := r.newClient(r.world, fmt.Sprint(name, "-entrant", i), r.dice(firstDice+50+i), patiences[i%len(patiences)])
+		clients.Go(func() { buyer.queueUp(trading) })
+	}
+	keeper := r.newClient(r.world, name+"-keeper", r.dice(firstDice-2), 600*time.Millisecond)
+	clients.Go(func() { keeper.operateLists(trading) })
 	return func() {
 		stopTrading()
 		clients.Wait()
@@ -165,7 +175,8 @@ func (r *run) struck() []string {
 }
 
 func (r *run) shortfall() violations {
-	return append(shortfall(r.operations(), len(r.struck())), r.tally.shortfall()...)
+	history := r.operations()
+	return slices.Concat(shortfall(history, len(r.struck())), listShortfall(history), r.tally.shortfall())
 }
 
 // requiredAnswers are by kind of request and outcome.
@@ -176,11 +187,11 @@ var requiredAnswers = []string{
 	"repeated redeem: ok", "repeated redeem: redemption_undone", "repeated unredeem: ok",
 }
 
-// shortfall says what a run lacks to mean anything. Neither crowd nor tills make up for idle shoppers.
+// shortfall says what a run lacks to mean anything. Crowd, tills and lists do not make up for idle shoppers.
 func shortfall(history []*operation, faults int) (found violations) {
 	changes, seen, hasLapse := 0, map[string]bool{}, false
 	for _, o := range history {
-		if o.Voucher == rushed.id {
+		if o.Voucher == rushed.id || isListed(o.Voucher) {
 			continue
 		}
 		if o.acknowledgedChange() && o.Till == "" {

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 )
 
-var sections = []string{"Seeds", "Faults", "Operations", "Webhooks", "Crowd"}
+var sections = []string{"Seeds", "Faults", "Operations", "Webhooks", "Crowd", "Lists"}
 
 // summary counts by section, row and target.
 type summary struct {
@@ -38,6 +38,9 @@ func (s *summary) addRun(target string, r *run) {
 	}
 	for name, n := range r.tally.all() {
 		s.count("Crowd", string(name), target, n)
+	}
+	for row, n := range listCounts(r.judged) {
+		s.count("Lists", row, target, n)
 	}
 	ids := map[string]bool{}
 	for _, hook := range r.receiver.Accepted() {
@@ -79,7 +82,7 @@ func (s *summary) print(out io.Writer, targets []string) {
 				totals[target] += n
 			}
 		}
-		if section != "Crowd" { // Its rows count different things.
+		if section != "Crowd" && section != "Lists" { // Their rows count different things.
 			line("total", totals)
 		}
 	}

@@ -34,7 +34,11 @@ func attribute(s *sale, history []*operation, found *violations) []span {
 			continue
 		}
 		spans[version] = span{0, never}
-		if e.Type == "OrderExpired" || e.Type == "OrderLapsed" {
+		if did, isAsked := entryActions[e.Type]; isAsked {
+			spans[version] = attributeToEntrant(e, requests[subject{did, e.User}], spent, found)
+			continue
+		}
+		if e.needsNoRequest() {
 			continue
 		}
 		if s.isFreePayment(e, version-1) {
@@ -66,6 +70,11 @@ func attribute(s *sale, history []*operation, found *violations) []span {
 	return spans
 }
 
+func (e *event) needsNoRequest() bool {
+	isServed := e.Type == "VoucherOrdered" && e.Ticket != ""
+	return isServed || slices.Contains([]string{"OrderExpired", "OrderLapsed", "EntryLost", "DrawClosed", "DrawHeld"}, e.Type)
+}
+
 // subject is what an event shares with the requests that can be behind it.
 type subject struct {
 	action action
@@ -73,7 +82,7 @@ type subject struct {
 }
 
 func subjectOf(did action, user, orderID string) subject {
-	if did == order { // A request without an answer has no order id.
+	if did == order || did == enter || did == leave { // A request without an answer has no order id.
 		return subject{did, user}
 	}
 	return subject{did, orderID}
@@ -113,7 +122,8 @@ func inLogOrder(spans []span) []span {
 func checkAgedAnswers(s *sale, history []*operation, spans []span, found *violations) {
 	ordered := inLogOrder(spans)
 	for _, o := range history {
-		aged := o.Outcome == "sold_out" || o.Outcome == "paused" || o.Outcome == "already_ordered" || o.Outcome == ok && o.Action == readVoucher
+		isRead := o.Outcome == ok && (o.Action == readVoucher || o.Action == readDraw)
+		aged := isRead || slices.Contains([]string{"sold_out", "paused", "already_ordered", "draw_only", "offer_passed"}, o.Outcome)
 		switch {
 		case !aged || wasTrue(s, o, ordered, allowedAge):
 		case o.Outcome == "sold_out":
@@ -127,10 +137,14 @@ func checkAgedAnswers(s *sale, history []*operation, spans []span, found *violat
 // wasTrue says whether the answer fits a version that can have been the log's last during the call,
 // or up to age before it. The spans are those of inLogOrder.
 func wasTrue(s *sale, o *operation, ordered []span, age time.Duration) bool {
+	return someVersion(s, o, ordered, age, func(version int) bool { return s.gives(o, version) })
+}
+
+func someVersion(s *sale, o *operation, ordered []span, age time.Duration, fits func(version int) bool) bool {
 	oldest := max(1, sort.Search(s.last(), func(v int) bool { return ordered[v+1].to >= o.Call-age }))
 	newest := sort.Search(s.last(), func(v int) bool { return ordered[v+1].from > o.Return })
 	for v := oldest; v <= newest; v++ {
-		if s.gives(o, v) {
+		if fits(v) {
 			return true
 		}
 	}

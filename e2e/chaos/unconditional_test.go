@@ -16,7 +16,7 @@ func TestSuiteFailsWithoutTheAppendCondition(t *testing.T) {
 		t.Run(broker, func(t *testing.T) {
 			t.Parallel()
 			detour, blanked := condition.detour(t)
-			w := newWorld(t, broker, detours{theLog: detour})
+			w := newWorld(t, broker, detours{theLog: detour}, nil)
 			// Only a gate that is behind the log needs the condition.
 			found := newRun(w, 1, []fault{rewindGate}).execute()
 			if blanked.Load() == 0 {
@@ -34,7 +34,7 @@ func TestSuiteFailsWithoutTheConditionsOfAProposal(t *testing.T) {
 	t.Parallel()
 	condition := replacement{"if not conditions_hold(plan, at) then", "if false --[[ no conditions ]]   then"}
 	detour, blanked := condition.detour(t)
-	w := newWorld(t, rig.JetStream, detours{theGate: detour})
+	w := newWorld(t, rig.JetStream, detours{theGate: detour}, nil)
 	// Racing clients are enough: no fault is needed.
 	found := newRun(w, 1, []fault{rewindGate}).execute()
 	if blanked.Load() == 0 {

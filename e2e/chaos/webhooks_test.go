@@ -15,7 +15,8 @@ import (
 
 // everyType includes the restatements of a recovery, which are not sent by default.
 const everyType = "VoucherCreated,VoucherChanged,VoucherRepaired,VoucherOrdered,OrderPaid,OrderCancelled,OrderExpired," +
-	"OrderRedeemed,OrderUnredeemed,OrderRefunded,OrderLapsed,OrderRestated"
+	"OrderRedeemed,OrderUnredeemed,OrderRefunded,OrderLapsed,OrderRestated," +
+	"EntryMade,EntryLeft,EntryLost,EntryRestated,DrawClosed,DrawHeld,DrawRestated"
 
 // newFlakyReceiver fails one request in six, and all of them for a moment every few seconds. It fails
 // no event often enough to get it parked, so each order's events have to arrive in order.

@@ -13,6 +13,7 @@ import (
 
 	"voucherd/internal/devstack"
 	"voucherd/internal/testkit"
+	"voucherd/internal/testkit/drand"
 	"voucherd/internal/testkit/receiver"
 	"voucherd/internal/testkit/rig"
 )
@@ -30,6 +31,8 @@ type world struct {
 	logs           []*server
 	instances      []*instance
 	receiver       *receiver.Receiver
+	// beacon is nil if the draw is local.
+	beacon *drand.Beacon
 
 	gateClient redis.UniversalClient
 	// snapshots are the gate's, oldest first, under its lock.
@@ -68,8 +71,8 @@ const theGate, theLog, thePostgres store = "gate", "log", "Postgres"
 type detours map[store]func(address string) string
 
 // newWorld starts everything.
-func newWorld(t *testing.T, target string, via detours) *world {
-	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}, receiver: newFlakyReceiver(t)}
+func newWorld(t *testing.T, target string, via detours, beacon *drand.Beacon) *world {
+	w := &world{gate: &server{Server: testkit.Redis(t)}, postgres: &server{Server: testkit.Postgres(t)}, receiver: newFlakyReceiver(t), beacon: beacon}
 	w.Deployment = &rig.Deployment{T: t, Broker: rig.JetStream, RedisURL: w.gate.URL(), PostgresURL: w.postgres.URL(), Dir: t.TempDir()}
 	switch target {
 	case rig.JetStream:
@@ -142,7 +145,11 @@ func (w *world) startInstance(via detours) {
 	proxied := *w.Deployment
 	proxied.RedisURL, proxied.LogURL, proxied.PostgresURL = through(theGate, w.gate), through(theLog, w.logs...), through(thePostgres, w.postgres)
 	// The reconciler runs often, to give it every chance to halt a voucher wrongly.
-	i.Instance = proxied.Prepare(w.receiver.Flags("--webhook-types", everyType, "--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))...)
+	flags := w.receiver.Flags("--webhook-types", everyType, "--reconcile-every", "1s", "--nats-replicas", fmt.Sprint(len(w.logs)))
+	if w.beacon != nil {
+		flags = append(flags, w.beacon.Flags()...)
+	}
+	i.Instance = proxied.Prepare(flags...)
 	i.scraper = rig.NewClient(w.T, i.URL)
 	i.scraper.HTTP.Timeout = holdLimit / 2
 	i.Start()
