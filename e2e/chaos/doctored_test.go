@@ -84,6 +84,9 @@ func (e *evidence) ofTheCrowd() *evidence {
 	for i := range e.stored.orders {
 		e.stored.orders[i].Voucher = rushed.id
 	}
+	for i := range e.stored.entries {
+		e.stored.entries[i].Voucher = rushed.id
+	}
 	e.changeVoucherRow(func(row *voucherRow) { row.ID = rushed.id })
 	return e
 }

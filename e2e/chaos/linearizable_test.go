@@ -17,7 +17,7 @@ func isExact(o *operation) bool {
 	switch o.Outcome {
 	case ok:
 		return o.Action != readVoucher && o.Action != readDraw && o.Action != readTickets
-	case "entry_not_found", "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
+	case "entry_not_found", "offer_passed", "wrong_status", "redemption_undone", "forbidden", "too_many_undos":
 		return true
 	default:
 		return false

@@ -123,7 +123,7 @@ func checkAgedAnswers(s *sale, history []*operation, spans []span, found *violat
 	ordered := inLogOrder(spans)
 	for _, o := range history {
 		isRead := o.Outcome == ok && (o.Action == readVoucher || o.Action == readDraw)
-		aged := isRead || slices.Contains([]string{"sold_out", "paused", "already_ordered", "draw_only", "offer_passed"}, o.Outcome)
+		aged := isRead || slices.Contains([]string{"sold_out", "paused", "already_ordered", "draw_only"}, o.Outcome)
 		switch {
 		case !aged || wasTrue(s, o, ordered, allowedAge):
 		case o.Outcome == "sold_out":
