@@ -35,6 +35,9 @@ func (r *run) checkAftermath(found *violations) {
 		closer.payOffers(log)
 	}
 	r.judged = log
+	if closer.readDraw().isClosed() {
+		closer.ask(operation{Action: readTickets, Voucher: drawn.id})
+	}
 	_, wrong := audit(r.loss.mendAnswers(r.operations()), log, checkerPatience)
 	*found = append(append(*found, wrong...), unsettled...)
 

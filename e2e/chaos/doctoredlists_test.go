@@ -128,7 +128,7 @@ func TestChecksCatchDoctoredLists(t *testing.T) {
 		"the first is dropped":          {passedOver, func(e *evidence) { e.endWith(11, event{Type: "EntryLost", User: "ann", Ticket: "t1"}) }},
 		"a ticket wins twice":           {offeredAgain, func(e *evidence) { e.endWith(11, serve("cyd", "t3")) }},
 		"a passed offer enters again":   {offeredAgain, func(e *evidence) { e.endWith(12, event{Type: "EntryMade", User: "cyd", Ticket: "t5"}) }},
-		"an offer that was not passed":  {wrongAnswer, func(e *evidence) { e.history[11].User = "bob" }},
+		"an offer that was not passed":  {notLinearizable, func(e *evidence) { e.history[11].User = "bob" }},
 		"draw_only after the draw":      {wrongAnswer, func(e *evidence) { e.history[10].Outcome = "draw_only" }},
 		"Postgres lacks an entry":       {postgresDiffers, func(e *evidence) { e.stored.entries = e.stored.entries[1:] }},
 		"Postgres has an old status":    {postgresDiffers, func(e *evidence) { e.stored.entries[0].Status = "waiting" }},
@@ -223,7 +223,7 @@ func TestChecksCatchADoctoredRecoveryOfAList(t *testing.T) {
 	}
 }
 
-func TestRunWithoutAListOrADrawFails(t *testing.T) {
+func TestRunWithIdleListsFails(t *testing.T) {
 	var history []*operation
 	for _, v := range listed {
 		for _, o := range soundDraw().history {
@@ -234,7 +234,7 @@ func TestRunWithoutAListOrADrawFails(t *testing.T) {
 	if found := listShortfall(history); len(found) > 0 {
 		t.Error(found)
 	}
-	for _, unwanted := range []action{enter, leave, readEntry, readDraw} {
+	for _, unwanted := range []action{enter, leave, readEntry} {
 		rest := slices.DeleteFunc(slices.Clone(history), func(o *operation) bool { return o.Action == unwanted })
 		if !listShortfall(rest).has(tooLittle) {
 			t.Errorf("a run without %q passes", unwanted)

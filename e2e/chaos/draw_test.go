@@ -2,17 +2,21 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"voucherd/internal/pause"
+	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/drand"
 )
 
-// leastTickets is more than the draw has units.
-const leastTickets = 10
+// earlyTickets is more than the draw has units.
+const earlyTickets = 12
 
-// farAhead is where draw_at waits until there are enough tickets, however slow the machine is.
+const drawGrace = 3 * time.Second
+
+// farAhead is where draw_at waits until the early tickets are in, however slow the machine is.
 const farAhead = 24 * time.Hour
 
 // usesBeacon picks one seed in three, so that seeds with and without a backup have both sources.
@@ -33,32 +37,60 @@ func onBeacon(misbehaviour drand.Fault) func(*world, *rand.Rand, time.Duration) 
 	}
 }
 
-// bringDraw makes the draw fall due in the storm, and has the beacon misbehave when its round is due.
-func (r *run) bringDraw(ctx context.Context) {
-	dice := r.dice(3)
-	beaconFault, hold, lead := pick(dice, beaconFaults), between(dice, 400*time.Millisecond, time.Second), between(dice, time.Second, 3*time.Second)
+// scheduleDraw runs just before the storm, so that the draw has tickets and falls due among the faults.
+func (r *run) scheduleDraw() {
+	c := r.newClient(r.world, "drawer", r.dice(3), 30*time.Second)
+	for i := range earlyTickets {
+		r.lobby.note(c.ask(entrant{drawn.id, fmt.Sprint("entrant-", i)}.wish(enter)))
+	}
+	lead := between(c.dice, time.Second, 4*time.Second)
 	if r.beacon != nil { // Its margin takes most of the storm.
-		lead /= 4
+		lead /= 3
 	}
-	c := r.newClient(r.world, "drawer", dice, 600*time.Millisecond)
-	var seen drawView
-	for !seen.isClosed() {
-		if !pause.For(ctx, 100*time.Millisecond) {
-			return
-		}
-		seen = c.ask(operation{Action: readDraw, Voucher: drawn.id}).Draw
-		if seen.Entries >= leastTickets && time.Until(seen.DrawAt) > farAhead/2 {
-			c.ask(operation{Action: patch, Voucher: drawn.id, Token: c.newToken(), Stock: c.highestStock(drawn), DrawAt: time.Now().Add(lead)})
-		}
-	}
-	r.T.Logf("%6.2fs the draw is closed, with %d tickets", seen.ClosedAt.Sub(r.start).Seconds(), seen.Entries)
-	if r.beacon == nil || seen.isHeld() {
+	testkit.Eventually(r.T, "draw_at to be set", func() bool {
+		answer := c.ask(operation{Action: patch, Voucher: drawn.id, Token: c.newToken(), Stock: int64(drawn.stock), DrawAt: time.Now().Add(lead)})
+		return answer.Outcome == ok || answer.Outcome == "draw_has_come" && time.Until(c.readDraw().DrawAt) < 0
+	})
+}
+
+// followDraw has the beacon misbehave just when its round is due, and notes how far the draw comes in the storm.
+func (r *run) followDraw(ctx context.Context) {
+	c := r.newClient(r.world, "follower", r.dice(4), 600*time.Millisecond)
+	beaconFault, hold := pick(c.dice, beaconFaults), between(c.dice, 400*time.Millisecond, time.Second)
+	closed, isClosed := c.awaitDraw(ctx, draw.isClosed)
+	if !isClosed {
 		return
 	}
-	justBefore := r.beacon.Chain.DueAt(seen.Round).UTC().Add(-100 * time.Millisecond)
-	if pause.For(ctx, time.Until(justBefore)) {
-		r.inflict(beaconFault, dice, hold)
+	r.T.Logf("%6.2fs the draw is closed, with %d tickets", closed.ClosedAt.Sub(r.start).Seconds(), closed.Entries)
+	if r.beacon != nil && !closed.isHeld() {
+		justBefore := r.beacon.Chain.DueAt(closed.Round).UTC().Add(-100 * time.Millisecond)
+		if pause.For(ctx, time.Until(justBefore)) {
+			r.inflict(beaconFault, c.dice, hold)
+		}
 	}
+	if _, isHeld := c.awaitDraw(ctx, draw.isHeld); isHeld {
+		r.T.Logf("%6.2fs the draw is held", time.Since(r.start).Seconds())
+		r.drawnInStorm.Store(true)
+	}
+}
+
+// waitsForDraw keeps the storm going a little longer. A draw that is later still meets the loss of the log instead.
+func (r *run) waitsForDraw() bool {
+	return !r.drawnInStorm.Load() && time.Since(r.start) < stormTime+drawGrace
+}
+
+func (c *client) awaitDraw(ctx context.Context, hasCome func(draw) bool) (drawView, bool) {
+	for pause.For(ctx, 100*time.Millisecond) {
+		if seen := c.readDraw(); hasCome(seen.draw) {
+			return seen, true
+		}
+	}
+	return drawView{}, false
+}
+
+// readDraw is empty if there was no answer.
+func (c *client) readDraw() drawView {
+	return c.ask(operation{Action: readDraw, Voucher: drawn.id}).Draw
 }
 
 // listCounts are the summary's rows for a log.

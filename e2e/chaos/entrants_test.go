@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -163,17 +162,17 @@ func (c *client) readEntries(s *sale) (reads []*operation) {
 	return reads
 }
 
-// requiredOfLists are by voucher, request, and the status that the answer has or else its outcome.
+// requiredOfLists are by voucher, request and the entry's status. That the draw is held and served is checked at rest.
 var requiredOfLists = []string{
-	"queued enter: waiting", "queued leave: left", "queued read entry: won", "queued enter: offer_passed",
-	"drawn enter: waiting", "drawn leave: left", "drawn read entry: won", "drawn read draw: drawn",
+	"queued enter: waiting", "queued leave: left", "queued read entry: won",
+	"drawn enter: waiting", "drawn leave: left",
 }
 
 func listShortfall(history []*operation) (found violations) {
 	seen := map[string]bool{}
 	for _, o := range history {
 		if isListed(o.Voucher) {
-			seen[fmt.Sprintf("%s %s: %s", o.Voucher, o.Action, cmp.Or(o.EntryStatus, o.Draw.Status, o.Outcome))] = true
+			seen[fmt.Sprintf("%s %s: %s", o.Voucher, o.Action, o.EntryStatus)] = true
 		}
 	}
 	for _, due := range requiredOfLists {

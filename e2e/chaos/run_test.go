@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"voucherd/internal/pause"
@@ -28,7 +29,8 @@ type run struct {
 	// loss is nil until the log has been lost and recovered.
 	loss *loss
 	// judged is the latest log that the model was given.
-	judged []event
+	judged       []event
+	drawnInStorm atomic.Bool
 
 	faultsMu sync.Mutex
 	faults   []string
@@ -50,6 +52,7 @@ func (r *run) dice(stream int) *rand.Rand { return rand.New(rand.NewPCG(r.seed, 
 
 // execute returns what the run has found.
 func (r *run) execute() violations {
+	r.scheduleDraw()
 	r.storm()
 	changes, _ := r.progress()
 	r.T.Logf("%6.2fs healed, after %d acknowledged changes", time.Since(r.start).Seconds(), changes)
@@ -77,11 +80,11 @@ func (r *run) storm() {
 	lanes.Go(func() { r.strike(striking, r.dice(2), 1200*time.Millisecond) })
 	// The crowd strikes faults too, so it stops with the lanes.
 	lanes.Go(func() { newCrowd(r).play(striking) })
-	lanes.Go(func() { r.bringDraw(striking) })
+	lanes.Go(func() { r.followDraw(striking) })
 
 	for pause.For(striking, 100*time.Millisecond) {
 		_, halted := r.progress()
-		enough := time.Since(r.start) > stormTime && len(r.shortfall()) == 0
+		enough := time.Since(r.start) > stormTime && !r.waitsForDraw() && len(r.shortfall()) == 0
 		if halted || enough || r.T.Failed() {
 			break
 		}

@@ -42,6 +42,9 @@ func (s *summary) addRun(target string, r *run) {
 	for row, n := range listCounts(r.judged) {
 		s.count("Lists", row, target, n)
 	}
+	if r.drawnInStorm.Load() {
+		s.count("Lists", "draws held among the faults", target, 1)
+	}
 	ids := map[string]bool{}
 	for _, hook := range r.receiver.Accepted() {
 		ids[hook.ID] = true
