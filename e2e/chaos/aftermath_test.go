@@ -44,6 +44,7 @@ func (r *run) checkAftermath(found *violations) {
 	r.awaitWebhooks(found)
 	r.runTool(found, "reconcile", "--deep")
 	r.runTool(found, "log", "verify")
+	r.verifyDraw(found)
 	r.checkNothingHalted(found)
 }
 

@@ -93,6 +93,14 @@ func (c *client) readDraw() drawView {
 	return c.ask(operation{Action: readDraw, Voucher: drawn.id}).Draw
 }
 
+func (r *run) verifyDraw(found *violations) {
+	args := []string{"draw", "verify", "--url", r.instances[0].URL, drawn.id}
+	if r.beacon != nil {
+		args = append(args, "--beacon-chain", r.beacon.ChainFile)
+	}
+	r.runTool(found, args...)
+}
+
 // listCounts are the summary's rows for a log.
 func listCounts(log []event) map[string]int {
 	counts := map[string]int{}
