@@ -26,14 +26,19 @@ func (r *run) checkAftermath(found *violations) {
 	var log []event
 	var unsettled violations
 	closer := r.newClient(r.world, "closer", r.dice(251), 30*time.Second)
+	paying, stopPaying := context.WithCancel(ctx)
+	var payer sync.WaitGroup
+	payer.Go(func() { r.newClient(r.world, "payer", r.dice(252), 30*time.Second).payOffers(paying, db) })
 	// Orders still expire and lapse, and commands whose clients have left may give units back.
 	for settled := false; !settled; settled = len(unsettled) == 0 || !pause.For(ctx, 200*time.Millisecond) {
 		r.sellTheRest(ctx)
 		unsettled = nil
 		log = r.loss.mend(r.readLog(), &unsettled)
 		unsettled = append(unsettled, r.unsettled(log, db, closer)...)
-		closer.payOffers(log)
 	}
+	stopPaying()
+	payer.Wait()
+	r.T.Logf("%6.2fs at rest, with %d events", time.Since(r.start).Seconds(), len(log))
 	r.judged = log
 	if closer.readDraw().isClosed() {
 		closer.ask(operation{Action: readTickets, Voucher: drawn.id})
@@ -42,6 +47,7 @@ func (r *run) checkAftermath(found *violations) {
 	*found = append(append(*found, wrong...), unsettled...)
 
 	r.awaitWebhooks(found)
+	r.T.Logf("%6.2fs the webhooks are judged", time.Since(r.start).Seconds())
 	r.runTool(found, "reconcile", "--deep")
 	r.runTool(found, "log", "verify")
 	r.verifyDraw(found)

@@ -9,6 +9,7 @@ import (
 	"voucherd/internal/pause"
 	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/drand"
+	"voucherd/internal/testkit/rig"
 )
 
 // earlyTickets is more than the draw has units.
@@ -98,7 +99,9 @@ func (r *run) verifyDraw(found *violations) {
 	if r.beacon != nil {
 		args = append(args, "--beacon-chain", r.beacon.ChainFile)
 	}
-	r.runTool(found, args...)
+	if result := rig.Run(r.T, r.Dir, args...); result.Exit != 0 {
+		found.add(toolFailed, "%v: exit %d\n%s", args, result.Exit, result)
+	}
 }
 
 // listCounts are the summary's rows for a log.

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"voucherd/internal/pause"
 )
 
@@ -40,7 +42,7 @@ func (c *client) visitor() entrant {
 	return entrant{pick(c.dice, listed).id, fmt.Sprint("entrant-", c.lobby.visits/visitsForEach+c.dice.IntN(latest))}
 }
 
-// waiter is a visitor if nobody is known to wait.
+// waiter is one of those whose last answer is oldest, or a visitor if nobody is known to wait.
 func (c *client) waiter() entrant {
 	c.lobby.mu.Lock()
 	waiting := slices.Clone(c.lobby.waiting)
@@ -48,7 +50,7 @@ func (c *client) waiter() entrant {
 	if len(waiting) == 0 {
 		return c.visitor()
 	}
-	return pick(c.dice, waiting)
+	return pick(c.dice, waiting[:min(len(waiting), entrantCount)])
 }
 
 func (l *lobby) note(answer operation) {
@@ -81,13 +83,13 @@ func (c *client) queueUp(ctx context.Context) {
 
 func (c *client) nextListWish() operation {
 	switch roll := c.dice.IntN(100); {
-	case roll < 36:
+	case roll < 28:
 		return c.visitor().wish(enter)
-	case roll < 44:
+	case roll < 36:
 		return c.visitor().wish(order)
-	case roll < 48:
+	case roll < 40:
 		return c.visitor().wish(pick(c.dice, []action{leave, readEntry}))
-	case roll < 60:
+	case roll < 50:
 		return c.waiter().wish(leave)
 	case roll < 92:
 		return c.waiter().wish(readEntry)
@@ -142,14 +144,19 @@ func (c *client) operateLists(ctx context.Context) {
 	}
 }
 
-// payOffers lets a list come to rest without waiting for each buyer's offer to expire.
-func (c *client) payOffers(log []event) {
-	for _, v := range listed {
-		for id, o := range foldOrders(eventsOf(v.id, log)) {
-			if o.Status == "unpaid" {
-				c.ask(operation{Action: pay, Voucher: v.id, Order: id})
-			}
+// payOffers lets the lists come to rest without waiting for one offer after another to expire. It
+// finds them in Postgres, since reading the log takes too much of pay_within.
+func (c *client) payOffers(ctx context.Context, db *sqlx.DB) {
+	for pause.For(ctx, 50*time.Millisecond) {
+		// After an error the offers expire, and the check of the tables reports it.
+		unpaid, _ := selectRows[orderRow](db, `SELECT voucher_id AS voucher, id::text FROM voucherd.orders WHERE status = 'unpaid'
+			AND voucher_id IN (SELECT id FROM voucherd.vouchers WHERE waitlist)`)
+		var payments sync.WaitGroup
+		for _, row := range unpaid {
+			instance := pick(c.dice, c.instances)
+			payments.Go(func() { c.send(instance, operation{Action: pay, Voucher: row.Voucher, Order: row.ID}) })
 		}
+		payments.Wait()
 	}
 }
 
