@@ -186,6 +186,27 @@ func readsGoBackInTime(e *evidence) {
 	e.history[8].Status = "paid"
 }
 
+func TestPatchMayShowALaterOneOnlyIfItHasTakenEffect(t *testing.T) {
+	overtaken := func() *evidence {
+		e := soundEvidence()
+		for _, stock := range []int64{3, 4} {
+			token := fmt.Sprint("to ", stock)
+			e.log = append(e.log, event{Type: "VoucherChanged", Remaining: stock - 1, Reason: token, Terms: terms{Stock: stock, Limit: 1}})
+			e.history = append(e.history, &operation{Action: patch, Token: token, Stock: stock, Outcome: noAnswer})
+		}
+		seen := standing{Version: 8, Stock: 4, Remaining: 3}
+		e.history[10].Outcome, e.history[10].Seen = ok, seen
+		e.changeVoucherRow(func(row *voucherRow) { row.standing = seen })
+		happensAt(e.numbered().history[11], 95*time.Second)
+		return e
+	}
+	wantAccepted(t, overtaken, map[string]func(*evidence){"as it is": func(*evidence) {}})
+	wantCaught(t, overtaken, map[string]doctoring{"the patch is lost": {notLinearizable, func(e *evidence) {
+		e.log = slices.Delete(e.log, 6, 7)
+		e.log[6].Version, e.history[10].Seen.Version = 7, 7
+	}}})
+}
+
 func (v violations) has(want rule) bool {
 	return slices.ContainsFunc(v, func(one violation) bool { return one.rule == want })
 }

@@ -208,8 +208,9 @@ func (s *sale) gives(o *operation, version int) bool {
 	switch o.Action { //nolint:exhaustive // The other actions are all about one order.
 	case readVoucher:
 		return o.Seen == now
-	case patch:
-		return o.Seen == now && now.Stock == o.Stock && now.Paused == o.Paused
+	case patch: // The reply may show a patch that was held up, and has landed just behind this one.
+		hasLanded := slices.ContainsFunc(s.events[:version+1], func(e event) bool { return e.Type == "VoucherChanged" && mayHaveCaused(o, &e) })
+		return o.Seen == now && (hasLanded || now.Stock == o.Stock && now.Paused == o.Paused)
 	case readOrder:
 		return status == o.Status
 	default:
