@@ -224,13 +224,7 @@ func TestChecksCatchADoctoredRecoveryOfAList(t *testing.T) {
 }
 
 func TestRunWithIdleListsFails(t *testing.T) {
-	var history []*operation
-	for _, v := range listed {
-		for _, o := range soundDraw().history {
-			o.Voucher = v.id
-			history = append(history, o)
-		}
-	}
+	history := soundDraw().history
 	if found := listShortfall(history); len(found) > 0 {
 		t.Error(found)
 	}
