@@ -199,7 +199,7 @@ func TestChecksCatchAnotherRoundsSignature(t *testing.T) {
 }
 
 func TestChecksCatchADoctoredRecoveryOfAList(t *testing.T) {
-	truth := append(soundDraw().log[:9], event{Type: "EntryMade", User: "eve", Ticket: "t5"})
+	truth := slices.Concat(soundDraw().log[:9], []event{{Type: "EntryMade", User: "eve", Ticket: "t5"}})
 	waits := func(user, ticket string, inDraw bool) event {
 		return event{Type: "EntryRestated", User: user, Ticket: ticket, InDraw: inDraw, Entry: entry{Status: "waiting"}}
 	}
