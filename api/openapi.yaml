@@ -674,7 +674,7 @@ paths:
         - $ref: "#/components/parameters/Actor"
       responses:
         "200":
-          description: The buyer waits already, or has won and is at the voucher's limit.
+          description: The buyer waits already, or has won and either has yet to pay or is at the voucher's limit.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Entry"}
@@ -1651,7 +1651,7 @@ components:
           format: int64
           minimum: 1
           nullable: true
-          description: Among those who wait. Null for an entry that does not wait, and for a ticket in a draw until a moment after that is held.
+          description: Among those who wait. Null for an entry that does not wait, and on a voucher with a draw until a moment after that is held.
         order_id:
           description: The order that it has won.
           allOf:

@@ -136,7 +136,7 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	case domain.DrawHasCome:
 		p.detail = "draw_at cannot be changed once it has come, nor to a time that has"
 	case domain.HasEntries:
-		p.detail = "draw_at cannot be added once the voucher has had an entry, and neither it nor waitlist can be taken away while anyone waits"
+		p.detail = "draw_at cannot be added once the voucher has had an entry, and neither it nor waitlist can be taken away while anyone waits, or did when the sale ended"
 	case domain.WrongStatus:
 		p.aboutOrder(&answer.Order, "the order is "+string(answer.Order.Status)+", which does not allow this step")
 		if answer.Entry != nil {

@@ -115,7 +115,7 @@ func parseVoucher(o *object, zone *time.Location) (string, *domain.Terms, error)
 		terms.Waitlist = valueOr(field(o, "waitlist", boolean), true)
 	}
 	id := valueOr(field(o, "id", voucherID), "")
-	return id, terms, cmp.Or(o.err, terms.Check())
+	return id, terms, cmp.Or(o.err, terms.Check(), terms.CheckNewDraw())
 }
 
 // parsePatch reads the body of a change.

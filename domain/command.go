@@ -88,7 +88,7 @@ type Answer struct {
 	DependsOn int64
 	// Order is the order concerned. With AlreadyOrdered only its id is set.
 	Order Order
-	// Entry is the entry concerned. Position is set by the gate if it waits and has a place, and counts from 1.
+	// Entry is the entry concerned. Position is set by the gate if it waits and no draw is to come, and counts from 1.
 	Entry    *Entry
 	Position int64
 	// Voucher is set for Create, Change and View, as the log has it.

@@ -123,8 +123,8 @@ func (l *List) ClosingOfDraw() *Draw {
 	return &Draw{Tickets: int64(len(tickets)), Digest: DigestOf(tickets)}
 }
 
-// awaitsDraw says that the voucher has a draw, and that it has not been held.
-func (v *Voucher) awaitsDraw() bool { return v.DrawAt != 0 && v.Draw.Randomness == "" }
+// AwaitsDraw says that the voucher has a draw, and that it has not been held.
+func (v *Voucher) AwaitsDraw() bool { return v.DrawAt != 0 && v.Draw.Randomness == "" }
 
 // drawTakesTickets asks about the closing too, since a repair may have set the time back.
 func (v *Voucher) drawTakesTickets(given *circumstances) bool {
@@ -220,6 +220,14 @@ func (e *Event) checkDrawBody() error {
 func isHex(text string, size int) bool {
 	decoded, err := hex.DecodeString(text)
 	return err == nil && len(decoded) == size
+}
+
+// CheckNewDraw is for terms that set a draw up. Later the stock may fall to what is sold, as in any sale.
+func (t *Terms) CheckNewDraw() error {
+	if t.DrawAt != 0 && t.Stock == 0 {
+		return Errorf(ErrInvalid, "draw_at needs a stock of 1 or more")
+	}
+	return nil
 }
 
 func (t *Terms) checkDrawTime() error {

@@ -37,7 +37,7 @@ type Patch struct {
 
 // Apply returns the changed terms, or an ErrInvalid.
 func (p *Patch) Apply(terms Terms) (Terms, error) {
-	useByBefore := terms.UseBy
+	useByBefore, hadDraw := terms.UseBy, terms.DrawAt != 0
 	p.assignTo(&terms)
 	p.assignListTo(&terms)
 	if p.Void {
@@ -48,6 +48,11 @@ func (p *Patch) Apply(terms Terms) (Terms, error) {
 	}
 	if err := cmp.Or(checkUseByMove(useByBefore, terms.UseBy), terms.Check()); err != nil {
 		return terms, err
+	}
+	if !hadDraw {
+		if err := terms.CheckNewDraw(); err != nil {
+			return terms, err
+		}
 	}
 	changed := Event{Type: VoucherChanged, Terms: &terms}
 	if terms.UnknownJSON != "" && changed.Format() > 1 {

@@ -47,7 +47,7 @@ func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
 		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
 	}
 	if given.atLeast(BuyersWaiting, 1) { // The free units are theirs.
-		return Answer{Outcome: SoldOut, DependsOn: s.Version}, nil
+		return Answer{Outcome: SoldOut, DependsOn: s.WaitingSince}, nil
 	}
 	return Answer{Outcome: Done}, s.orderEvents(c, given)
 }
@@ -85,7 +85,7 @@ func (v *Voucher) PublicRefusal() Outcome {
 	switch {
 	case v.withdrawnReason() != "":
 		return v.withdrawnReason()
-	case v.awaitsDraw():
+	case v.AwaitsDraw():
 		return DrawOnly
 	}
 	return ""

@@ -1,9 +1,13 @@
 package domain
 
+import "cmp"
+
 // List is a voucher's entries, and the order in which they are served.
 type List struct {
 	// Entries has each buyer's latest entry.
 	Entries map[string]*Entry
+	// WaitingSince is the version from which somebody has waited without a break, or zero.
+	WaitingSince int64
 	// queue has those who wait, in order, among slots that are void. Its first slot is never void.
 	queue []slot
 	// closed has the entries of a draw that is closed, even those whose buyers have another by now.
@@ -66,6 +70,10 @@ func (s *Sale) applyToEntry(e *Event) {
 		s.queue = append(s.queue, slot{entry, entry.Place})
 	}
 	s.dropVoidSlots()
+	s.WaitingSince = cmp.Or(s.WaitingSince, e.Version)
+	if s.Waiting == 0 {
+		s.WaitingSince = 0
+	}
 }
 
 func (l *List) replaceEntry(earlier *Entry, userID string) *Entry {

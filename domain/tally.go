@@ -155,7 +155,7 @@ func (v *Voucher) Status(now Time) string {
 		return "scheduled"
 	case reason != "":
 		return string(reason)
-	case v.Remaining == 0, v.Waiting > 0 && !v.awaitsDraw():
+	case v.Remaining == 0, v.Waiting > 0 && !v.AwaitsDraw():
 		return string(SoldOut)
 	default:
 		return "open"

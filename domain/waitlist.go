@@ -30,31 +30,27 @@ func (s *Sale) enter(c *Command, given *circumstances) (Answer, []Event) {
 	if entry == nil {
 		entry = new(Entry)
 	}
+	offer := s.ByID[entry.OrderID]
 	switch {
 	case entry.EnteredBy == c.ID:
 		return answerAboutEntry(entry, Done), nil
 	case entry.Status == Waiting && !s.hasEnded(given):
 		return answerAboutEntry(entry, Unchanged), nil
-	case entry.Status == Won && s.isOfferPassed(entry):
-		return Answer{Outcome: OfferPassed, DependsOn: s.ByID[entry.OrderID].Version}, nil
-	case entry.Status == Won && s.isAtLimit(c.UserID): // Most likely a retry, whose first try has won.
+	case offer != nil && (offer.Status == Cancelled || offer.Status == Expired):
+		return Answer{Outcome: OfferPassed, DependsOn: offer.Version}, nil
+	case offer != nil && (offer.Status == Unpaid || s.isAtLimit(c.UserID)):
+		// It may be a retry. And a new entry would let a buyer pass one offer after the other.
 		return answerAboutEntry(entry, Unchanged), nil
 	}
 	if refusal, refused := s.refusalOfEntry(c, given); refused {
 		return refusal, nil
 	}
 	event := Event{Type: EntryMade, Actor: c.Actor, UserID: c.UserID, Ticket: c.NewTicket}
-	if entry.Status == Left && s.awaitsDraw() { // A new ticket would be a second chance.
+	if entry.Status == Left && s.AwaitsDraw() { // A new ticket would be a second chance.
 		event.Ticket, event.InDraw = entry.Ticket, entry.InDraw
 	}
 	event.InDraw = event.InDraw || s.drawTakesTickets(given)
 	return Answer{Outcome: Done}, []Event{event}
-}
-
-// isOfferPassed says that a winner has let the order go without paying for it.
-func (s *Sale) isOfferPassed(entry *Entry) bool {
-	offer := s.ByID[entry.OrderID]
-	return offer != nil && (offer.Status == Cancelled || offer.Status == Expired)
 }
 
 func (s *Sale) refusalOfEntry(c *Command, given *circumstances) (refusal Answer, refused bool) {
@@ -89,7 +85,7 @@ func (s *Sale) readOrLeave(c *Command, given *circumstances) (Answer, []Event) {
 		return answerAboutEntry(entry, Done), nil
 	case entry.Status == Won:
 		return answerAboutEntry(entry, WrongStatus), nil
-	case entry.Status != Waiting:
+	case entry.Status != Waiting || s.hasEnded(given):
 		return answerAboutEntry(entry, Unchanged), nil
 	}
 	staysInDraw := entry.InDraw && !s.drawTakesTickets(given)
@@ -104,7 +100,7 @@ func (s *Sale) serve(c *Command, given *circumstances) (Answer, []Event) {
 	switch reason := s.closedReason(given); {
 	case reason != "":
 		return Answer{Outcome: reason}, nil
-	case s.awaitsDraw():
+	case s.AwaitsDraw():
 		return Answer{Outcome: DrawOnly}, nil
 	case entry == nil || entry.UserID != c.UserID:
 		return Answer{Outcome: WrongStatus}, nil
@@ -136,7 +132,7 @@ func (s *Sale) refusalOfListChange(terms *Terms, given *circumstances) (refusal 
 	case addsDraw && given.atLeast(EntriesMade, 1):
 		return Answer{Outcome: HasEntries, DependsOn: s.Version}, true
 	case (endsDraw || s.Waitlist && !terms.Waitlist) && given.atLeast(BuyersWaiting, 1):
-		return Answer{Outcome: HasEntries, DependsOn: s.Version}, true
+		return Answer{Outcome: HasEntries, DependsOn: s.WaitingSince}, true
 	}
 	return Answer{}, false
 }

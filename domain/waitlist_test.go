@@ -97,6 +97,7 @@ func TestAListIsServedInOrderAndThePublicWaitsBehindIt(t *testing.T) {
 	s.enter(domain.OfferPassed, "b")
 	s.now = closes
 	s.serve(domain.Ended, "c")
+	s.run(domain.Unchanged, domain.Command{Action: domain.Leave, UserID: "c"})
 	if answer, _, _ := s.Decide("v", &domain.Command{Action: domain.ReadEntry, UserID: "c"}, s.now); answer.Entry.Status != domain.Lost {
 		t.Fatalf("after the end the entry is %s", answer.Entry.Status)
 	}
@@ -117,6 +118,17 @@ func TestABuyerWhoHasReachedTheLimitMeanwhileIsPassedOver(t *testing.T) {
 	if a, b := s.Entries["a"].Status, s.Entries["b"].Status; a != domain.Lost || b != domain.Won || s.Orders != 2 {
 		t.Fatalf("a has %s, b has %s, and there are %d orders", a, b, s.Orders)
 	}
+}
+
+func TestABuyerCannotEnterAgainWhileTheirOfferIsOpen(t *testing.T) {
+	s := newList(t, 2, func(terms *domain.Terms) { terms.PerUserLimit = 5 })
+	s.enter(domain.Done, "pays", "squats")
+	paid, passed := s.serve(domain.Done, "pays"), s.serve(domain.Done, "squats")
+	s.enter(domain.Unchanged, "pays", "squats")
+	s.run(domain.Done, domain.Command{Action: domain.Pay, OrderID: paid})
+	s.run(domain.Done, domain.Command{Action: domain.Cancel, OrderID: passed})
+	s.enter(domain.Done, "pays")
+	s.enter(domain.OfferPassed, "squats")
 }
 
 func TestACommandOnAnEntryCanRunTwice(t *testing.T) {

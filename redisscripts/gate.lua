@@ -21,7 +21,7 @@ local MARKER_MS = 5000
 
 local NUMBERS = {
   'version', 'mark_version', 'terms_version', 'taken_version', 'at', 'stock', 'remaining', 'sold', 'limit',
-  'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until', 'waiting',
+  'begins_at', 'ends_at', 'pay_within', 'chunks', 'lease_until', 'waiting_since',
 }
 local TEXTS = {
   'state', 'reason', 'mark', 'terms_id', 'refusal', 'group', 'referral', 'body_end', 'order_terms', 'lease_owner',

@@ -46,7 +46,8 @@ func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale,
 	fields := voucherFields(&sale.Voucher)
 	maps.Copy(fields, map[string]string{
 		"state": string(Live), "mark": mark.encode(), "mark_version": decimal(sale.Version),
-		"taken_version": decimal(sale.TakenVersion), "at": decimal(sale.At), "chunks": "0", "lease_until": "0",
+		"taken_version": decimal(sale.TakenVersion), "waiting_since": decimal(sale.WaitingSince),
+		"at": decimal(sale.At), "chunks": "0", "lease_until": "0",
 	})
 	if sale.Version > 0 {
 		fields["terms"] = fields["latest_terms"]

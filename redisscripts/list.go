@@ -3,7 +3,6 @@ package redisscripts
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -116,7 +115,7 @@ func (g *Gate) LackingPlaces(ctx context.Context, voucherIDs []string) (lacking 
 	return lacking, nil
 }
 
-var placesScript = script("places.lua")
+var rankingScript = script("ranking.lua")
 
 // placesPerCall keeps each call short enough not to hold up other vouchers.
 const placesPerCall = 1000
@@ -127,17 +126,21 @@ const placesPerCall = 1000
 // This is the one write to a gate's tables that no event makes, since half a million places do not
 // fit into one script. It only writes what a reload would, so it can run twice, or stop anywhere.
 func (g *Gate) WritePlaces(ctx context.Context, voucherID, randomness string, ranked []string) error {
-	keys, ahead := []string{key(voucherID, "gate"), key(voucherID, queueTable.name)}, 0
-	for userIDs := range slices.Chunk(ranked, placesPerCall) {
-		args := append([]string{randomness, decimal(domain.PlaceInDraw(ahead, len(ranked)))}, userIDs...)
-		written, err := placesScript.Run(ctx, g.client, keys, args).Bool()
-		if err != nil {
-			return fmt.Errorf("write the places of the draw: %w", err)
+	for ahead := 0; ahead < len(ranked); ahead += placesPerCall {
+		// After a refusal the gate is reloaded, which writes them all, or is found lacking places again.
+		if written, err := g.writeSomePlaces(ctx, voucherID, randomness, ranked, ahead); !written {
+			return err
 		}
-		if !written { // The gate is to be reloaded, which writes them all.
-			return nil
-		}
-		ahead += len(userIDs)
 	}
 	return nil
+}
+
+func (g *Gate) writeSomePlaces(ctx context.Context, voucherID, randomness string, ranked []string, ahead int) (written bool, err error) {
+	args := []string{randomness, decimal(ahead), decimal(domain.PlaceInDraw(ahead, len(ranked)))}
+	args = append(args, ranked[ahead:min(ahead+placesPerCall, len(ranked))]...)
+	written, err = rankingScript.Run(ctx, g.client, []string{key(voucherID, "gate"), key(voucherID, queueTable.name)}, args).Bool()
+	if err != nil {
+		return false, fmt.Errorf("write the places of the draw: %w", err)
+	}
+	return written, nil
 }

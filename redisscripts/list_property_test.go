@@ -72,7 +72,7 @@ func (r *race) noteList(command *domain.Command, decision *domain.Decision, posi
 	if len(decision.Events) > 0 {
 		positionsRead = r.positions()
 	}
-	if hasPosition(answer.Entry) {
+	if hasPosition(answer.Entry, &r.model.Voucher) {
 		answer.Position = positionsRead[command.UserID]
 		r.seen["a position"]++
 	}

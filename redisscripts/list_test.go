@@ -70,6 +70,10 @@ func TestPlacesAreWrittenOnlyWhereTheyAreMissing(t *testing.T) {
 		wantRecordsOf(t, v, v.log)
 
 		must(0, v.WritePlaces(ctx, v.id, strings.Repeat("cd", 32), ranked))
+		// So it is for a Redis that has lost the call before.
+		if must(v.writeSomePlaces(ctx, v.id, randomness, ranked, 3)) {
+			t.Fatal("places were written behind better tickets that have none")
+		}
 		if first := must(v.FirstWaiting(ctx, v.id, 9)); len(first) > 0 || len(must(v.LackingPlaces(ctx, []string{"other", v.id}))) != 1 {
 			t.Fatalf("the places of another draw were written: %q", first)
 		}

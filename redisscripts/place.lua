@@ -86,8 +86,8 @@ local function place(order_id, user, key, draft, groups, charge)
     return refuse('ended', gate.terms_version)
   elseif gate.remaining == 0 then
     return refuse('sold_out', math.max(gate.terms_version, gate.taken_version))
-  elseif gate.waiting > 0 then
-    return refuse('sold_out', gate.version)
+  elseif gate.waiting_since > 0 then
+    return refuse('sold_out', gate.waiting_since)
   elseif gate.referral ~= '' then
     return gate.referral .. '\t0'
   end

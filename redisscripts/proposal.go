@@ -22,8 +22,8 @@ type plan struct {
 	// Charge is the number of a record whose key is the buyer whom the rate limit is to count.
 	Charge int      `json:"charge,omitempty"`
 	Events []effect `json:"events,omitempty"`
-	// Report names a counter whose value after the proposal the answer needs.
-	Report domain.Counter `json:"report,omitempty"`
+	// Report names a number of the gate whose value after the proposal the answer needs.
+	Report string `json:"report,omitempty"`
 }
 
 // effect is what an event does to the gate's fields.
@@ -86,9 +86,7 @@ func (p *proposals) encodePlan() string {
 
 func (p *proposals) makePlan(r *reading, needs []recordID, decision *domain.Decision) error {
 	p.plan = plan{TermsID: r.termsID, Counts: decision.Bounds.Counts, Tables: p.plan.Tables[:0], Events: p.plan.Events[:0]}
-	if dependsOnLatestOrder(decision) {
-		p.plan.Report = "taken_version"
-	}
+	p.plan.Report = versionDependedOn(decision)
 	for _, id := range needs {
 		p.plan.Tables = append(p.plan.Tables, id.table.name)
 	}
@@ -117,15 +115,25 @@ func (p *proposals) planForList(command Command, needs []recordID, decision *dom
 	}
 	enters := len(decision.Events) > 0
 	if enters { // All who wait are ahead of a new entry, so their number is its position.
-		p.plan.Report = domain.BuyersWaiting
+		p.plan.Report = string(domain.BuyersWaiting)
 	}
 	if !command.Again && (enters || decision.Answer.Outcome.Refused()) { // As for an order, a repeat is free.
 		p.plan.Charge = numberOf(entriesTable)
 	}
 }
 
-func dependsOnLatestOrder(decision *domain.Decision) bool {
-	return needsAtLeast(decision, domain.UnitsSold) || needsAtLeast(decision, domain.OrdersPlaced)
+// versionDependedOn names the gate's field with the version that a refusal for a count depends on. That may
+// have moved since the reading. It is empty for any other decision.
+func versionDependedOn(decision *domain.Decision) string {
+	switch {
+	case needsAtLeast(decision, domain.UnitsSold), needsAtLeast(decision, domain.OrdersPlaced):
+		return "taken_version"
+	case needsAtLeast(decision, domain.BuyersWaiting):
+		return "waiting_since"
+	case needsAtLeast(decision, domain.EntriesMade):
+		return "version"
+	}
+	return ""
 }
 
 // needsAtLeast says that a decision holds only while the counter is above zero.

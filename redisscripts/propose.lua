@@ -79,6 +79,10 @@ local function apply_event(effect, draft)
     end
   end
   emit(draft, '', effect.pay_by and stamp(effect.pay_by) or '')
+  -- Go cannot set this, since it does not know which of a batch's entries is the first.
+  if counted.waiting and (gate.waiting > 0) ~= (gate.waiting_since > 0) then
+    set_field('waiting_since', gate.waiting > 0 and version_text or '0')
+  end
 end
 
 -- Returns a line: 'conflict'; 'rate_limited' and the wait; or 'written', the gate's version before the

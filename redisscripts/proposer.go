@@ -95,14 +95,15 @@ func (p *proposer) decide(i int) (err error) {
 	if p.decisions[i], err = p.sale.Propose(p.read.voucher.ID, command, p.read.now); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	if answer := &p.decisions[i].Answer; hasPosition(answer.Entry) {
+	if answer := &p.decisions[i].Answer; hasPosition(answer.Entry, &p.read.voucher) {
 		answer.Position = p.read.positions[command.UserID]
 	}
 	return nil
 }
 
-func hasPosition(entry *domain.Entry) bool {
-	return entry != nil && entry.Status == domain.Waiting && entry.Place != 0
+// hasPosition is false before a draw, and after it until the entry's place has been written.
+func hasPosition(entry *domain.Entry, voucher *domain.Voucher) bool {
+	return entry != nil && entry.Status == domain.Waiting && entry.Place != 0 && !voucher.AwaitsDraw()
 }
 
 // needFoundOrder adds the order that a command's code, idempotency key or entry leads to, if that is
@@ -156,11 +157,8 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 	if answer.Outcome == domain.NotStarted && p.commands[i].Action == domain.Enter {
 		answer.RetryAfter = waitOf(int64(p.read.voucher.BeginsAt - now))
 	}
-	switch {
-	case dependsOnLatestOrder(decision):
+	if versionDependedOn(decision) != "" {
 		answer.DependsOn = max(answer.DependsOn, reported)
-	case needsAtLeast(decision, domain.BuyersWaiting), needsAtLeast(decision, domain.EntriesMade):
-		answer.DependsOn = versionBefore // The gate does not keep the version of the latest entry.
 	}
 	for n, event := range decision.Events {
 		if event.PayBy != 0 {
@@ -176,7 +174,7 @@ func (p *proposer) answer(i int, line string, now domain.Time) (domain.Answer, e
 		if event.Ticket != "" {
 			answer.Entry.Apply(&event)
 		}
-		if event.Type == domain.EntryMade && hasPosition(answer.Entry) {
+		if event.Type == domain.EntryMade && hasPosition(answer.Entry, &p.read.voucher) {
 			answer.Position = reported
 		}
 	}

@@ -18,6 +18,7 @@ type recordID struct {
 type reading struct {
 	voucher      domain.Voucher
 	takenVersion int64
+	waitingSince int64
 	termsID      string
 	now          domain.Time
 	// records has the empty text for one that is absent.
@@ -37,7 +38,8 @@ func (r *reading) noteWritten(id recordID, text string) {
 	}
 }
 
-// isFirst builds on the proposals before, so that one batch can serve many.
+// isFirst builds on the proposals before, so that one batch can serve many: the buyer who was read at
+// position 3 is first once earlier proposals have vacated 1 and 2.
 func (r *reading) isFirst(userID string) bool {
 	ahead := r.positions[userID] - 1
 	if ahead < 0 || ahead > int64(len(r.vacated)) {
@@ -81,7 +83,9 @@ type tableRead struct {
 }
 
 // readingFields are the gate's fields that a rule may need, in the order in which parse takes them.
-var readingFields = append([]string{"terms_id", "latest_terms", "terms_version", "taken_version", "remaining", "closed_at", "randomness"}, counterNames[:]...)
+var readingFields = append([]string{
+	"terms_id", "latest_terms", "terms_version", "taken_version", "waiting_since", "remaining", "closed_at", "randomness",
+}, counterNames[:]...)
 
 // read fetches the terms, the counts, the given records and the entrants' positions. The reading is nil
 // unless the gate is live.
@@ -120,6 +124,7 @@ func (r *reading) parse(values []string, asked []recordID, entrants []string) er
 	fields.terms(&r.voucher.Terms)
 	fields.number(&r.voucher.TermsVersion)
 	fields.number(&r.takenVersion)
+	fields.number(&r.waitingSince)
 	fields.number((*int64)(&r.voucher.Remaining))
 	fields.time(&r.voucher.Draw.ClosedAt)
 	fields.text(&r.voucher.Draw.Randomness)
@@ -149,7 +154,7 @@ func newPartialSale() *domain.Sale {
 func (r *reading) fill(sale *domain.Sale, ids []recordID) error {
 	*sale = domain.Sale{
 		TakenVersion: r.takenVersion, ByID: sale.ByID, Buyers: sale.Buyers, Keys: sale.Keys, ByCode: sale.ByCode, Changes: sale.Changes,
-		List: domain.List{Entries: sale.Entries},
+		List: domain.List{Entries: sale.Entries, WaitingSince: r.waitingSince},
 	}
 	sale.Voucher = r.voucher
 	clear(sale.ByID)

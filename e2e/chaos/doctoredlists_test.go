@@ -30,7 +30,7 @@ func soundDraw() *evidence {
 			4:  {Action: enter, User: "bob", Outcome: ok, IsNew: true, Ticket: "t2", EntryStatus: "waiting"},
 			5:  {Action: enter, User: "cyd", Outcome: ok, IsNew: true, Ticket: "t3", EntryStatus: "waiting"},
 			6:  {Action: order, User: "eve", Outcome: "draw_only"},
-			7:  {Action: enter, User: "dan", Outcome: ok, IsNew: true, Ticket: "t4", EntryStatus: "waiting", Position: 4},
+			7:  {Action: enter, User: "dan", Outcome: ok, IsNew: true, Ticket: "t4", EntryStatus: "waiting"},
 			8:  {Action: readEntry, User: "cyd", Outcome: ok, Ticket: "t3", EntryStatus: "won", Order: "C"},
 			9:  {Action: cancel, Order: "C", Outcome: ok, Status: "cancelled"},
 			10: {Action: order, User: "eve", Outcome: "sold_out"},
@@ -116,23 +116,31 @@ func TestChecksCatchDoctoredLists(t *testing.T) {
 		"an entry is denied":            {notLinearizable, func(e *evidence) { happensAt(e.history[0], 15*time.Second) }},
 		"a winner is told to wait":      {notLinearizable, func(e *evidence) { e.history[13].User, e.history[13].Ticket = "ann", "t1" }},
 		"a leave has no effect":         {notLinearizable, func(e *evidence) { e.history[13].Action = leave }},
-		"a new entry's place is wrong":  {wrongPosition, func(e *evidence) { e.history[7].Position = 1 }},
-		"a position before the draw":    {wrongPosition, func(e *evidence) { e.history[1].Position = 1 }},
-		"a late entry has no position":  {wrongPosition, func(e *evidence) { e.history[13].Position = 0 }},
-		"the first to come wins":        {passedOver, func(e *evidence) { e.endWith(9, serve("ann", "t1")) }},
-		"a late entry beats the draw":   {passedOver, func(e *evidence) { e.endWith(11, serve("dan", "t4")) }},
-		"a later entry goes first":      {passedOver, func(e *evidence) { e.endWith(11, evePassesDan...) }},
-		"an offer before the draw":      {passedOver, func(e *evidence) { e.endWith(2, serve("ann", "t1")) }},
-		"an order before the draw":      {passedOver, func(e *evidence) { e.endWith(1, serve("eve", "")) }},
-		"an order while buyers wait":    {passedOver, func(e *evidence) { e.endWith(11, serve("eve", "")) }},
-		"the first is dropped":          {passedOver, func(e *evidence) { e.endWith(11, event{Type: "EntryLost", User: "ann", Ticket: "t1"}) }},
-		"a ticket wins twice":           {offeredAgain, func(e *evidence) { e.endWith(11, serve("cyd", "t3")) }},
-		"a passed offer enters again":   {offeredAgain, func(e *evidence) { e.endWith(12, event{Type: "EntryMade", User: "cyd", Ticket: "t5"}) }},
-		"an offer that was not passed":  {notLinearizable, func(e *evidence) { e.history[11].User = "bob" }},
-		"draw_only after the draw":      {wrongAnswer, func(e *evidence) { e.history[10].Outcome = "draw_only" }},
-		"Postgres lacks an entry":       {postgresDiffers, func(e *evidence) { e.stored.entries = e.stored.entries[1:] }},
-		"Postgres has an old status":    {postgresDiffers, func(e *evidence) { e.stored.entries[0].Status = "waiting" }},
-		"Postgres miscounts the list":   {postgresDiffers, func(e *evidence) { e.changeVoucherRow(func(row *voucherRow) { row.Waiting = 3 }) }},
+		"a new entry's place is wrong": {wrongPosition, func(e *evidence) {
+			e.log[6], e.log[7], e.log[8] = e.log[7], e.log[8], e.log[6]
+			e.numbered().history[7].Position = 1
+		}},
+		"a late entry's early position": {wrongPosition, func(e *evidence) { e.history[7].Position = 4 }},
+		"an open offer enters again": {offeredAgain, func(e *evidence) {
+			e.log[0].Terms.Limit = 2
+			e.endWith(12, event{Type: "EntryMade", User: "ann", Ticket: "t5"})
+		}},
+		"a position before the draw":   {wrongPosition, func(e *evidence) { e.history[1].Position = 1 }},
+		"a late entry has no position": {wrongPosition, func(e *evidence) { e.history[13].Position = 0 }},
+		"the first to come wins":       {passedOver, func(e *evidence) { e.endWith(9, serve("ann", "t1")) }},
+		"a late entry beats the draw":  {passedOver, func(e *evidence) { e.endWith(11, serve("dan", "t4")) }},
+		"a later entry goes first":     {passedOver, func(e *evidence) { e.endWith(11, evePassesDan...) }},
+		"an offer before the draw":     {passedOver, func(e *evidence) { e.endWith(2, serve("ann", "t1")) }},
+		"an order before the draw":     {passedOver, func(e *evidence) { e.endWith(1, serve("eve", "")) }},
+		"an order while buyers wait":   {passedOver, func(e *evidence) { e.endWith(11, serve("eve", "")) }},
+		"the first is dropped":         {passedOver, func(e *evidence) { e.endWith(11, event{Type: "EntryLost", User: "ann", Ticket: "t1"}) }},
+		"a ticket wins twice":          {offeredAgain, func(e *evidence) { e.endWith(11, serve("cyd", "t3")) }},
+		"a passed offer enters again":  {offeredAgain, func(e *evidence) { e.endWith(12, event{Type: "EntryMade", User: "cyd", Ticket: "t5"}) }},
+		"an offer that was not passed": {notLinearizable, func(e *evidence) { e.history[11].User = "bob" }},
+		"draw_only after the draw":     {wrongAnswer, func(e *evidence) { e.history[10].Outcome = "draw_only" }},
+		"Postgres lacks an entry":      {postgresDiffers, func(e *evidence) { e.stored.entries = e.stored.entries[1:] }},
+		"Postgres has an old status":   {postgresDiffers, func(e *evidence) { e.stored.entries[0].Status = "waiting" }},
+		"Postgres miscounts the list":  {postgresDiffers, func(e *evidence) { e.changeVoucherRow(func(row *voucherRow) { row.Waiting = 3 }) }},
 	})
 }
 

@@ -64,7 +64,7 @@ func (s *sale) givesAboutList(o *operation, version int) bool {
 	case n.Ticket != o.Ticket || n.Status != o.EntryStatus || n.Order != o.Order:
 		return false
 	case o.Action == enter && !o.IsNew:
-		return n.Status == "waiting" || n.Status == "won" && s.held(o.User, version) >= s.terms.Limit
+		return n.Status == "waiting" || s.hasOpenOffer(o.User, version) || n.Status == "won" && s.held(o.User, version) >= s.terms.Limit
 	case o.Action == leave: // One that has run twice shows what the buyer has done since.
 		return n.Status == "lost" || s.hasLeft(o.User, version)
 	default:
@@ -117,9 +117,9 @@ func checkPositions(s *sale, history []*operation, spans []span, found *violatio
 			case !s.gives(o, version):
 				return false
 			case o.Position == 0: // The places of a draw are written a moment after it.
-				return position == 0 || l.withTicket(o.Ticket).InDraw
+				return position == 0 || s.awaitsDraw(version) || l.withTicket(o.Ticket).InDraw
 			case o.IsNew:
-				return position == o.Position
+				return position == o.Position && !s.awaitsDraw(version)
 			default:
 				return position != 0
 			}

@@ -24,6 +24,10 @@ func (s *sale) hasPassedOffer(user string, version int) bool {
 	return status == "cancelled" || status == "expired"
 }
 
+func (s *sale) hasOpenOffer(user string, version int) bool {
+	return s.status(s.lists[version].of(user).Order, version) == "unpaid"
+}
+
 func (s *sale) checkListEvent(e *event, found *violations) {
 	switch {
 	case e.Type == "EntryMade":
@@ -58,6 +62,8 @@ func (s *sale) checkEntering(e *event, found *violations) {
 		found.add(offeredAgain, "%+v enters a buyer who has let the order %s go", *e, earlier.Order)
 	case s.held(e.User, s.last()) >= s.terms.Limit:
 		found.add(pastLimit, "%+v, with a limit of %d", *e, s.terms.Limit)
+	case s.hasOpenOffer(e.User, s.last()):
+		found.add(offeredAgain, "%+v enters a buyer who has yet to pay for the order %s", *e, earlier.Order)
 	case keepsTicket && e.Ticket != earlier.Ticket:
 		found.add(wrongTicket, "%+v is a second chance, after %s", *e, earlier.Ticket)
 	case !keepsTicket && (e.Ticket == "" || s.list().withTicket(e.Ticket) != entry{}):

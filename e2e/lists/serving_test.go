@@ -166,6 +166,7 @@ func endsTheList(t *testing.T, shop shop) {
 	wantFields(t, s.change(`{"stock":1,"ends_at":"2020-12-25T02:00:00Z"}`), "status", "ended", "waiting", "0")
 	s.awaitServing()
 	wantFields(t, s.entry("ann"), "status", "lost", "position", "null")
+	wantFields(t, s.leave("ann").Want(t, "200"), "status", "lost")
 	s.enter("ann").Want(t, "ended")
 	s.enter("late").Want(t, "ended")
 	equal(t, "winners", s.winners(), "")
@@ -194,6 +195,8 @@ func winsUpToTheLimit(t *testing.T, shop shop) {
 	s.awaitServing()
 	equal(t, "winners of one entry", s.winners(), "ann")
 
+	wantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", first)
+	s.step(first, "pay").Want(t, "200")
 	s.join("ann")
 	second := s.awaitWin("ann")
 	equal(t, "the second win is the first", second == first, false)

@@ -24,6 +24,7 @@ func refusesBadTerms(t *testing.T, s shop) {
 		`"stock":1,"waitlist":true`:                             {"waitlist", "pay_within"},
 		`"kind":"ordinary","pay_within":"1h",` + later:          {"draw_at", "stock"},
 		`"kind":"ordinary","pay_within":"1h","waitlist":true`:   {"waitlist", "stock"},
+		`"stock":0,"pay_within":"1h",` + later:                  {"draw_at", "stock"},
 		`"pay_within":"1h",` + later:                            {"stock"},
 		stocked + `"draw_at":"soon"`:                            {"draw_at"},
 		stocked + `"draw_at":"2120-12-25 10:00"`:                {"draw_at", "offset"},
@@ -65,6 +66,8 @@ func guardsChanges(t *testing.T, shop shop) {
 	wantInvalid(t, list.patch(`{"pay_within":null}`), "pay_within")
 	wantInvalid(t, list.patch(`{"waitlist":null}`), "waitlist")
 	list.leave("ann").Want(t, "200")
+	wantInvalid(t, list.patch(addDraw), "draw_at", "stock")
+	list.change(`{"stock":1}`)
 	list.patch(addDraw).Want(t, "has_entries")
 	list.change(`{"waitlist":false}`)
 	list.enter("ann").Want(t, "no_waitlist")

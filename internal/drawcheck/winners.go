@@ -129,6 +129,12 @@ func (v *verifier) checkUnits(ranked ranking, u units) {
 		return
 	}
 	v.report.add(Sound, "Tickets that have won: %d. Units held: %d.", won, u.held())
+	if won > u.held() {
+		v.report.add(Note, "Winners who no longer hold a unit: at least %d. Only they can confirm that they let it go, and that the shop did not cancel it.", won-u.held())
+	}
+	if len(ranked) == 0 {
+		v.report.add(Note, "Nobody was in the draw, so it decided nothing: any units went to those who came first.")
+	}
 	if u.Available > 0 && ranked.unserved() > 0 {
 		v.report.add(Note, "Units that are free though tickets were not served: %d. Serving is under way, or the sale is paused or over.", u.Available)
 	}

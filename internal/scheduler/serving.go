@@ -58,7 +58,7 @@ func (s Serving) turn(ctx context.Context, except []string, firstOfFullBatch map
 			failure = fmt.Errorf("voucher %s: %w", id, err)
 			continue
 		}
-		if len(userIDs) == 0 { // Redis may have forgotten the list. A command for nobody has it reloaded.
+		if len(userIDs) == 0 { // Redis may have forgotten the list. Any command has it reloaded, so send one that will be refused.
 			userIDs = []string{""}
 		}
 		if len(userIDs) == batchTasks && firstOfFullBatch[id] != userIDs[0] {
