@@ -79,6 +79,7 @@ func BenchmarkSale(b *testing.B) {
 	b.Run("few-vouchers", func(b *testing.B) { measureFewVouchers(b, f, "few-vouchers") })
 	b.Run("many-vouchers", func(b *testing.B) { measureManyVouchers(b, f, "many-vouchers") })
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
+	b.Run("large-reload", func(b *testing.B) { measureLargeReload(b, f, versus.otherBinary) })
 	fmt.Println(tables(f, versus))
 	if *update {
 		publish(b, f, versus)

@@ -51,6 +51,22 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 	}
 }
 
+// measureLargeReload has this tree and the last release reload the same log, in turns.
+func measureLargeReload(b *testing.B, f figures, release string) {
+	const orders = 2_000_000
+	d := newDeployment(b, rig.JetStream)
+	importHistory(b, d, orders)
+	for name, deployment := range map[string]*rig.Deployment{"large-reload": d, "large-reload-release": d.WithBinary(release)} {
+		d.FlushGate()
+		i := deployment.Serve("--roles", "api")
+		started, peak := time.Now(), watchMemory(i.PID())
+		loadOrders(b, i)
+		f.add(b, name, seconds, time.Since(started).Seconds())
+		f.add(b, name, megabytes, peak())
+		i.Kill()
+	}
+}
+
 // importHistory fills the log with the voucher v1 and so many unpaid orders.
 func importHistory(b *testing.B, d *rig.Deployment, orders int) {
 	file := filepath.Join(d.Dir, "log.jsonl")

@@ -132,6 +132,10 @@ func tables(f figures, versus *comparison) string {
 		took, base := f.median(size[1], reconcileSeconds), f.median(size[1], replaySeconds)
 		row("`reconcile` of "+size[0]+" vouchers", "at most 3 times as long as `replay`", sprintf("%.2f", took/base), took <= 3*base, sprintf("%.1f and %.1f s", took, base))
 	}
+	large, largeBefore := f.median("large-reload", seconds), f.median("large-reload-release", seconds)
+	row("Reload of 2,000,000 orders", "no longer than "+versus.otherName(), sprintf("%.2f", large/largeBefore), large <= largeBefore, sprintf("%.1f and %.1f s", large, largeBefore))
+	largePeak := f.median("large-reload", megabytes)
+	row("Memory of that reload", "under 400 MB", sprintf("%.0f", largePeak), largePeak < 400, sprintf("%.0f MB in %s", f.median("large-reload-release", megabytes), versus.otherName()))
 	out.WriteString(comparisonRows(versus))
 
 	if ceilings := f[ceiling+" "+answered]; len(ceilings) > 0 {

@@ -2,7 +2,6 @@ package redisscripts
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -43,7 +42,22 @@ func (g *Gate) InstallSummary(ctx context.Context, voucherID string, voucher *do
 }
 
 func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale, mark Mark, seen *Snapshot, keep keeping) (bool, error) {
+	staging := newStager(g, voucherID)
+	if keep == keepNone { // Without the sizes, no tables pass for whole.
+		return staging.switchTo(ctx, sale, nil, mark, seen, keep)
+	}
+	sizes, err := staging.stage(ctx, sale)
+	if err != nil {
+		staging.discard(ctx)
+		return false, err
+	}
+	return staging.switchTo(ctx, sale, sizes, mark, seen, keep)
+}
+
+// switchTo makes the staged tables the gate's. Of the sale it needs no records.
+func (s *stager) switchTo(ctx context.Context, sale *domain.Sale, sizeFields map[string]string, mark Mark, seen *Snapshot, keep keeping) (bool, error) {
 	fields := voucherFields(&sale.Voucher)
+	maps.Copy(fields, sizeFields)
 	maps.Copy(fields, map[string]string{
 		"state": string(Live), "mark": mark.encode(), "mark_version": decimal(sale.Version),
 		"taken_version": decimal(sale.TakenVersion), "waiting_since": decimal(sale.WaitingSince),
@@ -53,24 +67,14 @@ func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale,
 		fields["terms"] = fields["latest_terms"]
 	}
 
-	staging := newStager(g, voucherID)
-	if keep != keepNone { // Without the sizes, no tables pass for whole.
-		sizes, err := staging.stage(ctx, sale)
-		if err != nil {
-			staging.discard(ctx)
-			return false, err
-		}
-		maps.Copy(fields, sizes)
-	}
-
 	args := gateArgs(string(seen.State), seen.Mark.stored, string(keep))
 	for name, value := range fields {
 		args = append(args, name, value)
 	}
-	keys := gateKeys(voucherID, slices.Concat(staging.keys, earlierKeys(voucherID))...)
-	result, err := installScript.Run(ctx, g.client, keys, args).Text()
+	keys := gateKeys(s.voucherID, slices.Concat(s.keys, earlierKeys(s.voucherID))...)
+	result, err := installScript.Run(ctx, s.gate.client, keys, args).Text()
 	if result == "incomplete" {
-		return false, errors.New("the gate's Redis lost part of a reload while it was being written")
+		return false, errStagingLost
 	}
 	return result == "installed", err
 }

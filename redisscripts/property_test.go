@@ -31,6 +31,7 @@ type race struct {
 	now   domain.Time
 	// unconfirmed are the model's events that are in the gate's outbox.
 	unconfirmed []domain.Event
+	committed   []eventstore.Record
 	sent        []domain.Command
 	orders      []domain.ID
 	seen        map[string]int
@@ -74,6 +75,8 @@ func runRaces(t *testing.T, withLists bool, mustSee []string, gates ...*Gate) {
 				r.step(t)
 			}
 			r.flush(t)
+			r.compareState(t)
+			r.reloadPiecewise(t)
 			r.compareState(t)
 		})
 	}
@@ -200,7 +203,22 @@ func (r *race) flush(t *rapid.T) {
 		t.Fatalf("Lua proposes %+v\nand domain   %+v", events, r.unconfirmed)
 	}
 	r.commit(round)
+	for _, event := range r.unconfirmed {
+		r.committed = append(r.committed, eventstore.Record{Event: event})
+	}
 	r.unconfirmed = nil
+}
+
+func (r *race) reloadPiecewise(t *rapid.T) {
+	if r.model.Version == 0 {
+		return
+	}
+	must(0, r.Invalidate(ctx, r.id))
+	gate := r.BeginPiecewise(r.id)
+	applyPiecewise(gate, r.committed, rapid.IntRange(2, 9).Draw(t, "events a batch"))
+	if !must(gate.Install(ctx, r.mark(), must(r.Inspect(ctx, r.id)))) {
+		t.Fatal("the install was refused")
+	}
 }
 
 func (r *race) compareState(t *rapid.T) {

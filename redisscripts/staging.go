@@ -3,6 +3,7 @@ package redisscripts
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,9 +22,11 @@ const (
 
 // stager writes the tables of a new gate under expiring names. A small sale takes one round trip.
 type stager struct {
-	gate *Gate
-	// keys has one for each table.
-	keys []string
+	gate      *Gate
+	voucherID string
+	// keys has one for each table. progressKey is for [Piecewise].
+	keys        []string
+	progressKey string
 	// pipe holds the writes of so many records that have not been sent.
 	pipe   redis.Pipeliner
 	unsent int
@@ -32,19 +35,21 @@ type stager struct {
 }
 
 func newStager(g *Gate, voucherID string) *stager {
-	s := &stager{gate: g, pipe: g.client.Pipeline()}
 	attempt := "load:" + rand.Text() + ":"
+	s := &stager{gate: g, voucherID: voucherID, progressKey: key(voucherID, attempt+"progress"), pipe: g.client.Pipeline()}
 	for _, t := range tables {
 		s.keys = append(s.keys, key(voucherID, attempt+t.name))
 	}
 	return s
 }
 
+func (s *stager) keyOf(t *table) string { return s.keys[slices.Index(tables, t)] }
+
 // stage writes all of a sale's records, and returns the gate's fields that count them.
 func (s *stager) stage(ctx context.Context, sale *domain.Sale) (sizeFields map[string]string, err error) {
-	sizeFields = make(map[string]string, len(tables))
+	sizeFields, s.err = make(map[string]string, len(tables)), nil
 	for i, t := range tables {
-		sizeFields["size:"+t.name] = decimal(s.stageTable(ctx, t, s.keys[i], sale))
+		sizeFields[t.sizeField()] = decimal(s.stageTable(ctx, t, s.keys[i], sale))
 	}
 	s.send(ctx)
 	return sizeFields, s.err
@@ -84,18 +89,24 @@ func (s *stager) send(ctx context.Context) {
 	if s.unsent == 0 || s.err != nil {
 		return
 	}
-	for _, key := range s.keys {
-		s.pipe.PExpire(ctx, key, stagingLife)
-	}
+	s.queueRenewal(ctx, s.pipe)
 	s.unsent = 0
 	_, s.err = s.pipe.Exec(ctx)
+}
+
+func (s *stager) allKeys() []string { return append(slices.Clone(s.keys), s.progressKey) }
+
+func (s *stager) queueRenewal(ctx context.Context, pipe redis.Pipeliner) {
+	for _, key := range s.allKeys() {
+		pipe.PExpire(ctx, key, stagingLife)
+	}
 }
 
 // discard frees at once what a failed reload has written, which may be what has filled Redis.
 func (s *stager) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
 	defer cancel()
-	_ = s.gate.client.Unlink(ctx, s.keys...).Err() // Else they expire.
+	_ = s.gate.client.Unlink(ctx, s.allKeys()...).Err() // Else they expire.
 }
 
 func scored(pairs []string) []redis.Z {

@@ -31,6 +31,9 @@ var tables = []*table{ordersTable, buyersTable, keysTable, codesTable, changesTa
 
 func (t *table) isSorted() bool { return strings.HasSuffix(t.name, "-sorted") }
 
+// sizeField is the gate's field that says how many records the table must have.
+func (t *table) sizeField() string { return "size:" + t.name }
+
 // encode returns the empty text for a record that the sale lacks. It uses the codec's buffer again.
 func (t *table) encode(c *codec, sale *domain.Sale, key string) string {
 	*c = codec{writing: true, out: c.out[:0]}
@@ -72,6 +75,9 @@ func subjectOfEvent(e *domain.Event) subject {
 		return subject{changeID: e.CommandID}
 	}
 	about := subject{orderID: e.OrderID, userID: e.UserID, idempotencyKey: e.IdempotencyKey, code: e.Code, creates: e.Type == domain.VoucherCreated}
+	if e.Restatement != nil {
+		about.code = e.Restatement.Code
+	}
 	if e.Ticket != "" {
 		about.entrant = e.UserID
 	}

@@ -39,13 +39,47 @@ func FoldVerified(ctx context.Context, log eventstore.Log, voucherID string, che
 }
 
 func foldOnce(ctx context.Context, log eventstore.Log, voucherID string, check Verification) (*Verified, error) {
-	status, err := Status(ctx, log)
+	sale := &domain.Sale{}
+	v, observer, err := beginVerified(ctx, log, sale, check)
 	if err != nil {
 		return nil, err
 	}
+	v.Fold, err = FoldVoucher(ctx, log, voucherID, sale, observer)
+	return v, err
+}
+
+// FoldInBatches folds into a sale that prepare lends its records before each batch. It reads once only,
+// so a fault may be that of a replica from the past: confirm it with [FoldVerified].
+func FoldInBatches(ctx context.Context, log eventstore.Log, voucherID string, sale *domain.Sale, check Verification,
+	prepare func([]eventstore.Record) error,
+) (*Verified, error) {
+	v, observer, err := beginVerified(ctx, log, sale, check)
+	if err != nil {
+		return nil, err
+	}
+	v.Fold = &Fold[*domain.Sale]{State: sale, observer: &observer}
+	err = ReadBatches(ctx, log, voucherID, eventstore.Position{}, func(batch []eventstore.Record) error {
+		err := prepare(batch)
+		for i := 0; i < len(batch) && err == nil; i++ {
+			err = v.add(&batch[i])
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return v, v.finish()
+}
+
+// beginVerified returns a result without its fold, and the observer that strikes the marks off it.
+func beginVerified(ctx context.Context, log eventstore.Log, sale *domain.Sale, check Verification) (*Verified, Observer, error) {
+	status, err := Status(ctx, log)
+	if err != nil {
+		return nil, Observer{}, err
+	}
 	v := &Verified{Log: status.Identity, witnessed: check.Witnessed}
 	v.Lacks = slices.DeleteFunc(slices.Clone(check.Witnessed), func(mark domain.Mark) bool { return mark.Version == 0 })
-	sale, applied := &domain.Sale{}, int64(0)
+	var applied int64
 	onEvent := func(record *eventstore.Record) error {
 		if sale.Version == applied {
 			return nil // The fold has broken.
@@ -57,8 +91,7 @@ func foldOnce(ctx context.Context, log eventstore.Log, voucherID string, check V
 		}
 		return nil
 	}
-	v.Fold, err = FoldVoucher(ctx, log, voucherID, sale, Observer{OnEvent: onEvent, OnSkip: check.OnSkip})
-	return v, err
+	return v, Observer{OnEvent: onEvent, OnSkip: check.OnSkip}, nil
 }
 
 // ReadUnapplied visits the events, readable or not, that the log holds and the state lacks: those

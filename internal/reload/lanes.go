@@ -19,6 +19,9 @@ type lane struct {
 	slots      chan struct{}
 }
 
+// anyNumber is the limit of the last lane.
+const anyNumber = math.MaxInt64
+
 // lanes are in the order of their limits.
 type lanes []lane
 
@@ -26,7 +29,7 @@ func newLanes() lanes {
 	return lanes{
 		{eventLimit: 2000, slots: make(chan struct{}, 128)},
 		{eventLimit: 50_000, slots: make(chan struct{}, 4)},
-		{eventLimit: math.MaxInt64, slots: make(chan struct{}, 4)},
+		{eventLimit: anyNumber, slots: make(chan struct{}, 4)},
 	}
 }
 

@@ -5,7 +5,8 @@
 // leaves the old gate out of service and nothing else. The next request reloads again.
 //
 // Reading a voucher needs only a summary (summary.go). Reloads of different sizes do not wait for
-// each other (lanes.go), and a full Redis gives up its idle vouchers (room.go).
+// each other (lanes.go), a large one keeps its records in Redis as it goes (piecewise.go), and
+// a full Redis gives up its idle vouchers (room.go).
 package reload
 
 import (
@@ -163,6 +164,11 @@ func (l *Loader) reload(ctx context.Context, j job, eventLimit int64) error {
 	if j.policy != acceptLoss {
 		witnessed = append([]domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel}, noted.Marks...)
 	}
+	if eventLimit == anyNumber && !j.summaryOnly && noted.Reason == "" {
+		if err := l.reloadPiecewise(ctx, j.voucherID, witnessed, gate); !errors.Is(err, errInDoubt) {
+			return err
+		}
+	}
 	fold, err := l.foldSale(ctx, j.voucherID, witnessed, eventLimit)
 	if err != nil {
 		return err
@@ -173,15 +179,28 @@ func (l *Loader) reload(ctx context.Context, j job, eventLimit int64) error {
 	if err := l.liftNote(ctx, j.voucherID, noted); err != nil {
 		return err
 	}
-	sale := fold.State
-	mark := redisscripts.Mark{Log: fold.Log, Position: fold.Position, Tail: fold.Tail, Tally: sale.Tally}
 	if j.summaryOnly {
-		return l.installSummary(ctx, j.voucherID, &sale.Voucher, mark, gate)
+		return l.installSummary(ctx, j.voucherID, &fold.State.Voucher, markOf(fold), gate)
 	}
-	installed, err := l.installSale(ctx, j.voucherID, sale, mark, gate)
-	if installed && sale.Version > 0 {
+	return l.install(ctx, j.voucherID, fold, started, func(mark redisscripts.Mark) (bool, error) {
+		return l.config.Gate.InstallBriefly(ctx, j.voucherID, fold.State, mark, gate)
+	})
+}
+
+func markOf(fold *history.Verified) redisscripts.Mark {
+	return redisscripts.Mark{Log: fold.Log, Position: fold.Position, Tail: fold.Tail, Tally: fold.State.Tally}
+}
+
+// install ends a reload by the given way of writing the gate, and counts it.
+func (l *Loader) install(ctx context.Context, voucherID string, fold *history.Verified, started time.Time, write func(redisscripts.Mark) (bool, error)) error {
+	var installed bool
+	err := l.withRoom(ctx, voucherID, func() (err error) {
+		installed, err = write(markOf(fold))
+		return err
+	})
+	if installed && fold.State.Version > 0 {
 		l.config.Metrics.Reloads.Inc()
-		l.config.Logger.Info().Str("voucher", j.voucherID).Int64("version", sale.Version).
+		l.config.Logger.Info().Str("voucher", voucherID).Int64("version", fold.State.Version).
 			Dur("took", time.Since(started)).Msg("reloaded the gate from the log")
 	}
 	return outage.InGate(err)
@@ -205,13 +224,13 @@ func (l *Loader) foldSale(ctx context.Context, voucherID string, witnessed []dom
 	return fold, outage.InLog(err)
 }
 
-// installSale tries again after it has made room, which spares it another fold.
-func (l *Loader) installSale(ctx context.Context, voucherID string, sale *domain.Sale, mark redisscripts.Mark, seen *redisscripts.Snapshot) (bool, error) {
+// withRoom writes again after it has made room in a full Redis, which spares a reload another fold.
+func (l *Loader) withRoom(ctx context.Context, voucherID string, write func() error) error {
 	const maxTries = 10
 	for try := 1; ; try++ {
-		installed, err := l.config.Gate.InstallBriefly(ctx, voucherID, sale, mark, seen)
+		err := write()
 		if !redisscripts.IsFull(err) || try == maxTries || !l.MakeRoom(ctx, voucherID) {
-			return installed, err
+			return err
 		}
 	}
 }

@@ -1,0 +1,35 @@
+package reload
+
+import (
+	"context"
+	"time"
+
+	"voucherd/domain"
+	"voucherd/eventstore"
+	"voucherd/internal/history"
+	"voucherd/internal/outage"
+	"voucherd/redisscripts"
+)
+
+// reloadPiecewise is the reload of a large sale, whose orders it does not hold in memory. It fails
+// with errInDoubt if the log seems to be at fault, since only a fold that rests on no Redis may halt a voucher.
+func (l *Loader) reloadPiecewise(ctx context.Context, voucherID string, witnessed []domain.Mark, seen *redisscripts.Snapshot) error {
+	started := time.Now()
+	gate := l.config.Gate.BeginPiecewise(voucherID)
+	defer gate.Discard(ctx)
+	var gateErr error
+	check := history.Verification{Witnessed: witnessed, OnSkip: history.LogSkips(l.config.Logger, voucherID)}
+	fold, err := history.FoldInBatches(ctx, l.config.Log, voucherID, gate.Sale, check, func(batch []eventstore.Record) error {
+		gateErr = l.withRoom(ctx, voucherID, func() error { return gate.Prepare(ctx, batch) })
+		return gateErr
+	})
+	switch {
+	case gateErr != nil:
+		return outage.InGate(gateErr)
+	case err != nil:
+		return outage.InLog(err)
+	case fold.Fault() != "":
+		return errInDoubt
+	}
+	return l.install(ctx, voucherID, fold, started, func(mark redisscripts.Mark) (bool, error) { return gate.Install(ctx, mark, seen) })
+}
