@@ -116,10 +116,7 @@ func TestChecksCatchDoctoredLists(t *testing.T) {
 		"an entry is denied":            {notLinearizable, func(e *evidence) { happensAt(e.history[0], 15*time.Second) }},
 		"a winner is told to wait":      {notLinearizable, func(e *evidence) { e.history[13].User, e.history[13].Ticket = "ann", "t1" }},
 		"a leave has no effect":         {notLinearizable, func(e *evidence) { e.history[13].Action = leave }},
-		"a new entry's place is wrong": {wrongPosition, func(e *evidence) {
-			e.log[6], e.log[7], e.log[8] = e.log[7], e.log[8], e.log[6]
-			e.numbered().history[7].Position = 1
-		}},
+		"a new entry's place is wrong":  {wrongPosition, func(e *evidence) { e.history[7].Position = 1 }},
 		"a late entry's early position": {wrongPosition, func(e *evidence) { e.history[7].Position = 4 }},
 		"an open offer enters again": {offeredAgain, func(e *evidence) {
 			e.log[0].Terms.Limit = 2

@@ -119,7 +119,7 @@ func checkPositions(s *sale, history []*operation, spans []span, found *violatio
 			case o.Position == 0: // The places of a draw are written a moment after it.
 				return position == 0 || s.awaitsDraw(version) || l.withTicket(o.Ticket).InDraw
 			case o.IsNew:
-				return position == o.Position && !s.awaitsDraw(version)
+				return position == o.Position && !s.awaitsDraw(version) && s.events[version].Ticket == o.Ticket
 			default:
 				return position != 0
 			}
