@@ -39,6 +39,9 @@ func (r *run) checkAftermath(found *violations) {
 	stopPaying()
 	payer.Wait()
 	r.T.Logf("%6.2fs at rest, with %d events", time.Since(r.start).Seconds(), len(log))
+	if r.loss != nil && len(r.loss.forgotten) > 0 {
+		r.T.Logf("no store had the replaced tickets %+v", r.loss.forgotten)
+	}
 	r.judged = log
 	if closer.readDraw().isClosed() {
 		closer.ask(operation{Action: readTickets, Voucher: drawn.id})
@@ -79,6 +82,9 @@ func (r *run) unsettled(log []event, db *sqlx.DB, reader *client) (found violati
 	for id, row := range stored.vouchers {
 		row.Version = r.loss.unbrokenVersion(id, row.Version)
 		stored.vouchers[id] = row
+	}
+	if r.loss != nil {
+		stored.entries = append(stored.entries, r.loss.forgotten...)
 	}
 	checkTables(sales, stored, &found)
 	checkSignature(sales[drawn.id].list().draw, r.beacon, &found)

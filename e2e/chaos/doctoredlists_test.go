@@ -228,6 +228,31 @@ func TestChecksCatchADoctoredRecoveryOfAList(t *testing.T) {
 	}
 }
 
+func TestChecksExcuseOnlyATicketThatNoStoreHad(t *testing.T) {
+	truth := []event{
+		{Type: "EntryMade", User: "ann", Ticket: "first"},
+		{Type: "EntryLeft", User: "ann", Ticket: "first"},
+		{Type: "EntryMade", User: "ann", Ticket: "second"},
+	}
+	for name, row := range map[string]struct {
+		inPostgres []string
+		recovered  []event
+		isExcused  bool
+	}{
+		"a replaced ticket":           {nil, truth[2:], true},
+		"one that Postgres had":       {[]string{"first"}, truth[2:], false},
+		"the buyer's latest":          {nil, truth[:2], false},
+		"one that comes back waiting": {nil, []event{truth[0], truth[2]}, false},
+	} {
+		l, recovered := &loss{inPostgres: row.inPostgres}, foldList(row.recovered)
+		var found violations
+		checkListRecovery(foldList(l.withoutForgotten(truth, recovered)), recovered, &found)
+		if (len(found) == 0) != row.isExcused {
+			t.Errorf("%s: got %s", name, found)
+		}
+	}
+}
+
 func TestRunWithIdleListsFails(t *testing.T) {
 	history := soundDraw().history
 	if found := listShortfall(history); len(found) > 0 {

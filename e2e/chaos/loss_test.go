@@ -46,6 +46,7 @@ func (r *run) loseTheLog(found *violations) {
 		found.add(toolFailed, "reconcile after the loss: exit %d\n%s", result.Exit, result)
 	}
 	l.outboxes = r.readOutboxes()
+	rig.Check(r.T, r.DB().Select(&l.inPostgres, `SELECT ticket FROM voucherd.entries`))
 	r.runTool(found, "reconcile", "--recover")
 	l.to, r.loss = time.Since(r.start), l
 	r.faults = append(r.faults, "the log's disk lost")

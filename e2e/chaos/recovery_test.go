@@ -11,6 +11,10 @@ import (
 type loss struct {
 	from, to         time.Duration
 	before, outboxes []event
+	// inPostgres has the tickets that Postgres had before the recovery.
+	inPostgres []string
+	// forgotten has the entries that no store had, as mend has found them.
+	forgotten []entryRow
 	// repairs has the versions of each recovered voucher's repair, as mend has found them.
 	repairs map[string]repair
 }
@@ -23,7 +27,7 @@ func (l *loss) mend(log []event, found *violations) (mended []event) {
 	if l == nil {
 		return log
 	}
-	l.repairs = map[string]repair{}
+	l.repairs, l.forgotten = map[string]repair{}, nil
 	for _, v := range vouchers {
 		now, truth := eventsOf(v.id, log), eventsOf(v.id, l.before)
 		first := slices.IndexFunc(now, func(e event) bool { return e.Type == "VoucherRepaired" })
@@ -43,7 +47,7 @@ func (l *loss) mend(log []event, found *violations) (mended []event) {
 		for after < len(now) && now[after].Command == now[first].Command {
 			after++
 		}
-		checkRecovery(truth, now[:first], now[first:after], found)
+		checkRecovery(l.withoutForgotten(truth, foldList(now[:after])), now[:first], now[first:after], found)
 		l.repairs[v.id] = repair{end: now[after-1].Version, unbroken: int64(len(truth))}
 		mended = append(mended, truth...)
 		for _, e := range now[after:] {
@@ -52,6 +56,25 @@ func (l *loss) mend(log []event, found *violations) (mended []event) {
 		}
 	}
 	return mended
+}
+
+// withoutForgotten takes out the tickets that no recovery can bring back: the gate keeps only each buyer's
+// latest, so an earlier one is gone if Postgres was behind. Any other missing ticket stays a violation.
+func (l *loss) withoutForgotten(truth []event, recovered list) []event {
+	was, remembered := foldList(truth), slices.Clone(truth)
+	for _, n := range was.entries {
+		isReplaced := was.of(n.User).Ticket != n.Ticket
+		if !isReplaced || slices.Contains(l.inPostgres, n.Ticket) || recovered.withTicket(n.Ticket) != (entry{}) {
+			continue
+		}
+		l.forgotten = append(l.forgotten, entryRow{truth[0].Voucher, n})
+		for i := range remembered {
+			if remembered[i].Ticket == n.Ticket {
+				remembered[i].Ticket = ""
+			}
+		}
+	}
+	return remembered
 }
 
 func eventsOf(voucherID string, log []event) []event {
