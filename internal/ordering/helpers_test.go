@@ -146,7 +146,7 @@ func (s *stores) start(rate redisscripts.Rate) *instance {
 	i := &instance{t: s.t}
 	client := connect(s.t, s.gateURL)
 	client.AddHook(gateHook{string(domain.VoucherOrdered), &i.nextOrder})
-	client.AddHook(gateHook{"least_sold", &i.nextProposal})
+	client.AddHook(gateHook{`"terms_id":`, &i.nextProposal})
 	gate, set := redisscripts.NewGate(client), metrics.New()
 	loader := reload.New(reload.Config{
 		Gate: gate, Log: s.log, Halts: s.halts, ReadModel: emptyReadModel{},
@@ -158,6 +158,11 @@ func (s *stores) start(rate redisscripts.Rate) *instance {
 	})
 	must(s.t, err)
 	s.t.Cleanup(i.Close)
+	s.t.Cleanup(func() {
+		if i.nextProposal.armed.Load() != nil {
+			s.t.Error("no proposal met the trap, so the test has not had its fault")
+		}
+	})
 	return i
 }
 
