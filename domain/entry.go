@@ -29,7 +29,8 @@ const (
 	Lost    EntryStatus = "lost"
 )
 
-var entryStatuses = []EntryStatus{Waiting, Won, Left, Lost}
+// EntryStatuses lists the statuses that an entry can have.
+func EntryStatuses() []EntryStatus { return []EntryStatus{Waiting, Won, Left, Lost} }
 
 // Entry is one buyer's claim to a place in a voucher's waiting list.
 type Entry struct {
@@ -106,7 +107,7 @@ func (e *Event) checkEntryBody() error {
 	case e.Ticket == "":
 		return errors.New("ticket is missing")
 	case e.Entry == nil:
-	case !slices.Contains(entryStatuses, e.Entry.Status), e.Entry.Was != "" && !slices.Contains(entryStatuses, e.Entry.Was):
+	case !slices.Contains(EntryStatuses(), e.Entry.Status), e.Entry.Was != "" && !slices.Contains(EntryStatuses(), e.Entry.Was):
 		return errors.New("status or was is unknown")
 	}
 	return checkCharacters("user_id", e.UserID, oneLine)

@@ -23,7 +23,7 @@ type Ticket struct {
 // ticketForm has no line feed, with which one ticket could pass for two under the same digest.
 var ticketForm = regexp.MustCompile(`^[!-~]{1,128}$`)
 
-var statuses = []domain.EntryStatus{domain.Waiting, domain.Won, domain.Left, domain.Lost}
+var statuses = domain.EntryStatuses()
 
 // readTickets stops once it has more than the draw should have, so that no list is endless.
 func (v *verifier) readTickets(ctx context.Context) ([]Ticket, error) {

@@ -13,7 +13,7 @@ type compactEntry struct {
 	inDraw     bool
 }
 
-var entryStatuses = []domain.EntryStatus{domain.Waiting, domain.Won, domain.Left, domain.Lost}
+var entryStatuses = domain.EntryStatuses()
 
 // lendEntry leaves an audit its whole list, which it needs to rank a draw and to know who is first.
 func (s *compactSale) lendEntry(e *domain.Event) {
