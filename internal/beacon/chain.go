@@ -59,26 +59,23 @@ func ReadChain(path string) (domain.Beacon, error) {
 		return domain.Beacon{}, fmt.Errorf("its schemeID is %.40q, and only %s can be verified", info.Scheme, scheme)
 	}
 	chain := domain.Beacon{Chain: strings.ToLower(info.Hash), PublicKey: strings.ToLower(info.PublicKey), Genesis: info.Genesis, Period: info.Period}
-	return chain, check(chain)
+	_, err = checkedKey(chain)
+	return chain, err
 }
 
-func check(chain domain.Beacon) error {
+// checkedKey returns the key of a chain that is sound.
+func checkedKey(chain domain.Beacon) (*bls.PublicKey[bls.KeyG2SigG1], error) {
 	hash, err := hex.DecodeString(chain.Chain)
 	switch {
 	case err != nil || len(hash) != sha256.Size:
-		return errors.New("the chain's hash must be 64 hex digits")
+		return nil, errors.New("the chain's hash must be 64 hex digits")
 	case chain.Period < 1 || chain.Period > longestPeriod:
-		return fmt.Errorf("the chain's period must be from 1 to %d seconds", longestPeriod)
+		return nil, fmt.Errorf("the chain's period must be from 1 to %d seconds", longestPeriod)
 	case chain.Genesis < 1 || chain.Genesis > latestGenesis:
-		return errors.New("the chain's genesis_time must be a time in seconds since 1970")
+		return nil, errors.New("the chain's genesis_time must be a time in seconds since 1970")
 	case chain.Chain == Quicknet.Chain && chain != Quicknet:
-		return errors.New("the chain has quicknet's hash, and not its public_key, period and genesis_time")
+		return nil, errors.New("the chain has quicknet's hash, and not its public_key, period and genesis_time")
 	}
-	_, err = publicKeyOf(chain)
-	return err
-}
-
-func publicKeyOf(chain domain.Beacon) (*bls.PublicKey[bls.KeyG2SigG1], error) {
 	key := new(bls.PublicKey[bls.KeyG2SigG1])
 	encoded, err := hex.DecodeString(chain.PublicKey)
 	if err != nil || key.UnmarshalBinary(encoded) != nil || !key.Validate() {
@@ -93,10 +90,7 @@ const signatureBytes = 48
 
 // Verify checks that the chain has signed the round, and returns the round's randomness. Both texts are hex.
 func Verify(chain domain.Beacon, round int64, signature string) (randomness string, err error) {
-	if err := check(chain); err != nil {
-		return "", err
-	}
-	key, err := publicKeyOf(chain)
+	key, err := checkedKey(chain)
 	if err != nil {
 		return "", err
 	}
