@@ -24,7 +24,7 @@ type Piecewise struct {
 	Sale *domain.Sale
 
 	staging *stager
-	// lent has the records that Sale was given, as they are staged, and the empty text for one that is not.
+	// lent has the records that Sale was given, as they are staged.
 	lent map[recordID]string
 	// sizes counts the staged records.
 	sizes map[*table]int
