@@ -46,13 +46,13 @@ func keepsAPlace(t *testing.T, shop shop) {
 	s.entry("ann").Want(t, "entry_not_found")
 	s.leave("ann").Want(t, "entry_not_found")
 	first := s.join("ann")
-	wantFields(t, first, "voucher_id", s.id, "user_id", "ann", "status", "waiting", "position", "1")
-	wantFields(t, s.join("bob", "cy"), "position", "3")
-	equal(t, "a repeat", string(s.enter("ann").Want(t, "200").Body), string(first.Body))
+	rig.WantFields(t, first, "voucher_id", s.id, "user_id", "ann", "status", "waiting", "position", "1")
+	rig.WantFields(t, s.join("bob", "cy"), "position", "3")
+	rig.Equal(t, "a repeat", string(s.enter("ann").Want(t, "200").Body), string(first.Body))
 	s.awaitVoucher("waiting", "3")
 
 	for range 2 {
-		wantFields(t, s.leave("ann").Want(t, "200"), "status", "left", "position", "null", "ticket", first.Get("ticket"))
+		rig.WantFields(t, s.leave("ann").Want(t, "200"), "status", "left", "position", "null", "ticket", first.Get("ticket"))
 	}
 	s.wantQueue("bob", "cy")
 	s.awaitVoucher("waiting", "2")
@@ -69,9 +69,9 @@ func entersOnce(t *testing.T, shop shop) {
 	}
 	presses.Wait()
 	for _, reply := range replies {
-		wantFields(t, reply, "ticket", s.entry("ann").Get("ticket"), "position", "1")
+		rig.WantFields(t, reply, "ticket", s.entry("ann").Get("ticket"), "position", "1")
 	}
-	equal(t, "events", len(s.list(s.path()+"/events?limit=100", rig.AdminKey)), 2)
+	rig.Equal(t, "events", len(s.list(s.path()+"/events?limit=100", rig.AdminKey)), 2)
 }
 
 func obeysTheTerms(t *testing.T, shop shop) {
@@ -81,7 +81,7 @@ func obeysTheTerms(t *testing.T, shop shop) {
 		`"paused":true`:                      "paused",
 		`"visibility":"hidden"`:              "voucher_not_found",
 	} {
-		equal(t, terms, shop.create(1, withList, terms).enter("ann").Outcome(), refusal)
+		rig.Equal(t, terms, shop.create(1, withList, terms).enter("ann").Outcome(), refusal)
 	}
 	sale{shop, "none"}.enter("ann").Want(t, "voucher_not_found")
 
@@ -93,14 +93,14 @@ func obeysTheTerms(t *testing.T, shop shop) {
 	s.send(rig.Request{Path: s.path() + "/draw/tickets"}).Want(t, "draw_not_found")
 	s.change(`{"waitlist":true}`)
 	order := s.buy("ann").Want(t, "201").Get("id")
-	wantFields(t, s.enter("ann"), "code", "already_ordered", "order_id", order)
+	rig.WantFields(t, s.enter("ann"), "code", "already_ordered", "order_id", order)
 }
 
 func actsOnItsOwnEntry(t *testing.T, shop shop) {
 	s := shop.create(0, withList)
 	s.join("bob")
 	own := rig.Request{Method: http.MethodPost, Path: s.path() + "/entry", Key: rig.Token(t, "ann")}
-	wantFields(t, s.wantNewEntry(own), "user_id", "ann", "position", "2")
+	rig.WantFields(t, s.wantNewEntry(own), "user_id", "ann", "position", "2")
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
 		forBob := s.onEntry(method, "bob")
 		forBob.Key = own.Key
@@ -113,7 +113,7 @@ func actsOnItsOwnEntry(t *testing.T, shop shop) {
 	s.wantQueue("bob", "ann")
 
 	own.Method = http.MethodDelete
-	wantFields(t, s.send(own), "user_id", "ann", "status", "left")
+	rig.WantFields(t, s.send(own), "user_id", "ann", "status", "left")
 	s.wantQueue("bob")
 }
 
@@ -122,7 +122,7 @@ func allowsDeleteAcrossOrigins(t *testing.T, s shop) {
 		reply := s.send(rig.Request{Method: http.MethodOptions, Path: "/v1/vouchers/any/entry", Header: map[string]string{
 			"Origin": origin, "Access-Control-Request-Method": http.MethodDelete, "Access-Control-Request-Headers": "authorization",
 		}})
-		equal(t, "the methods for "+origin, reply.Header.Get("Access-Control-Allow-Methods"), allowed)
+		rig.Equal(t, "the methods for "+origin, reply.Header.Get("Access-Control-Allow-Methods"), allowed)
 	}
 }
 
@@ -137,9 +137,9 @@ func limitsTheRate(t *testing.T, shop shop) {
 	s.join("ann")
 	s.leave("ann").Want(t, "200")
 	refused := s.enter("ann").Want(t, "rate_limited")
-	equal(t, "Retry-After is missing", refused.Header.Get("Retry-After") == "", false)
-	wantFields(t, s.entry("ann"), "status", "left")
-	wantFields(t, s.join("bob"), "position", "1")
+	rig.Equal(t, "Retry-After is missing", refused.Header.Get("Retry-After") == "", false)
+	rig.WantFields(t, s.entry("ann"), "status", "left")
+	rig.WantFields(t, s.join("bob"), "position", "1")
 }
 
 func keepsOneTicketBeforeADraw(t *testing.T, shop shop) {
@@ -147,21 +147,21 @@ func keepsOneTicketBeforeADraw(t *testing.T, shop shop) {
 	s.buy("ann").Want(t, "draw_only")
 	ticket := s.join("ann").Get("ticket")
 	for range 2 {
-		wantFields(t, s.leave("ann"), "status", "left")
-		wantFields(t, s.join("ann"), "ticket", ticket, "status", "waiting", "position", "null")
+		rig.WantFields(t, s.leave("ann"), "status", "left")
+		rig.WantFields(t, s.join("ann"), "ticket", ticket, "status", "waiting", "position", "null")
 	}
 	s.join("bob")
 	s.leave("bob").Want(t, "200")
 	s.awaitServing()
-	equal(t, "winners before the draw", s.winners(), "")
-	wantFields(t, s.send(rig.Request{Path: s.path() + "/draw"}), "status", "open", "source", "local", "entries", "1", "randomness", "null")
+	rig.Equal(t, "winners before the draw", s.winners(), "")
+	rig.WantFields(t, s.send(rig.Request{Path: s.path() + "/draw"}), "status", "open", "source", "local", "entries", "1", "randomness", "null")
 	s.awaitVoucher("status", "open")
 
 	s.DrawSoon(s.id)
 	s.awaitWin("ann")
-	wantFields(t, s.send(rig.Request{Path: s.path() + "/draw"}), "status", "drawn", "entries", "1")
+	rig.WantFields(t, s.send(rig.Request{Path: s.path() + "/draw"}), "status", "drawn", "entries", "1")
 	s.buy("cy").Want(t, "sold_out")
-	wantFields(t, s.join("bob"), "position", "1")
+	rig.WantFields(t, s.join("bob"), "position", "1")
 	s.d.AwaitProjected(s.id)
 	if tickets := s.list(s.path()+"/draw/tickets?limit=1", ""); len(tickets) != 1 || tickets[0] != (item{Ticket: ticket, Status: "won"}) {
 		t.Errorf("the draw has %+v, want only ann's %s", tickets, ticket)

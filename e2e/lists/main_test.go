@@ -133,7 +133,7 @@ func (s sale) join(buyers ...string) (last rig.Reply) {
 func (s sale) wantQueue(buyers ...string) {
 	s.t.Helper()
 	for ahead, buyer := range buyers {
-		wantFields(s.t, s.entry(buyer), "status", "waiting", "position", fmt.Sprint(ahead+1), "order_id", "")
+		rig.WantFields(s.t, s.entry(buyer), "status", "waiting", "position", fmt.Sprint(ahead+1), "order_id", "")
 	}
 }
 
@@ -145,7 +145,7 @@ func (s sale) awaitWin(buyer string) string {
 		entry = s.entry(buyer)
 		return entry.Get("status") == "won"
 	})
-	wantFields(s.t, entry, "position", "null")
+	rig.WantFields(s.t, entry, "position", "null")
 	return entry.Get("order_id")
 }
 
@@ -194,27 +194,10 @@ func (s sale) winners() string {
 	for _, event := range s.list(s.path()+"/events?limit=1000", rig.AdminKey) {
 		if event.Type == "VoucherOrdered" && event.Ticket != "" {
 			buyers = append(buyers, event.User)
-			equal(s.t, "who has served "+event.User, event.Actor, "system")
+			rig.Equal(s.t, "who has served "+event.User, event.Actor, "system")
 		}
 	}
 	return strings.Join(buyers, " ")
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-// wantFields takes names and values in turn. An absent field has the empty value.
-func wantFields(t *testing.T, reply rig.Reply, pairs ...string) {
-	t.Helper()
-	for pair := range slices.Chunk(pairs, 2) {
-		if got := reply.Get(pair[0]); got != pair[1] {
-			t.Errorf("%s is %q, want %q, in %s", pair[0], got, pair[1], reply)
-		}
-	}
 }
 
 // wantInvalid wants a 400 whose detail has every part.

@@ -36,10 +36,10 @@ func servesInOrder(t *testing.T, shop shop, hooks *receiver.Receiver) {
 	s.step(held, "cancel")
 	s.buy("quick").Want(t, "sold_out")
 	anns := s.awaitWin("ann")
-	wantFields(t, s.order(anns), "user_id", "ann", "status", "unpaid")
+	rig.WantFields(t, s.order(anns), "user_id", "ann", "status", "unpaid")
 	s.wantQueue("bob", "cy", "dee", "eve", "fay")
-	wantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", anns)
-	wantFields(t, s.leave("ann"), "code", "wrong_status", "order_id", anns)
+	rig.WantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", anns)
+	rig.WantFields(t, s.leave("ann"), "code", "wrong_status", "order_id", anns)
 
 	s.step(anns, "pay")
 	s.step(anns, "refund")
@@ -56,9 +56,9 @@ func servesInOrder(t *testing.T, shop shop, hooks *receiver.Receiver) {
 	s.change(`{"stock":6}`)
 	s.awaitWin("ann")
 	s.buy("quick").Want(t, "201")
-	equal(t, "winners", s.winners(), "ann bob cy dee eve fay ann")
+	rig.Equal(t, "winners", s.winners(), "ann bob cy dee eve fay ann")
 	history := s.list(s.path()+"/orders/"+anns+"/events", rig.ServiceKey)
-	equal(t, "the events of ann's first order", typesOf(history), "VoucherOrdered OrderPaid OrderRefunded")
+	rig.Equal(t, "the events of ann's first order", typesOf(history), "VoucherOrdered OrderPaid OrderRefunded")
 	s.wantAnnounced(hooks)
 }
 
@@ -92,12 +92,12 @@ func passesAnOfferOn(t *testing.T, shop shop) {
 	s.join("ann", "bob")
 	s.change(`{"stock":1}`)
 	s.awaitWin("bob")
-	wantFields(t, s.order(s.awaitWin("ann")), "status", "expired")
+	rig.WantFields(t, s.order(s.awaitWin("ann")), "status", "expired")
 	s.enter("ann").Want(t, "offer_passed")
 
 	s.awaitVoucher("status", "open")
 	s.awaitServing()
-	equal(t, "winners", s.winners(), "ann bob")
+	rig.Equal(t, "winners", s.winners(), "ann bob")
 }
 
 func survivesAFlush(t *testing.T, shop shop) {
@@ -117,10 +117,10 @@ func survivesAFlush(t *testing.T, shop shop) {
 	before, bobsTicket := allEntries(), draw.entry("bob").Get("ticket")
 
 	s.d.FlushGate()
-	equal(t, "the entries", allEntries(), before)
+	rig.Equal(t, "the entries", allEntries(), before)
 	s.wantQueue("ann", "cy", "bob")
 	draw.buy("cy").Want(t, "draw_only")
-	wantFields(t, draw.join("bob"), "ticket", bobsTicket)
+	rig.WantFields(t, draw.join("bob"), "ticket", bobsTicket)
 
 	// The pause keeps the unit free until the gate is gone, and then no request comes to reload it.
 	s.change(`{"stock":1,"paused":true}`)
@@ -131,7 +131,7 @@ func survivesAFlush(t *testing.T, shop shop) {
 		events := s.d.Events(s.id)
 		return events[len(events)-1].OrderID != 0
 	})
-	equal(t, "winners", s.winners(), "ann")
+	rig.Equal(t, "winners", s.winners(), "ann")
 	s.wantQueue("cy", "bob")
 }
 
@@ -163,13 +163,13 @@ func wantHeldBack(t *testing.T, shop shop, closing, refusal, opening string) {
 func endsTheList(t *testing.T, shop shop) {
 	s := shop.create(0, withList)
 	s.join("ann", "bob")
-	wantFields(t, s.change(`{"stock":1,"ends_at":"2020-12-25T02:00:00Z"}`), "status", "ended", "waiting", "0")
+	rig.WantFields(t, s.change(`{"stock":1,"ends_at":"2020-12-25T02:00:00Z"}`), "status", "ended", "waiting", "0")
 	s.awaitServing()
-	wantFields(t, s.entry("ann"), "status", "lost", "position", "null")
-	wantFields(t, s.leave("ann").Want(t, "200"), "status", "lost")
+	rig.WantFields(t, s.entry("ann"), "status", "lost", "position", "null")
+	rig.WantFields(t, s.leave("ann").Want(t, "200"), "status", "lost")
 	s.enter("ann").Want(t, "ended")
 	s.enter("late").Want(t, "ended")
-	equal(t, "winners", s.winners(), "")
+	rig.Equal(t, "winners", s.winners(), "")
 
 	s.change(`{"ends_at":null}`)
 	s.awaitWin("ann")
@@ -183,9 +183,9 @@ func paysAFreeWin(t *testing.T, shop shop) {
 	anns := s.awaitWin("ann")
 	s.step(anns, "refund")
 	bobs := s.order(s.awaitWin("bob"))
-	wantFields(t, bobs, "status", "paid")
+	rig.WantFields(t, bobs, "status", "paid")
 	check := rig.Request{Method: http.MethodPost, Path: "/v1/redemptions/check", Key: rig.ServiceKey, Body: `{"code":"` + bobs.Get("code") + `"}`}
-	wantFields(t, s.send(check), "user_id", "bob", "redeemable", "true")
+	rig.WantFields(t, s.send(check), "user_id", "bob", "redeemable", "true")
 }
 
 func winsUpToTheLimit(t *testing.T, shop shop) {
@@ -193,13 +193,13 @@ func winsUpToTheLimit(t *testing.T, shop shop) {
 	s.join("ann")
 	first := s.awaitWin("ann")
 	s.awaitServing()
-	equal(t, "winners of one entry", s.winners(), "ann")
+	rig.Equal(t, "winners of one entry", s.winners(), "ann")
 
-	wantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", first)
+	rig.WantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", first)
 	s.step(first, "pay").Want(t, "200")
 	s.join("ann")
 	second := s.awaitWin("ann")
-	equal(t, "the second win is the first", second == first, false)
-	wantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", second)
+	rig.Equal(t, "the second win is the first", second == first, false)
+	rig.WantFields(t, s.enter("ann").Want(t, "200"), "status", "won", "order_id", second)
 	s.awaitVoucher("remaining", "3")
 }

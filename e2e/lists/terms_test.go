@@ -43,10 +43,10 @@ func refusesBadTerms(t *testing.T, s shop) {
 
 func readsLooseTerms(t *testing.T, s shop) {
 	read := func(terms string) rig.Reply { return s.send(rig.Request{Path: s.create(1, terms).path()}) }
-	wantFields(t, read(`"pay_within":"1h","draw_at":"2120/12/25 10:00 GMT+8","group":" gold "`),
+	rig.WantFields(t, read(`"pay_within":"1h","draw_at":"2120/12/25 10:00 GMT+8","group":" gold "`),
 		"draw_at", "2120-12-25T02:00:00Z", "waitlist", "true", "group", "gold", "beacon", "")
-	wantFields(t, read(`"pay_within":"1h","waitlist":"TRUE","group":42`), "waitlist", "true", "group", "42")
-	wantFields(t, read(`"waitlist":null,"draw_at":null,"group":null`), "waitlist", "false", "draw_at", "null", "group", "null", "waiting", "0")
+	rig.WantFields(t, read(`"pay_within":"1h","waitlist":"TRUE","group":42`), "waitlist", "true", "group", "42")
+	rig.WantFields(t, read(`"waitlist":null,"draw_at":null,"group":null`), "waitlist", "false", "draw_at", "null", "group", "null", "waiting", "0")
 }
 
 func guardsChanges(t *testing.T, shop shop) {
@@ -73,15 +73,15 @@ func guardsChanges(t *testing.T, shop shop) {
 	list.enter("ann").Want(t, "no_waitlist")
 
 	draw := shop.create(1, `"pay_within":"1h"`)
-	wantFields(t, draw.change(addDraw), "waitlist", "true")
+	rig.WantFields(t, draw.change(addDraw), "waitlist", "true")
 	draw.buy("ann").Want(t, "draw_only")
 	draw.join("ann")
-	wantFields(t, draw.change(`{"draw_at":"2121-12-25T02:00:00Z"}`), "draw_at", "2121-12-25T02:00:00Z", "waiting", "1")
+	rig.WantFields(t, draw.change(`{"draw_at":"2121-12-25T02:00:00Z"}`), "draw_at", "2121-12-25T02:00:00Z", "waiting", "1")
 	wantInvalid(t, draw.patch(`{"draw_at":"2020-12-25T02:00:00Z"}`), "draw_at", "has passed")
 	wantInvalid(t, draw.patch(`{"ends_at":"2121-12-25T02:00:00Z"}`), "draw_at", "ends_at")
 	wantInvalid(t, draw.patch(`{"waitlist":false}`), "waitlist", "draw_at")
 	draw.patch(`{"draw_at":null}`).Want(t, "has_entries")
 	draw.leave("ann").Want(t, "200")
-	wantFields(t, draw.change(`{"draw_at":null}`), "draw_at", "null", "waitlist", "true")
+	rig.WantFields(t, draw.change(`{"draw_at":null}`), "draw_at", "null", "waitlist", "true")
 	draw.buy("ann").Want(t, "201")
 }

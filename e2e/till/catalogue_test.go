@@ -38,11 +38,11 @@ func (s shop) wantListedOnlyInside(voucherID string) {
 	s.d.AwaitProjected(voucherID)
 	path := "/v1/vouchers?q=" + voucherID
 	for _, key := range s.outsiders() {
-		equal(s.t, "an outsider's list", column(s.list(path, key), "id"), "")
+		rig.Equal(s.t, "an outsider's list", column(s.list(path, key), "id"), "")
 	}
 	for _, key := range s.insiders() {
-		equal(s.t, "an insider's list", column(s.list(path, key), "id"), voucherID)
-		equal(s.t, "its Cache-Control", s.get(path, key).Header.Get("Cache-Control"), private)
+		rig.Equal(s.t, "an insider's list", column(s.list(path, key), "id"), voucherID)
+		rig.Equal(s.t, "its Cache-Control", s.get(path, key).Header.Get("Cache-Control"), private)
 	}
 }
 
@@ -51,8 +51,8 @@ func hidesADraft(t *testing.T, s shop) {
 	s.wantListedOnlyInside(id)
 	for _, key := range s.insiders() {
 		reply := s.get(voucherPath(id), key)
-		wantFields(t, reply, "status", "hidden", "visibility", "hidden")
-		equal(t, "Cache-Control", reply.Header.Get("Cache-Control"), private)
+		rig.WantFields(t, reply, "status", "hidden", "visibility", "hidden")
+		rig.Equal(t, "Cache-Control", reply.Header.Get("Cache-Control"), private)
 	}
 	for _, key := range s.outsiders() {
 		s.get(voucherPath(id), key).Want(t, "voucher_not_found")
@@ -70,7 +70,7 @@ func hidesADraft(t *testing.T, s shop) {
 	}
 	s.buy(id, "ann").Want(t, "voucher_not_found")
 
-	wantFields(t, s.patch(id, `{"visibility":"public"}`), "status", "open", "visibility", "public")
+	rig.WantFields(t, s.patch(id, `{"visibility":"public"}`), "status", "open", "visibility", "public")
 	s.place(id, "ann")
 }
 
@@ -80,9 +80,9 @@ func keepsAnArchivesOrders(t *testing.T, s shop) {
 	s.patch(id, "{"+hidden+"}").Want(t, "200")
 	s.buy(id, "cy").Want(t, "voucher_not_found")
 	code := s.step(first, "pay", "p-1").Want(t, "200").Get("code")
-	wantFields(t, s.get(first.path(), rig.Token(t, "ann")), "code", code)
+	rig.WantFields(t, s.get(first.path(), rig.Token(t, "ann")), "code", code)
 	till := s.d.StaffToken("till", "till-1", "A")
-	wantFields(t, s.check(till, code), "redeemable", "true")
+	rig.WantFields(t, s.check(till, code), "redeemable", "true")
 	s.redeem(till, code, "r-1").Want(t, "200")
 	s.post(second.path()+"/cancel", rig.Token(t, "bob"), "").Want(t, "200")
 }
@@ -90,7 +90,7 @@ func keepsAnArchivesOrders(t *testing.T, s shop) {
 func sellsAnUnlistedVoucher(t *testing.T, s shop) {
 	id := s.create(ofShopA, unlisted)
 	s.wantListedOnlyInside(id)
-	wantFields(t, s.get(voucherPath(id), ""), "status", "open")
+	rig.WantFields(t, s.get(voucherPath(id), ""), "status", "open")
 	s.place(id, "ann")
 }
 
@@ -100,19 +100,19 @@ func keepsMetadataPrivate(t *testing.T, s shop) {
 	s.d.AwaitProjected(id)
 	for _, key := range s.insiders() {
 		reply := s.get(voucherPath(id), key)
-		wantFields(t, reply, "metadata", metadata)
-		equal(t, "Cache-Control", reply.Header.Get("Cache-Control"), private)
-		equal(t, "metadata in the list", column(s.list("/v1/vouchers?q="+id, key), "metadata"), metadata)
+		rig.WantFields(t, reply, "metadata", metadata)
+		rig.Equal(t, "Cache-Control", reply.Header.Get("Cache-Control"), private)
+		rig.Equal(t, "metadata in the list", column(s.list("/v1/vouchers?q="+id, key), "metadata"), metadata)
 	}
 	for _, key := range s.outsiders() {
-		wantFields(t, s.get(voucherPath(id), key), "id", id, "metadata", "")
-		equal(t, "metadata in an outsider's list", s.list("/v1/vouchers?q="+id, key)[0].get("metadata"), "")
+		rig.WantFields(t, s.get(voucherPath(id), key), "id", id, "metadata", "")
+		rig.Equal(t, "metadata in an outsider's list", s.list("/v1/vouchers?q="+id, key)[0].get("metadata"), "")
 	}
-	wantFields(t, s.patch(id, `{"title":"changed"}`), "metadata", metadata)
+	rig.WantFields(t, s.patch(id, `{"title":"changed"}`), "metadata", metadata)
 	largest := object("k", strings.Repeat("<", 4096-len(`{"k":""}`)))
-	equal(t, "the largest", parse[item](t, s.patch(id, `{"metadata":`+largest+`}`).Want(t, "200").Get("metadata")).get("k"), parse[item](t, largest).get("k"))
-	wantFields(t, s.patch(id, `{"metadata":{"sku":"7"}}`), "metadata", `{"sku":"7"}`)
-	wantFields(t, s.patch(id, `{"metadata":null}`), "id", id, "metadata", "")
+	rig.Equal(t, "the largest", parse[item](t, s.patch(id, `{"metadata":`+largest+`}`).Want(t, "200").Get("metadata")).get("k"), parse[item](t, largest).get("k"))
+	rig.WantFields(t, s.patch(id, `{"metadata":{"sku":"7"}}`), "metadata", `{"sku":"7"}`)
+	rig.WantFields(t, s.patch(id, `{"metadata":null}`), "id", id, "metadata", "")
 }
 
 func refusesBadTerms(t *testing.T, s shop) {
@@ -136,14 +136,14 @@ func fixesThePrice(t *testing.T, s shop) {
 	id := s.create(ofShopA, `"pay_value":8000,"currency":"CNY"`)
 	s.patch(id, "{"+price+"}").Want(t, "200")
 	reply := s.buy(id, "ann")
-	wantFields(t, reply, "shop_id", "A", "amount", "7000", "currency", "EUR", "updated_at", reply.Get("created_at"))
-	equal(t, "the time to pay", timeOf(t, reply.Get("pay_by")).Sub(timeOf(t, reply.Get("created_at"))).Hours(), 1)
+	rig.WantFields(t, reply, "shop_id", "A", "amount", "7000", "currency", "EUR", "updated_at", reply.Get("created_at"))
+	rig.Equal(t, "the time to pay", timeOf(t, reply.Get("pay_by")).Sub(timeOf(t, reply.Get("created_at"))).Hours(), 1)
 	s.step(orderOf(reply), "cancel", "").Want(t, "200")
 	s.d.FlushGate()
 	for _, change := range []string{`{"pay_value":1}`, `{"actual_value":1}`, `{"currency":"USD"}`, `{"pay_within":null}`} {
 		s.patch(id, change).Want(t, "has_orders")
 	}
-	wantFields(t, s.patch(id, `{"title":"the same price",`+price+"}"), "title", "the same price")
+	rig.WantFields(t, s.patch(id, `{"title":"the same price",`+price+"}"), "title", "the same price")
 }
 
 func createsOnce(t *testing.T, s shop) {
@@ -156,10 +156,10 @@ func createsOnce(t *testing.T, s shop) {
 	first := atOnce(4, func(int) rig.Reply { return create(mia) })
 	id := first[0].Get("id")
 	for _, reply := range first {
-		wantFields(t, reply, "id", id, "version", "1")
+		rig.WantFields(t, reply, "id", id, "version", "1")
 	}
 	s.patch(id, `{"title":"changed"}`).Want(t, "200")
-	wantFields(t, create(mia).Want(t, "200"), "id", id, "title", "changed")
+	rig.WantFields(t, create(mia).Want(t, "200"), "id", id, "title", "changed")
 	wantRefusal(t, create(mia, `"stock":5`), "voucher_exists", "Idempotency-Key")
 
 	ids := map[string]bool{id: true}
@@ -167,10 +167,10 @@ func createsOnce(t *testing.T, s shop) {
 		create(s.d.StaffToken("merchant", "max", "A")), create(s.d.StaffToken("merchant", "mia", "B")),
 		create(rig.AdminKey, ofShopA), create(rig.AdminKey, `"shop_id":"B"`),
 	} {
-		wantFields(t, reply, "version", "1")
+		rig.WantFields(t, reply, "version", "1")
 		ids[reply.Get("id")] = true
 	}
-	equal(t, "vouchers of five callers and shops", len(ids), 5)
+	rig.Equal(t, "vouchers of five callers and shops", len(ids), 5)
 }
 
 func unlistsARehearsal(t *testing.T, s shop) {
@@ -178,6 +178,6 @@ func unlistsARehearsal(t *testing.T, s shop) {
 	if result.Exit != 0 {
 		t.Fatal(result)
 	}
-	equal(t, "visibility", column(s.list("/v1/vouchers?q=rehearsal-", rig.AdminKey), "visibility"), "unlisted")
-	equal(t, "the public list", column(s.list("/v1/vouchers?q=rehearsal-", ""), "id"), "")
+	rig.Equal(t, "visibility", column(s.list("/v1/vouchers?q=rehearsal-", rig.AdminKey), "visibility"), "unlisted")
+	rig.Equal(t, "the public list", column(s.list("/v1/vouchers?q=rehearsal-", ""), "id"), "")
 }

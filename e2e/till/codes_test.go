@@ -36,36 +36,36 @@ func TestCodes(t *testing.T) {
 
 func givesACodeOnPayment(t *testing.T, s shop) {
 	o := s.place(s.create(withCodes), "ann")
-	equal(t, "the code before payment", o.code, "")
+	rig.Equal(t, "the code before payment", o.code, "")
 	code := s.step(o, "pay", "p-1").Want(t, "200").Get("code")
-	equal(t, code+" has the form of a code", codeForm.MatchString(code), true)
-	wantFields(t, s.step(o, "pay", "p-1"), "code", code)
-	equal(t, "the next order has the same", s.paid(o.voucherID, "bob").code == code, false)
-	equal(t, "the code of a voucher without codes", s.paid(s.create(), "ann").code, "")
+	rig.Equal(t, code+" has the form of a code", codeForm.MatchString(code), true)
+	rig.WantFields(t, s.step(o, "pay", "p-1"), "code", code)
+	rig.Equal(t, "the next order has the same", s.paid(o.voucherID, "bob").code == code, false)
+	rig.Equal(t, "the code of a voucher without codes", s.paid(s.create(), "ann").code, "")
 
 	s.d.AwaitProjected(o.voucherID)
 	for _, key := range []string{rig.Token(t, "ann"), rig.ServiceKey, rig.AdminKey} {
 		for _, path := range []string{o.path(), "/v1/orders/" + o.id, "/v1/users/ann/orders?voucher_id=" + o.voucherID} {
 			reply := s.get(path, key)
 			rig.Mentions(t, string(reply.Body), code)
-			equal(t, "Cache-Control of "+path, reply.Header.Get("Cache-Control"), private)
+			rig.Equal(t, "Cache-Control of "+path, reply.Header.Get("Cache-Control"), private)
 		}
 	}
-	equal(t, "the code in OrderPaid", s.list(o.path()+"/events", rig.ServiceKey)[1].get("code"), code)
+	rig.Equal(t, "the code in OrderPaid", s.list(o.path()+"/events", rig.ServiceKey)[1].get("code"), code)
 }
 
 func checksACode(t *testing.T, s shop) {
 	o, till := s.paid(s.create(ofShopA, withCodes, `"metadata":{"cost":"12"}`), "ann"), s.d.StaffToken("till", "till-1", "A")
 	reply := s.check(till, o.code).Want(t, "200")
-	wantFields(t, reply, "id", o.id, "status", "paid", "redeemable", "true", "reason", "")
+	rig.WantFields(t, reply, "id", o.id, "status", "paid", "redeemable", "true", "reason", "")
 	voucher := parse[item](t, reply.Get("voucher"))
-	equal(t, "title", voucher.get("title"), "100 for 80")
-	equal(t, "the metadata that a till sees", voucher.get("metadata"), "")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid")
+	rig.Equal(t, "title", voucher.get("title"), "100 for 80")
+	rig.Equal(t, "the metadata that a till sees", voucher.get("metadata"), "")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid")
 
 	s.step(o, "refund", "").Want(t, "200")
-	wantFields(t, s.check(till, o.code), "redeemable", "false", "reason", "refunded")
-	wantFields(t, s.redeem(till, o.code, "r-1"), "code", "wrong_status", "order_status", "refunded")
+	rig.WantFields(t, s.check(till, o.code), "redeemable", "false", "reason", "refunded")
+	rig.WantFields(t, s.redeem(till, o.code, "r-1"), "code", "wrong_status", "order_status", "refunded")
 	s.check(till, unknownCode).Want(t, "code_not_found")
 	for _, voucherID := range []string{s.create(ofShopA, withCodes), "none"} {
 		s.post("/v1/redemptions/check", till, object("code", o.code, "voucher_id", voucherID)).Want(t, "code_not_found")
@@ -88,7 +88,7 @@ func takesTypedCodes(t *testing.T, s shop) {
 		strings.NewReplacer("0", "O", "1", "I").Replace(o.code),
 		strings.NewReplacer("0", "o", "1", "l").Replace(o.code),
 	} {
-		wantFields(t, s.check(rig.ServiceKey, typed), "id", o.id, "code", o.code)
+		rig.WantFields(t, s.check(rig.ServiceKey, typed), "id", o.id, "code", o.code)
 	}
 }
 
@@ -111,18 +111,18 @@ func refusesBadCodes(t *testing.T, s shop) {
 		wantRefusal(t, s.post("/v1/redemptions", rig.ServiceKey, body), "invalid_request", says)
 	}
 	wantRefusal(t, s.post("/v1/redemptions?dry_run=true", rig.ServiceKey, object("code", o.code, "reference", "r")), "invalid_request", "dry_run")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid")
 }
 
 func redeemsOnce(t *testing.T, s shop) {
 	o, till := s.paid(s.create(ofShopA, withCodes), "ann"), s.d.StaffToken("till", "till-1", "A")
 	first := s.redeem(till, o.code, "r-1").Want(t, "200")
-	wantFields(t, first, "status", "redeemed", "closing_reference", "r-1", "updated_at", first.Get("redeemed_at"))
-	equal(t, "the retry", s.redeem(till, o.code, "r-1").String(), first.String())
-	wantFields(t, s.redeem(till, o.code, "r-2"), "code", "wrong_status", "order_status", "redeemed")
+	rig.WantFields(t, first, "status", "redeemed", "closing_reference", "r-1", "updated_at", first.Get("redeemed_at"))
+	rig.Equal(t, "the retry", s.redeem(till, o.code, "r-1").String(), first.String())
+	rig.WantFields(t, s.redeem(till, o.code, "r-2"), "code", "wrong_status", "order_status", "redeemed")
 	s.redeem(s.d.StaffToken("till", "till-2", "A"), o.code, "r-1").Want(t, "wrong_status")
-	wantFields(t, s.check(till, o.code), "redeemable", "false", "reason", "redeemed", "redeemed_by", "till:till-1")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed")
+	rig.WantFields(t, s.check(till, o.code), "redeemable", "false", "reason", "redeemed", "redeemed_by", "till:till-1")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed")
 }
 
 func refundsTheNamedPayment(t *testing.T, s shop) {
@@ -130,11 +130,11 @@ func refundsTheNamedPayment(t *testing.T, s shop) {
 	refund := func(payment string) rig.Reply {
 		return s.post(o.path()+"/refund", rig.ServiceKey, object("reference", "refund-1", "payment_reference", payment))
 	}
-	wantFields(t, refund("a second charge"), "code", "other_payment", "order_status", "paid")
-	wantFields(t, refund("pay-ann"), "status", "refunded")
+	rig.WantFields(t, refund("a second charge"), "code", "other_payment", "order_status", "paid")
+	rig.WantFields(t, refund("pay-ann"), "status", "refunded")
 	refund("pay-ann").Want(t, "200")
 	refund("a second charge").Want(t, "other_payment")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRefunded")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRefunded")
 }
 
 func keepsCodesSecret(t *testing.T, s shop) {
@@ -176,8 +176,8 @@ func TestOfTillsThatRaceOneWins(t *testing.T) {
 		for round := range 6 {
 			o := shops[round%2].paid(id, buyer(round))
 			replies := atOnce(len(tills), func(n int) rig.Reply { return shops[n%2].redeem(tills[n], o.code, "receipt-1") })
-			equal(t, "outcomes", outcomes(replies), "map[200:1 wrong_status:7]")
-			equal(t, "history", shops[0].history(o), "VoucherOrdered OrderPaid OrderRedeemed")
+			rig.Equal(t, "outcomes", outcomes(replies), "map[200:1 wrong_status:7]")
+			rig.Equal(t, "history", shops[0].history(o), "VoucherOrdered OrderPaid OrderRedeemed")
 		}
 	})
 }
@@ -198,7 +198,7 @@ func TestCodesAndUndosOutliveTheGate(t *testing.T) {
 		s.redeem(till, used.code, "r-1").Want(t, "200")
 		s.redeem(till, undone.code, "r-2").Want(t, "redemption_undone")
 		s.undo(till, used, "r-1").Want(t, "200")
-		wantFields(t, s.read(fresh), "code", fresh.code, "status", "redeemed")
+		rig.WantFields(t, s.read(fresh), "code", fresh.code, "status", "redeemed")
 		s.wantStoresToAgree()
 	})
 }
@@ -215,7 +215,7 @@ func TestACodeIsNeverUnknownBecausePostgresIsBehind(t *testing.T) {
 		o := s.paid(id, "ann")
 		s.Do(posting("/v1/redemptions/check", rig.ServiceKey, object("code", o.code))).Want(t, "unavailable")
 		projector.Start()
-		wantFields(t, s.check(rig.ServiceKey, o.code), "id", o.id)
+		rig.WantFields(t, s.check(rig.ServiceKey, o.code), "id", o.id)
 		s.check(rig.ServiceKey, unknownCode).Want(t, "code_not_found")
 	})
 }
@@ -252,10 +252,10 @@ func TestACodeIsNeverUnknownBecauseTheLogHasLostIt(t *testing.T) {
 
 			s.get(o.path(), rig.ServiceKey).Want(t, "halted")
 			s.AwaitLogs(t, `"outcome":"halted"`)
-			equal(t, "words are masked as a code", strings.Contains(s.Logs(), "[code]"), false)
+			rig.Equal(t, "words are masked as a code", strings.Contains(s.Logs(), "[code]"), false)
 
 			d.MustRun(0, "reconcile", "--recover")
-			wantFields(t, s.check(rig.ServiceKey, o.code), "id", o.id)
+			rig.WantFields(t, s.check(rig.ServiceKey, o.code), "id", o.id)
 			s.check(rig.ServiceKey, unknownCode).Want(t, "code_not_found")
 		})
 	})

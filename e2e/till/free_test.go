@@ -22,21 +22,21 @@ func TestFreeVouchers(t *testing.T) {
 
 func paysAFreeOrder(t *testing.T, s shop) {
 	reply := s.post(voucherPath(s.create(free, withCodes, `"pay_within":"1s"`))+"/orders", rig.Token(t, "ann"), "").Want(t, "201")
-	wantFields(t, reply, "status", "paid", "paid_at", reply.Get("created_at"), "pay_by", "null")
+	rig.WantFields(t, reply, "status", "paid", "paid_at", reply.Get("created_at"), "pay_by", "null")
 	o := orderOf(reply)
 	s.step(o, "pay", "p-1").Want(t, "200")
 	s.step(o, "cancel", "").Want(t, "wrong_status")
 	s.redeem(rig.ServiceKey, o.code, "r-1").Want(t, "200")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed")
 }
 
 func limitsFreeOrders(t *testing.T, s shop) {
 	id := s.create(free, withCodes, `"per_user_limit":2`)
 	retries := atOnce(4, func(int) rig.Reply { return rig.Retry(func() rig.Reply { return s.Order(id, "ann", "the key") }) })
 	for _, reply := range retries {
-		equal(t, "the order of a retry", orderOf(reply.Want(t, "201")), orderOf(retries[0]))
+		rig.Equal(t, "the order of a retry", orderOf(reply.Want(t, "201")), orderOf(retries[0]))
 	}
-	equal(t, "further orders", outcomes(atOnce(4, func(int) rig.Reply { return s.buy(id, "ann") })), "map[201:1 already_ordered:3]")
+	rig.Equal(t, "further orders", outcomes(atOnce(4, func(int) rig.Reply { return s.buy(id, "ann") })), "map[201:1 already_ordered:3]")
 	s.step(orderOf(retries[0]), "refund", "").Want(t, "200")
 	s.place(id, "ann")
 }
@@ -76,13 +76,13 @@ func TestAKilledInstanceLeavesNoFreeOrderUnpaid(t *testing.T) {
 		})
 		killer.Wait()
 
-		equal(t, "outcomes", outcomes(replies), "map[201:60 sold_out:40]")
+		rig.Equal(t, "outcomes", outcomes(replies), "map[201:60 sold_out:40]")
 		for _, reply := range replies {
 			if reply.Status == http.StatusCreated {
-				wantFields(t, reply, "status", "paid", "code", survivor.read(orderOf(reply)).Get("code"))
+				rig.WantFields(t, reply, "status", "paid", "code", survivor.read(orderOf(reply)).Get("code"))
 			}
 		}
-		equal(t, "the log", column(survivor.events(id), "type"), "VoucherCreated"+strings.Repeat(" VoucherOrdered OrderPaid", stock))
+		rig.Equal(t, "the log", column(survivor.events(id), "type"), "VoucherCreated"+strings.Repeat(" VoucherOrdered OrderPaid", stock))
 		survivor.wantStoresToAgree()
 	})
 }
@@ -99,7 +99,7 @@ func TestARushOnAFreeVoucherIsServed(t *testing.T) {
 	id := s.create(free, withCodes, `"stock":1400`)
 
 	proxy.Delay(150 * time.Millisecond) // The buyers queue up behind each call.
-	equal(t, "outcomes", outcomes(atOnce(buyers, func(n int) rig.Reply { return s.buy(id, buyer(n)) })), "map[201:1400 sold_out:100]")
+	rig.Equal(t, "outcomes", outcomes(atOnce(buyers, func(n int) rig.Reply { return s.buy(id, buyer(n)) })), "map[201:1400 sold_out:100]")
 	proxy.Delay(0)
 	s.wantStoresToAgree()
 }

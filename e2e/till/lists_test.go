@@ -27,8 +27,8 @@ func (s shop) csv(path, key string) rig.Reply {
 // wantList reads a list in one page, and again in pages of one item.
 func (s shop) wantList(path, key, field, want string) {
 	s.t.Helper()
-	equal(s.t, path, column(s.list(path, key), field), want)
-	equal(s.t, path+" in pages", column(s.list(path+"&limit=1", key), field), want)
+	rig.Equal(s.t, path, column(s.list(path, key), field), want)
+	rig.Equal(s.t, path+" in pages", column(s.list(path+"&limit=1", key), field), want)
 }
 
 func filtersVouchers(t *testing.T, s shop) {
@@ -91,7 +91,7 @@ func filtersOrders(t *testing.T, s shop) {
 	s.wantList("/v1/orders?", viewer, "user_id", "gus eve dee")
 	for _, query := range []string{"shop_id=E", "voucher_id=" + theirs, "user_id=fay", "payment_reference=pay-fay"} {
 		s.wantList("/v1/orders?"+query, viewer, "user_id", "")
-		equal(t, "lines in the CSV of "+query, bytes.Count(s.csv("/v1/orders?"+query, viewer).Body, []byte("\n")), 1)
+		rig.Equal(t, "lines in the CSV of "+query, bytes.Count(s.csv("/v1/orders?"+query, viewer).Body, []byte("\n")), 1)
 	}
 }
 
@@ -105,13 +105,13 @@ func listsABuyersOrders(t *testing.T, s shop) {
 		path, token := "/v1/users/"+url.PathEscape(userID)+"/orders", rig.Token(t, userID)
 		s.wantList(path+"?", token, "id", second.id+" "+first.id)
 		s.wantList(path+"/?status=paid", rig.ServiceKey, "id", first.id)
-		equal(t, "a voucher that nobody has asked for", s.list(path, token)[0].get("voucher"), "")
+		rig.Equal(t, "a voucher that nobody has asked for", s.list(path, token)[0].get("voucher"), "")
 		var vouchers []item
 		for _, o := range s.list(path+"?expand=voucher&limit=1", token) {
 			vouchers = append(vouchers, parse[item](t, o.get("voucher")))
 		}
-		equal(t, "titles", column(vouchers, "title"), "second first")
-		equal(t, "the metadata that a buyer sees", vouchers[1].get("metadata"), "")
+		rig.Equal(t, "titles", column(vouchers, "title"), "second first")
+		rig.Equal(t, "the metadata that a buyer sees", vouchers[1].get("metadata"), "")
 	}
 	s.wantList("/v1/users/nobody/orders?expand=voucher", rig.ServiceKey, "id", "")
 }
@@ -121,12 +121,12 @@ func exportsTheNewColumns(t *testing.T, s shop) {
 	redeemed := s.redeem(s.d.StaffToken("till", "till-1", ""), o.code, "r-1").Want(t, "200")
 	s.d.AwaitProjected(o.voucherID)
 	file := s.csv("/v1/users/ann/orders?voucher_id="+o.voucherID, rig.ServiceKey)
-	equal(t, "Cache-Control", file.Header.Get("Cache-Control"), private)
+	rig.Equal(t, "Cache-Control", file.Header.Get("Cache-Control"), private)
 	rows, err := csv.NewReader(bytes.NewReader(file.Body)).ReadAll()
 	rig.Check(t, err)
 	const releasedColumns = 13
-	equal(t, "the header", strings.Join(rows[0][releasedColumns:], ","), "shop_id,amount,currency,updated_at,use_by,lapsed_at,redeemed_by")
-	equal(t, "the row", strings.Join(rows[1][releasedColumns:], ","), "'=F,8000,JPY,"+redeemed.Get("updated_at")+",2099-01-01T00:00:00Z,,till:till-1")
+	rig.Equal(t, "the header", strings.Join(rows[0][releasedColumns:], ","), "shop_id,amount,currency,updated_at,use_by,lapsed_at,redeemed_by")
+	rig.Equal(t, "the row", strings.Join(rows[1][releasedColumns:], ","), "'=F,8000,JPY,"+redeemed.Get("updated_at")+",2099-01-01T00:00:00Z,,till:till-1")
 }
 
 func refusesBadFilters(t *testing.T, s shop) {

@@ -261,23 +261,6 @@ func (s shop) wantStoresToAgree() {
 	s.d.MustRun(0, "reconcile")
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-// wantFields takes names and values in turn. An absent field has the empty value.
-func wantFields(t *testing.T, reply rig.Reply, pairs ...string) {
-	t.Helper()
-	for pair := range slices.Chunk(pairs, 2) {
-		if got := reply.Get(pair[0]); got != pair[1] {
-			t.Errorf("%s is %q, want %q, in %s", pair[0], got, pair[1], reply)
-		}
-	}
-}
-
 // wantRefusal checks the code, and that the detail has every part.
 func wantRefusal(t *testing.T, reply rig.Reply, code string, parts ...string) {
 	t.Helper()

@@ -42,14 +42,14 @@ func TestTokens(t *testing.T) {
 
 func printsAToken(t *testing.T, s shop) {
 	result := rig.Run(t, "", "token", "--staff-secret", rig.StaffSecret, "--role", "till", "--shop", "A", "--name", "till-3", "--ttl", "2d")
-	equal(t, "exit", result.Exit, 0)
+	rig.Equal(t, "exit", result.Exit, 0)
 	token := strings.TrimSuffix(result.Stdout, "\n")
 	var claims jwt.RegisteredClaims
 	_, _, err := jwt.NewParser().ParseUnverified(token, &claims)
 	rig.Check(t, err)
-	equal(t, "its life", time.Until(claims.ExpiresAt.Time).Round(time.Hour), 48*time.Hour)
+	rig.Equal(t, "its life", time.Until(claims.ExpiresAt.Time).Round(time.Hour), 48*time.Hour)
 
-	wantFields(t, s.redeem(token, s.paid(s.create(ofShopA, withCodes), "ann").code, "r-1"), "status", "redeemed", "redeemed_by", "till:till-3")
+	rig.WantFields(t, s.redeem(token, s.paid(s.create(ofShopA, withCodes), "ann").code, "r-1"), "status", "redeemed", "redeemed_by", "till:till-3")
 	s.redeem(token, s.paid(s.create(withCodes), "ann").code, "r-2").Want(t, "code_not_found")
 }
 
@@ -103,8 +103,8 @@ func ignoresABuyersRole(t *testing.T, s shop) {
 	s.post("/v1/vouchers", token, voucherBody()).Want(t, "forbidden")
 	s.redeem(token, o.code, "r-1").Want(t, "forbidden")
 	s.get(o.path(), token).Want(t, "order_not_found")
-	wantFields(t, s.get(voucherPath(o.voucherID), token).Want(t, "200"), "metadata", "")
-	wantFields(t, s.post(voucherPath(o.voucherID)+"/orders", token, ""), "user_id", "sam")
+	rig.WantFields(t, s.get(voucherPath(o.voucherID), token).Want(t, "200"), "metadata", "")
+	rig.WantFields(t, s.post(voucherPath(o.voucherID)+"/orders", token, ""), "user_id", "sam")
 }
 
 func takesAnActorFromAKey(t *testing.T, s shop) {
@@ -119,27 +119,27 @@ func takesAnActorFromAKey(t *testing.T, s shop) {
 	s.send(rig.Request{
 		Method: http.MethodPatch, Path: voucherPath(o.voucherID), Key: rig.AdminKey, Body: `{"paused":true}`, Header: map[string]string{"X-Actor": "olga"},
 	}).Want(t, "200")
-	equal(t, "actors", column(s.events(o.voucherID), "actor"), "operator backend backend:agent-7 operator:olga")
+	rig.Equal(t, "actors", column(s.events(o.voucherID), "actor"), "operator backend backend:agent-7 operator:olga")
 }
 
 func recordsEveryActor(t *testing.T, s shop) {
 	merchant, till, support := s.d.StaffToken("merchant", "mia", "A"), s.d.StaffToken("till", "till-3", "A"), s.d.StaffToken("support", "sam", "")
 	created := s.post("/v1/vouchers", merchant, voucherBody(withCodes, `"id":"actors","pay_value":8000,"currency":"EUR"`))
-	wantFields(t, created, "shop_id", "A")
+	rig.WantFields(t, created, "shop_id", "A")
 	s.patch("actors", `{"title":"changed"}`).Want(t, "200")
 	o := orderOf(s.post("/v1/vouchers/actors/orders", rig.Token(t, "ann"), "").Want(t, "201"))
 	s.redeem(till, s.step(o, "pay", "p-1").Get("code"), "r-1").Want(t, "200")
 	s.undo(merchant, o, "r-1").Want(t, "200")
 	s.post(o.path()+"/refund", support, "").Want(t, "200")
 	events := s.events("actors")
-	equal(t, "actors", column(events, "actor"), "merchant:mia operator buyer backend till:till-3 merchant:mia support:sam")
+	rig.Equal(t, "actors", column(events, "actor"), "merchant:mia operator buyer backend till:till-3 merchant:mia support:sam")
 	for _, event := range events[2:] {
-		equal(t, "the price in "+event.get("type"), event.get("shop_id")+" "+event.get("amount")+" "+event.get("currency"), "A 8000 EUR")
+		rig.Equal(t, "the price in "+event.get("type"), event.get("shop_id")+" "+event.get("amount")+" "+event.get("currency"), "A 8000 EUR")
 	}
 
 	unpaid := s.place(s.create(`"pay_within":"1s"`), "ann")
 	s.awaitStatus(unpaid, "expired")
-	equal(t, "actors of an expiry", column(s.events(unpaid.voucherID), "actor"), "operator backend system")
+	rig.Equal(t, "actors of an expiry", column(s.events(unpaid.voucherID), "actor"), "operator backend system")
 }
 
 func refusesASharedSecret(t *testing.T, s shop) {
@@ -152,7 +152,7 @@ func refusesASharedSecret(t *testing.T, s shop) {
 		instance := s.d.Prepare(flags...)
 		instance.Start()
 		testkit.Eventually(t, "the instance with "+flags[0]+" to end", func() bool { return !instance.Running() })
-		equal(t, "it has failed", instance.Wait() != 0, true)
+		rig.Equal(t, "it has failed", instance.Wait() != 0, true)
 		rig.Mentions(t, instance.Logs(), "staff", "differ")
 	}
 }

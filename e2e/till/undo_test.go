@@ -29,11 +29,11 @@ func undoesARedemption(t *testing.T, s shop) {
 	o, till := s.redeemed()
 	reply := s.undo(till, o, "r-1").Want(t, "200")
 	event := s.events(o.voucherID)[4]
-	equal(t, "the event", event.get("type")+", "+event.get("reference")+", "+event.get("reason"), "OrderUnredeemed, r-1, wrong table")
-	wantFields(t, reply, "status", "paid", "redeemed_at", "", "redeemed_by", "", "closing_reference", "", "updated_at", event.get("at"))
+	rig.Equal(t, "the event", event.get("type")+", "+event.get("reference")+", "+event.get("reason"), "OrderUnredeemed, r-1, wrong table")
+	rig.WantFields(t, reply, "status", "paid", "redeemed_at", "", "redeemed_by", "", "closing_reference", "", "updated_at", event.get("at"))
 	s.awaitVoucher(o.voucherID, "stock_breakdown", `{"available":99,"unpaid":0,"paid":1,"redeemed":0,"lapsed":0}`)
 	s.d.AwaitProjected(o.voucherID)
-	equal(t, "the order in Postgres", s.get("/v1/orders/"+o.id, rig.ServiceKey).String(), s.read(o).String())
+	rig.Equal(t, "the order in Postgres", s.get("/v1/orders/"+o.id, rig.ServiceKey).String(), s.read(o).String())
 
 	stream, err := s.d.JetStream().StreamNameBySubject(t.Context(), "vouchers."+o.voucherID+".unredeemed")
 	rig.Check(t, err)
@@ -45,20 +45,20 @@ func undoesARedemption(t *testing.T, s shop) {
 
 func retriesAnUndo(t *testing.T, s shop) {
 	o, till := s.redeemed()
-	equal(t, "undos at once", outcomes(atOnce(4, func(int) rig.Reply { return s.undo(till, o, "r-1") })), "map[200:4]")
-	wantFields(t, s.redeem(till, o.code, "r-1"), "code", "redemption_undone", "order_status", "paid")
+	rig.Equal(t, "undos at once", outcomes(atOnce(4, func(int) rig.Reply { return s.undo(till, o, "r-1") })), "map[200:4]")
+	rig.WantFields(t, s.redeem(till, o.code, "r-1"), "code", "redemption_undone", "order_status", "paid")
 	s.redeem(till, o.code, "r-2").Want(t, "200")
-	wantFields(t, s.undo(till, o, "r-1").Want(t, "200"), "status", "redeemed", "closing_reference", "r-2")
+	rig.WantFields(t, s.undo(till, o, "r-1").Want(t, "200"), "status", "redeemed", "closing_reference", "r-2")
 	s.redeem(till, o.code, "r-1").Want(t, "redemption_undone")
 	s.step(o, "redeem", "r-1").Want(t, "redemption_undone")
-	equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed OrderUnredeemed OrderRedeemed")
+	rig.Equal(t, "history", s.history(o), "VoucherOrdered OrderPaid OrderRedeemed OrderUnredeemed OrderRedeemed")
 }
 
 func confinesATill(t *testing.T, s shop) {
 	o, _ := s.redeemed()
 	other := s.d.StaffToken("till", "till-2", "A")
 	wantRefusal(t, s.undo(other, o, "r-1"), "forbidden", "its own")
-	wantFields(t, s.undo(s.d.StaffToken("support", "sam", "A"), o, "r-1"), "status", "paid")
+	rig.WantFields(t, s.undo(s.d.StaffToken("support", "sam", "A"), o, "r-1"), "status", "paid")
 	s.undo(other, o, "r-1").Want(t, "forbidden")
 }
 
@@ -67,12 +67,12 @@ func undoesWithoutAReference(t *testing.T, s shop) {
 	undo := func() rig.Reply { return s.post(o.path()+"/unredeem", rig.ServiceKey, "") }
 	undo().Want(t, "wrong_status")
 	s.step(o, "redeem", "").Want(t, "200")
-	wantFields(t, undo(), "status", "paid")
-	wantFields(t, undo(), "status", "paid")
+	rig.WantFields(t, undo(), "status", "paid")
+	rig.WantFields(t, undo(), "status", "paid")
 	s.step(o, "redeem", "").Want(t, "redemption_undone") // It may be a late retry.
 	s.step(o, "redeem", "r-2").Want(t, "200")
-	wantFields(t, undo(), "status", "redeemed")
-	wantFields(t, s.undo(rig.ServiceKey, o, "r-2").Want(t, "200"), "status", "paid")
+	rig.WantFields(t, undo(), "status", "redeemed")
+	rig.WantFields(t, s.undo(rig.ServiceKey, o, "r-2").Want(t, "200"), "status", "paid")
 }
 
 func refusesBadUndos(t *testing.T, s shop) {
@@ -83,5 +83,5 @@ func refusesBadUndos(t *testing.T, s shop) {
 	for _, reason := range []string{strings.Repeat("x", 5000), "a\x00b"} {
 		wantRefusal(t, s.post(o.path()+"/unredeem", till, object("reference", "r-1", "reason", reason)), "invalid_request", "reason")
 	}
-	wantFields(t, s.read(o), "status", "redeemed")
+	rig.WantFields(t, s.read(o), "status", "redeemed")
 }

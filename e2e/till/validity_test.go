@@ -23,38 +23,38 @@ func TestValidity(t *testing.T) {
 
 func waitsForUseFrom(t *testing.T, s shop) {
 	o := s.paid(s.create(withCodes, term("use_from", fromNow(time.Hour))), "ann")
-	wantFields(t, s.check(rig.ServiceKey, o.code), "status", "paid", "redeemable", "false", "reason", "not_valid_yet")
+	rig.WantFields(t, s.check(rig.ServiceKey, o.code), "status", "paid", "redeemable", "false", "reason", "not_valid_yet")
 	wantRefusal(t, s.redeem(rig.ServiceKey, o.code, "r-1"), "not_valid_yet", "use_from")
 	s.step(o, "redeem", "r-1").Want(t, "not_valid_yet")
 
 	useFrom := fromNow(2 * time.Second)
 	soon := s.paid(s.create(term("use_from", useFrom)), "ann")
 	testkit.Eventually(t, "the redemption", func() bool { return s.step(soon, "redeem", "r-1").Outcome() == "200" })
-	equal(t, "it was redeemed too early", timeOf(t, s.read(soon).Get("redeemed_at")).Before(timeOf(t, useFrom)), false)
+	rig.Equal(t, "it was redeemed too early", timeOf(t, s.read(soon).Get("redeemed_at")).Before(timeOf(t, useFrom)), false)
 }
 
 func takesTheEarlierEnd(t *testing.T, s shop) {
 	useBy := fromNow(48 * time.Hour)
-	wantFields(t, s.read(s.paid(s.create(term("use_by", useBy), `"valid_for":"3d"`), "ann")), "use_by", useBy)
+	rig.WantFields(t, s.read(s.paid(s.create(term("use_by", useBy), `"valid_for":"3d"`), "ann")), "use_by", useBy)
 
 	id := s.create(term("use_by", useBy), `"valid_for":"1d"`)
 	reply := s.read(s.paid(id, "ann"))
-	wantFields(t, reply, "use_by", stamp(timeOf(t, reply.Get("paid_at")).Add(24*time.Hour)))
-	wantFields(t, s.read(s.place(id, "bob")), "use_by", "")
-	wantFields(t, s.read(s.paid(s.create(), "ann")), "use_by", "")
+	rig.WantFields(t, reply, "use_by", stamp(timeOf(t, reply.Get("paid_at")).Add(24*time.Hour)))
+	rig.WantFields(t, s.read(s.place(id, "bob")), "use_by", "")
+	rig.WantFields(t, s.read(s.paid(s.create(), "ann")), "use_by", "")
 }
 
 func movesUseByLater(t *testing.T, s shop) {
 	o := s.paid(s.create(term("use_by", fromNow(2*time.Hour))), "ann")
 	wantRefusal(t, s.patch(o.voucherID, object("use_by", fromNow(time.Hour))), "invalid_request", "use_by", "later")
 	later := fromNow(3 * time.Hour)
-	wantFields(t, s.patch(o.voucherID, object("use_by", later)), "use_by", later)
-	wantFields(t, s.read(o), "use_by", later)
+	rig.WantFields(t, s.patch(o.voucherID, object("use_by", later)), "use_by", later)
+	rig.WantFields(t, s.read(o), "use_by", later)
 	s.d.AwaitProjected(o.voucherID)
-	wantFields(t, s.get("/v1/orders/"+o.id, rig.ServiceKey), "use_by", later)
+	rig.WantFields(t, s.get("/v1/orders/"+o.id, rig.ServiceKey), "use_by", later)
 
 	s.patch(o.voucherID, `{"use_by":null}`).Want(t, "200")
-	wantFields(t, s.read(o), "use_by", "")
+	rig.WantFields(t, s.read(o), "use_by", "")
 	wantRefusal(t, s.patch(o.voucherID, object("use_by", later)), "invalid_request", "use_by")
 	wantRefusal(t, s.patch(o.voucherID, object("use_from", later)), "invalid_request", "use_from", "cannot be changed")
 	wantRefusal(t, s.patch(o.voucherID, object("valid_for", "1d")), "invalid_request", "valid_for", "cannot be changed")
@@ -62,7 +62,7 @@ func movesUseByLater(t *testing.T, s shop) {
 
 func readsDates(t *testing.T, s shop) {
 	reply := s.get(voucherPath(s.create(`"use_from":"2099-12-25","use_by":"2099-12-25"`)), "")
-	wantFields(t, reply, "use_from", "2099-12-24T16:00:00Z", "use_by", "2099-12-25T16:00:00Z")
+	rig.WantFields(t, reply, "use_from", "2099-12-24T16:00:00Z", "use_by", "2099-12-25T16:00:00Z")
 }
 
 func refusesBadValidity(t *testing.T, s shop) {
@@ -91,17 +91,17 @@ func lapsesAfterValidFor(t *testing.T, s shop) {
 	useBy := s.read(o).Get("use_by")
 	testkit.Eventually(t, "a lapse that nobody has asked for", func() bool { return strings.HasSuffix(column(s.events(o.voucherID), "type"), "OrderLapsed") })
 	lapse := s.events(o.voucherID)[3]
-	equal(t, "actor", lapse.get("actor"), "system")
-	equal(t, "it lapsed too early", lapse.get("at") < useBy, false)
-	wantFields(t, s.check(rig.ServiceKey, o.code), "status", "lapsed", "redeemable", "false", "use_by", useBy, "lapsed_at", lapse.get("at"))
-	wantFields(t, s.redeem(rig.ServiceKey, o.code, "r-1"), "code", "wrong_status", "order_status", "lapsed")
+	rig.Equal(t, "actor", lapse.get("actor"), "system")
+	rig.Equal(t, "it lapsed too early", lapse.get("at") < useBy, false)
+	rig.WantFields(t, s.check(rig.ServiceKey, o.code), "status", "lapsed", "redeemable", "false", "use_by", useBy, "lapsed_at", lapse.get("at"))
+	rig.WantFields(t, s.redeem(rig.ServiceKey, o.code, "r-1"), "code", "wrong_status", "order_status", "lapsed")
 	s.awaitVoucher(o.voucherID, "stock_breakdown", `{"available":0,"unpaid":0,"paid":0,"redeemed":0,"lapsed":1}`)
 	s.buy(o.voucherID, "bob").Want(t, "sold_out")
 	s.buy(o.voucherID, "ann").Want(t, "already_ordered")
 	s.d.AwaitProjected(o.voucherID)
-	equal(t, "the lapsed orders", column(s.list("/v1/orders?status=lapsed&voucher_id="+o.voucherID, rig.ServiceKey), "id"), o.id)
+	rig.Equal(t, "the lapsed orders", column(s.list("/v1/orders?status=lapsed&voucher_id="+o.voucherID, rig.ServiceKey), "id"), o.id)
 
-	wantFields(t, s.step(o, "refund", "refund-1"), "status", "refunded", "lapsed_at", lapse.get("at"))
+	rig.WantFields(t, s.step(o, "refund", "refund-1"), "status", "refunded", "lapsed_at", lapse.get("at"))
 	s.awaitVoucher(o.voucherID, "stock_breakdown", `{"available":1,"unpaid":0,"paid":0,"redeemed":0,"lapsed":0}`)
 	s.place(o.voucherID, "ann")
 }
@@ -120,12 +120,12 @@ func lapsesAtUseBy(t *testing.T, s shop) {
 		}
 	}
 	s.awaitStatus(unused, "lapsed")
-	wantFields(t, s.read(used), "status", "redeemed")
+	rig.WantFields(t, s.read(used), "status", "redeemed")
 	s.buy(used.voucherID, "cy").Want(t, "ended")
 
 	s.undo(rig.ServiceKey, used, "r-1").Want(t, "200")
 	s.awaitStatus(used, "lapsed")
 	s.patch(used.voucherID, object("use_by", fromNow(time.Hour))).Want(t, "200")
-	wantFields(t, s.read(unused), "status", "lapsed", "use_by", useBy)
+	rig.WantFields(t, s.read(unused), "status", "lapsed", "use_by", useBy)
 	s.step(s.place(used.voucherID, "cy"), "redeem", "r-2").Want(t, "200")
 }

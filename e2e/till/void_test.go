@@ -14,19 +14,19 @@ func TestAVoidPausesTheSaleAndCancelsItsUnpaidOrders(t *testing.T) {
 	wantRefusal(t, s.post(voucherPath(id)+"/void", merchant, `{"refund":true}`), "invalid_request", "refund")
 
 	reply := s.post(voucherPath(id)+"/void", merchant, `{"reason":"wrong price"}`)
-	wantFields(t, reply, "status", "paused")
-	equal(t, "200 means that none is unpaid", reply.Status == http.StatusOK, parse[item](t, reply.Get("stock_breakdown")).get("unpaid") == "0")
+	rig.WantFields(t, reply, "status", "paused")
+	rig.Equal(t, "200 means that none is unpaid", reply.Status == http.StatusOK, parse[item](t, reply.Get("stock_breakdown")).get("unpaid") == "0")
 	s.awaitStatus(unpaid, "cancelled")
-	wantFields(t, s.post(voucherPath(id)+"/void", rig.AdminKey, "").Want(t, "200"), "remaining", "99")
+	rig.WantFields(t, s.post(voucherPath(id)+"/void", rig.AdminKey, "").Want(t, "200"), "remaining", "99")
 	events := s.events(id)[4:]
-	equal(t, "the events", column(events, "type"), "VoucherChanged OrderCancelled")
-	equal(t, "their actors", column(events, "actor"), "merchant:mia merchant:mia")
-	equal(t, "the reason", events[0].get("reason"), "wrong price")
-	wantFields(t, s.get(voucherPath(id), ""), "id", id, "voided_by", "")
+	rig.Equal(t, "the events", column(events, "type"), "VoucherChanged OrderCancelled")
+	rig.Equal(t, "their actors", column(events, "actor"), "merchant:mia merchant:mia")
+	rig.Equal(t, "the reason", events[0].get("reason"), "wrong price")
+	rig.WantFields(t, s.get(voucherPath(id), ""), "id", id, "voided_by", "")
 
 	s.buy(id, "cy").Want(t, "paused")
 	s.redeem(merchant, paid.code, "r-1").Want(t, "200")
-	wantFields(t, s.read(bystander), "status", "unpaid")
+	rig.WantFields(t, s.read(bystander), "status", "unpaid")
 
 	s.patch(id, `{"paused":false}`).Want(t, "200")
 	again := s.place(id, "bob")
@@ -43,13 +43,13 @@ func TestAVoidIsFinishedAfterItsInstanceIsKilled(t *testing.T) {
 	id := first.create()
 	orders := atOnce(20, func(n int) rig.Reply { return first.buy(id, buyer(n)) })
 	first.post(voucherPath(id)+"/void", rig.AdminKey, "").Want(t, "202")
-	wantFields(t, first.step(orderOf(orders[0]), "pay", "p-1"), "code", "wrong_status", "order_status", "cancelled")
+	rig.WantFields(t, first.step(orderOf(orders[0]), "pay", "p-1"), "code", "wrong_status", "order_status", "cancelled")
 	first.Kill()
 
 	second := serve(t, d)
 	second.awaitVoucher(id, "stock_breakdown", `{"available":100,"unpaid":0,"paid":0,"redeemed":0,"lapsed":0}`)
 	for _, reply := range orders {
-		wantFields(t, second.read(orderOf(reply)), "status", "cancelled", "closing_reference", "void")
+		rig.WantFields(t, second.read(orderOf(reply)), "status", "cancelled", "closing_reference", "void")
 	}
 	second.wantStoresToAgree()
 }
