@@ -51,7 +51,7 @@ bench: ## Measure against the classic designs and the last release, and rewrite 
 	@scripts/require.sh redis-server postgres wrk
 	go test -C bench -run '^$$' -bench Sale -benchtime 1x -timeout 0 -args -update $(ARGS)
 
-compare: ## Measure against the last release alone (PART=orders|payments|lone ROUNDS=N RUN_TIME=8s AGAINST=BINARY)
+compare: ## Measure against the last release alone (PART=accepted|stored|sold-out|payments|hundred-vouchers|two-instances|lone ROUNDS=N RUN_TIME=8s AGAINST=BINARY)
 	@scripts/require.sh redis-server postgres wrk
 	go test -C bench -run '^$$' -bench 'Compare/($(PART))' -benchtime 1x -timeout 0 \
 		-args -rounds $(ROUNDS) -run-time $(RUN_TIME) -against '$(abspath $(AGAINST))'

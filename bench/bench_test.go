@@ -92,5 +92,5 @@ func BenchmarkCompare(b *testing.B) {
 	for round := range *rounds {
 		versus.runRound(b, round)
 	}
-	fmt.Printf("\n%s\n%s\n%s", roundsTable(versus), targetsHeader, comparisonRows(versus))
+	fmt.Printf("\n%s\n%s\n%s", roundsTable(versus), targetsHeader, comparisonRows(versus, math.NaN()))
 }

@@ -5,26 +5,37 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"voucherd/internal/testkit"
-	"voucherd/internal/testkit/rig"
 )
 
 // comparison measures this tree's binary beside another, by default the last release's.
 type comparison struct {
 	currentBinary, otherBinary string
-	parts                      []*part
+	parts                      []part
+	// The results that other figures are set against.
+	accepted, soldOut *result
 }
 
-// part is one thing that is compared.
+// part is one load that both binaries get. `make compare PART=…` takes any piece of its name.
 type part struct {
+	name string
+	// measure returns a reading for each binary, and takes them in the order given.
+	measure func(b *testing.B, binaries []string) []reading
+	results []*result
+}
+
+// reading holds one binary's figures by their units.
+type reading map[string]float64
+
+// result is one figure of a part, over all rounds.
+type result struct {
 	name, label, unit string
 	// target is the lowest ratio for a rate, and the highest for a time.
 	target float64
-	// measure returns a figure for each binary, and takes them in the order given.
-	measure func(b *testing.B, binaries []string) []float64
-	results []pair
+	// simpler is set if the report also shows the rate as a share of the accepted orders, and names those.
+	simpler string
+	rounds  []pair
 }
 
 // pair is the two figures of one round.
@@ -36,22 +47,45 @@ type pair struct {
 func (p pair) ratio() float64 { return p.current / p.other }
 
 func newComparison(b *testing.B) *comparison {
-	otherBinary := *against
-	if otherBinary == "" {
-		otherBinary = testkit.ReleaseBinary(b)
-	}
-	return &comparison{
+	c := &comparison{
 		currentBinary: testkit.Binary(b),
-		otherBinary:   otherBinary,
-		parts: []*part{
-			{name: "orders", label: "Orders on one voucher", unit: answered, target: 0.95, measure: inTurns(orderBursts)},
-			{name: "payments", label: "A burst of payments on one voucher", unit: answered, target: 0.9, measure: inTurns(paymentBursts)},
-			{name: "lone", label: "A lone payment on an idle system", unit: millis, target: 1.5, measure: measureLonePayments},
-		},
+		otherBinary:   *against,
+		accepted:      &result{name: "accepted", label: "Accepted orders on one voucher", unit: answered, target: 1.25},
+		soldOut:       &result{name: "sold-out", label: "Sold-out answers", unit: answered, target: 1.2},
 	}
+	if c.otherBinary == "" {
+		c.otherBinary = testkit.ReleaseBinary(b)
+	}
+	c.parts = []part{
+		{"orders-accepted-stored", inTurns(orderBursts(1, 1)), []*result{
+			c.accepted,
+			{name: "stored", label: "The same, counted in Postgres", unit: stored, target: 1.2},
+		}},
+		{"sold-out", inTurns(soldOutBursts), []*result{c.soldOut}},
+		{"payments", inTurns(paymentBursts), []*result{
+			{name: "payments", label: "A burst of payments on one voucher", unit: answered, target: 1.1},
+		}},
+		{"hundred-vouchers", inTurns(orderBursts(100, 1)), []*result{
+			{name: "hundred-vouchers", label: "100 vouchers at once", unit: answered, target: 1.3, simpler: "one voucher"},
+		}},
+		{"two-instances", inTurns(orderBursts(1, 2)), []*result{
+			{name: "two-instances", label: "Two instances on one voucher", unit: answered, target: 1, simpler: "one instance"},
+		}},
+		{"lone", measureLonePayments, []*result{
+			{name: "lone", label: "A lone payment on an idle system", unit: millis, target: 1.5},
+		}},
+	}
+	return c
 }
 
 func (c *comparison) otherName() string { return filepath.Base(c.otherBinary) }
+
+func (c *comparison) results() (all []*result) {
+	for _, p := range c.parts {
+		all = append(all, p.results...)
+	}
+	return all
+}
 
 // runRound measures each part once. The binaries take turns to go first, because a run is slowed
 // by what the one before it has left the disk to do.
@@ -63,58 +97,31 @@ func (c *comparison) runRound(b *testing.B, round int) {
 	}
 	for _, p := range c.parts {
 		b.Run(fmt.Sprint("compare-", p.name, "/", round+1), func(b *testing.B) {
-			values := p.measure(b, binaries)
-			if otherFirst {
-				slices.Reverse(values)
+			readings := p.measure(b, binaries)
+			if b.Failed() {
+				return
 			}
-			result := pair{round: round, current: values[0], other: values[1]}
-			if !b.Failed() {
-				p.results = append(p.results, result)
+			if otherFirst {
+				slices.Reverse(readings)
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(result.ratio(), "ratio")
+			for _, r := range p.results {
+				both := pair{round: round, current: readings[0][r.unit], other: readings[1][r.unit]}
+				r.rounds = append(r.rounds, both)
+				b.ReportMetric(both.ratio(), r.name+"-ratio")
+			}
 		})
 	}
 }
 
 // medians are NaN for a part that was left out. The ratio is taken within each round, where both
 // figures have met much the same machine.
-func (p *part) medians() (current, other, ratio float64) {
+func (r *result) medians() (current, other, ratio float64) {
 	var currents, others, ratios []float64
-	for _, result := range p.results {
-		currents = append(currents, result.current)
-		others = append(others, result.other)
-		ratios = append(ratios, result.ratio())
+	for _, both := range r.rounds {
+		currents = append(currents, both.current)
+		others = append(others, both.other)
+		ratios = append(ratios, both.ratio())
 	}
 	return median(currents), median(others), median(ratios)
-}
-
-// burstTime is short, because a shared machine changes its pace within seconds.
-const burstTime = 2 * time.Second
-
-// inTurns gives each binary stores of its own, and loads one at a time in short bursts: A B, B A, A B
-// and so on, until each has had the time of a run.
-func inTurns(prepare func(*testing.B, *rig.Deployment) (burst func() wrkResult)) func(*testing.B, []string) []float64 {
-	return func(b *testing.B, binaries []string) []float64 {
-		bursts, totals := make([]func() wrkResult, len(binaries)), make([]wrkResult, len(binaries))
-		for n, binary := range binaries {
-			bursts[n] = prepare(b, newDeployment(b, rig.JetStream).WithBinary(binary))
-		}
-		turns := []int{0, 1}
-		for range max(*runTime/burstTime, 1) {
-			for _, n := range turns {
-				result := bursts[n]()
-				totals[n].took += result.took
-				totals[n].requests += result.requests - result.refusals
-			}
-			slices.Reverse(turns)
-		}
-		return []float64{totals[0].accepted(), totals[1].accepted()}
-	}
-}
-
-func orderBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
-	i := d.Serve()
-	i.Create(fmt.Sprintf(`{"id":"v1","title":"t","stock":%d}`, plentiful))
-	return func() wrkResult { return wrk(b, load{url: i.URL, lasts: burstTime}) }
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -54,16 +53,15 @@ func measureDeadEndpoint(b *testing.B, f figures, name string) {
 		slices.Reverse(flags)
 	}
 	prepared := 0
-	rates := inTurns(func(b *testing.B, d *rig.Deployment) func() wrkResult {
-		i := d.Serve(flags[prepared]...)
+	rates := inTurns(func(b *testing.B, d *rig.Deployment) func() burst {
+		prepare := orderBursts(1, 1, flags[prepared]...)
 		prepared++
-		i.Create(fmt.Sprintf(`{"id":"v1","title":"t","stock":%d}`, plentiful))
-		return func() wrkResult { return wrk(b, load{url: i.URL, lasts: burstTime}) }
+		return prepare(b, d)
 	})(b, []string{testkit.Binary(b), testkit.Binary(b)})
 	if flags[0] == nil {
 		slices.Reverse(rates)
 	}
-	f.add(b, name, "ratio", rates[0]/rates[1])
+	f.add(b, name, "ratio", rates[0][answered]/rates[1][answered])
 }
 
 // measureFollowing takes a log with so many orders, which Postgres has too.

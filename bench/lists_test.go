@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"testing"
 	"time"
 
@@ -31,11 +30,7 @@ func measureList(b *testing.B, f figures, name string) {
 	f.add(b, name, "positions/s", asking.accepted())
 }
 
-func waitingFor(b *testing.B, i *rig.Instance) int64 {
-	waiting, err := strconv.ParseInt(rig.Retry(func() rig.Reply { return i.Voucher("v1") }).Want(b, "200").Get("waiting"), 10, 64)
-	rig.Check(b, err)
-	return waiting
-}
+func waitingFor(b *testing.B, i *rig.Instance) int64 { return voucherNumber(b, i, "v1", "waiting") }
 
 // measureDraw takes one instance through the entries, the draw and the serving of a large drop.
 func measureDraw(b *testing.B, f figures) {

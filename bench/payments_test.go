@@ -13,28 +13,29 @@ import (
 const mostPaymentsASecond = 30_000
 
 // paymentBursts makes first payments, on a voucher whose gate and rows are loaded.
-func paymentBursts(b *testing.B, d *rig.Deployment) func() wrkResult {
+func paymentBursts(b *testing.B, d *rig.Deployment) func() burst {
 	unpaid := int64(max(*runTime, burstTime).Seconds() * mostPaymentsASecond)
 	importHistory(b, d, int(unpaid))
 	d.MustRun(0, "replay")
 	i := d.Serve()
 	loadOrders(b, i)
 	paidBefore := breakdownOf(b, i).Paid
+	postgres := watchProjection(b, d, i, 1)
 
 	var used int64
-	return func() wrkResult {
-		result := wrk(b, load{url: i.URL, payments: true, skipped: used, lasts: burstTime})
-		used += result.requests + connections + 1 // Some were under way at the end.
+	return func() burst {
+		total, results := postgres.burstOf(load{url: i.URL, payments: true, skipped: used, lasts: burstTime})
+		used += results[0].requests + connections + 1 // Some were under way at the end.
 		if used >= unpaid {
 			b.Fatalf("wrk ran out of its %d unpaid orders: raise mostPaymentsASecond", unpaid)
 		}
 		// A repeated payment is answered with 200 too, and costs far less.
-		accepted, paidAfter := result.requests-result.refusals, breakdownOf(b, i).Paid
-		if accepted == 0 || paidAfter-paidBefore < accepted {
-			b.Fatalf("%d of %d payments were accepted, and %d orders were paid", accepted, result.requests, paidAfter-paidBefore)
+		paidAfter := breakdownOf(b, i).Paid
+		if paidAfter-paidBefore < total.answers {
+			b.Fatalf("%d of %d payments were accepted, and %d orders were paid", total.answers, results[0].requests, paidAfter-paidBefore)
 		}
 		paidBefore = paidAfter
-		return result
+		return total
 	}
 }
 
@@ -48,7 +49,7 @@ func breakdownOf(b *testing.B, i *rig.Instance) (counts breakdown) {
 
 // measureLonePayments returns each binary's median in milliseconds. Idle servers do not disturb
 // each other, so all are up at once and take turns, payment by payment.
-func measureLonePayments(b *testing.B, binaries []string) []float64 {
+func measureLonePayments(b *testing.B, binaries []string) []reading {
 	const samples, idle = 40, 60 * time.Millisecond
 	type subject struct {
 		api      *rig.Instance
@@ -72,9 +73,9 @@ func measureLonePayments(b *testing.B, binaries []string) []float64 {
 			s.timings = append(s.timings, time.Since(started).Seconds()*1000)
 		}
 	}
-	var medians []float64
+	var medians []reading
 	for _, s := range subjects {
-		medians = append(medians, median(s.timings))
+		medians = append(medians, reading{millis: median(s.timings)})
 	}
 	return medians
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html"
+	"math"
 	"os"
 	"regexp"
 	"runtime"
@@ -34,29 +35,40 @@ func targetRow(what, target, measured string, met bool, from string) string {
 	return sprintf("| %s | %s | %s | %s | %s |\n", what, target, measured, verdict, from)
 }
 
-// comparisonRows holds the median of the rounds' ratios to each target.
-func comparisonRows(c *comparison) string {
+// comparisonRows holds the median of the rounds' ratios to each target. The ceiling is NaN if it was not measured.
+func comparisonRows(c *comparison, ceilingRate float64) string {
 	var out strings.Builder
-	for _, p := range c.parts {
-		current, other, ratio := p.medians()
-		target, met := sprintf("%v of the rate of %s", p.target, c.otherName()), ratio >= p.target
-		from := sprintf("%.0f and %.0f a second", current, other)
-		if p.unit == millis {
-			target, met = sprintf("at most %v times as long as %s", p.target, c.otherName()), ratio <= p.target
+	for _, r := range c.results() {
+		current, other, ratio := r.medians()
+		target, met := sprintf("%v times the rate of %s", r.target, c.otherName()), ratio >= r.target
+		from := sprintf("%.0f and %.0f a second", current, other) + shares(current/ceilingRate, other/ceilingRate, "the ceiling")
+		if r.simpler != "" {
+			currentBase, otherBase, _ := c.accepted.medians()
+			from += shares(current/currentBase, other/otherBase, r.simpler)
+		}
+		if r.unit == millis {
+			target, met = sprintf("at most %v times as long as %s", r.target, c.otherName()), ratio <= r.target
 			from = sprintf("%.2f and %.2f ms", current, other)
 		}
-		out.WriteString(targetRow(p.label, target, sprintf("%.2f", ratio), met, from))
+		out.WriteString(targetRow(r.label, target, sprintf("%.2f", ratio), met, from))
 	}
 	return out.String()
+}
+
+func shares(current, other float64, of string) string {
+	if math.IsNaN(current) {
+		return ""
+	}
+	return sprintf("; %.2f and %.2f of %s", current, other, of)
 }
 
 // roundsTable shows every round, so that a reader can tell a difference from noise.
 func roundsTable(c *comparison) string {
 	var out strings.Builder
 	out.WriteString(sprintf("| Part | Round | This tree | %s | Ratio |\n|---|--:|--:|--:|--:|\n", c.otherName()))
-	for _, p := range c.parts {
-		for _, r := range p.results {
-			out.WriteString(sprintf("| %s, %s | %d | %.2f | %.2f | %.3f |\n", p.name, p.unit, r.round+1, r.current, r.other, r.ratio()))
+	for _, r := range c.results() {
+		for _, both := range r.rounds {
+			out.WriteString(sprintf("| %s, %s | %d | %.2f | %.2f | %.3f |\n", r.name, r.unit, both.round+1, both.current, both.other, both.ratio()))
 		}
 	}
 	return out.String()
@@ -89,12 +101,7 @@ func tables(f figures, versus *comparison) string {
 		row(what, sprintf("under %.0f %s", most, unit), sprintf("%.0f", value), value < most, "")
 	}
 	const replay, reload, replayMemory = "replay-" + eventsPerSecond, "reload-" + eventsPerSecond, "replay-" + megabytes
-	ratio("Accepted orders on one voucher", selling, top, 0.35, "of the ceiling")
-	ratio("The same, counted in Postgres", f.median(onJetStream, stored), top, 0.33, "of the ceiling")
-	ratio("The same, counted in Postgres", f.median(onJetStream, stored), f.median(luaAndStream, stored), 10, "times Lua with a Redis Stream")
-	ratio("Sold-out answers", f.median("sold-out", answered), top, 0.7, "of the ceiling")
-	ratio("Two instances on one voucher", f.median("two-instances", answered), selling, 0.8, "of one instance")
-	ratio("100 vouchers at once", f.median("hundred-vouchers", answered), selling, 0.6, "of one voucher")
+	out.WriteString(comparisonRows(versus, top))
 	ratio("Buyers with HS256 tokens", f.median("tokens", answered), selling, 0.8, "of the service key's rate")
 	order, publish, script := f.median("lone-order", "order-"+millis), f.median("lone-order", "publish-"+millis), f.median("lone-order", "script-"+millis)
 	row("A lone order on an idle system", "at most 3 times a synced publish and a script call", sprintf("%.2f", order/(publish+script)),
@@ -118,7 +125,8 @@ func tables(f figures, versus *comparison) string {
 	row("10,000 units, 500,000 buyers", "an exact result", cmp.Or(map[float64]string{0: "exact", 1: "wrong"}[exit], "NaN"), exit == 0, "`voucherd loadtest`")
 	below("Memory of voucherd in that sale", f.median("crowd", megabytes), 200, "MB")
 	ratio("Entries into a waiting list", f.median("waiting", "entries/s"), selling, 0.7, "of the order rate")
-	ratio("Buyers who ask for their position", f.median("waiting", "positions/s"), f.median("sold-out", answered), 0.7, "of the sold-out rate")
+	soldOut, _, _ := versus.soldOut.medians()
+	ratio("Buyers who ask for their position", f.median("waiting", "positions/s"), soldOut, 0.7, "of the sold-out rate")
 	row("A draw of 10,000 units among 500,000, until every winner has an order", "under 10 s", sprintf("%.1f", f.median("draw", seconds)), f.median("draw", seconds) < 10, "")
 	below("Memory of voucherd in that draw", f.median("draw", megabytes), 400, "MB")
 	below("Redis in that draw", f.median("draw", bytesEach), 300, "bytes an entry")
@@ -136,7 +144,6 @@ func tables(f figures, versus *comparison) string {
 	row("Reload of 2,000,000 orders", "no longer than "+versus.otherName(), sprintf("%.2f", large/largeBefore), large <= largeBefore, sprintf("%.1f and %.1f s", large, largeBefore))
 	largePeak := f.median("large-reload", megabytes)
 	row("Memory of that reload", "under 400 MB", sprintf("%.0f", largePeak), largePeak < 400, sprintf("%.0f MB in %s", f.median("large-reload-release", megabytes), versus.otherName()))
-	out.WriteString(comparisonRows(versus))
 
 	if ceilings := f[ceiling+" "+answered]; len(ceilings) > 0 {
 		line("\nThe ceiling itself ranged from %.0f to %.0f between the rounds.", slices.Min(ceilings), slices.Max(ceilings))

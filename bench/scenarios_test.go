@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -52,13 +51,7 @@ func scenarios(t tools) []scenario {
 	all := []scenario{
 		{ceiling, oneService},
 		{onJetStream, oneService},
-		{"sold-out", measureSoldOut},
 		{"waiting", measureList},
-		{"two-instances", measureTwoInstances},
-		{"hundred-vouchers", func(b *testing.B, f figures, name string) {
-			_, i := startVoucherd(b, rig.JetStream, 100, plentiful)
-			f.add(b, name, answered, wrk(b, load{url: i.URL, vouchers: 100}).accepted())
-		}},
 		{"tokens", func(b *testing.B, f figures, name string) {
 			_, i := startVoucherd(b, rig.JetStream, 1, plentiful)
 			f.add(b, name, answered, wrk(b, load{url: i.URL, tokens: t.tokens}).accepted())
@@ -107,24 +100,6 @@ func measureDesign(b *testing.B, f figures, name string, s *service) {
 	}
 	f.add(b, name, answered, result.accepted())
 	f.add(b, name, p99, result.p99.Seconds()*1000)
-}
-
-func measureSoldOut(b *testing.B, f figures, name string) {
-	_, i := startVoucherd(b, rig.JetStream, 1, 1)
-	i.Order("v1", "the winner").Want(b, "201")
-	result := wrk(b, load{url: i.URL})
-	var counted map[string]int64
-	status := i.Do(rig.Request{Path: "/v1/vouchers/v1/status", Key: rig.AdminKey})
-	if rig.Check(b, json.Unmarshal([]byte(status.Get("refusals")), &counted)); counted["sold_out"] < result.refusals || result.refusals != result.requests {
-		b.Fatalf("of %d answers %d were refusals, and the gate counts %v", result.requests, result.refusals, counted)
-	}
-	f.add(b, name, answered, float64(result.refusals)/result.took.Seconds())
-}
-
-func measureTwoInstances(b *testing.B, f figures, name string) {
-	d, first := startVoucherd(b, rig.JetStream, 1, plentiful)
-	results := wrkTogether(b, load{url: first.URL, connections: connections / 2}, load{url: d.Serve().URL, connections: connections / 2})
-	f.add(b, name, answered, results[0].accepted()+results[1].accepted())
 }
 
 // measureLoneOrder takes a redemption by code and two references in turn with it, each after the same pause.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os/exec"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -32,10 +33,22 @@ func newDeployment(b *testing.B, broker string) *rig.Deployment {
 func startVoucherd(b *testing.B, broker string, vouchers, stock int) (*rig.Deployment, *rig.Instance) {
 	d := newDeployment(b, broker)
 	i := d.Serve()
+	createVouchers(i, vouchers, stock)
+	return d, i
+}
+
+func createVouchers(i *rig.Instance, vouchers, stock int) {
 	for n := range vouchers {
 		i.Create(fmt.Sprintf(`{"id":"v%d","title":"t","stock":%d}`, n+1, stock))
 	}
-	return d, i
+}
+
+// voucherNumber reads a field of a voucher live.
+func voucherNumber(b *testing.B, i *rig.Instance, voucherID, field string) int64 {
+	voucher := rig.Retry(func() rig.Reply { return i.Voucher(voucherID) }).Want(b, "200")
+	number, err := strconv.ParseInt(voucher.Get(field), 10, 64)
+	rig.Check(b, err)
+	return number
 }
 
 // service is voucherd or a baseline, as far as the comparison needs them.
