@@ -28,9 +28,9 @@ type Piecewise struct {
 	lent map[recordID]string
 	// sizes counts the staged records.
 	sizes map[*table]int
-	// writes counts the round trips that have written. Each leaves a field in a hash, so that a Redis
-	// which has gone back in time is noticed even if its tables have kept their sizes.
-	writes int64
+	// trips counts the round trips, and lastWhole is the latest that had no error. Each leaves its number
+	// in a hash, so that a Redis which has gone back in time is noticed even if its tables have kept their sizes.
+	trips, lastWhole int64
 }
 
 // BeginPiecewise writes nothing yet. End it with [Piecewise.Install] or [Piecewise.Discard].
@@ -125,18 +125,20 @@ func (p *Piecewise) lend(t *table, keys []string, replies []*redis.SliceCmd) err
 	return nil
 }
 
-// send fails unless Redis still has all earlier writes.
+// send fails unless Redis still has all earlier writes. A second try takes a new number, since a
+// full Redis may have refused the records of the first and taken its number.
 func (p *Piecewise) send(ctx context.Context, pipe redis.Pipeliner) error {
-	pipe.HSet(ctx, p.staging.progressKey, p.writes, "")
-	writes := pipe.HLen(ctx, p.staging.progressKey)
+	p.trips++
+	pipe.HSet(ctx, p.staging.progressKey, p.trips, "")
+	hasLastWhole := pipe.HExists(ctx, p.staging.progressKey, decimal(p.lastWhole))
 	p.staging.queueRenewal(ctx, pipe)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
-	if writes.Val() != p.writes+1 {
+	if p.lastWhole > 0 && !hasLastWhole.Val() {
 		return errStagingLost
 	}
-	p.writes++
+	p.lastWhole = p.trips
 	return nil
 }
 
