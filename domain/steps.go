@@ -146,7 +146,7 @@ func (o *Order) stepTo(status Status) Step {
 func (s *Sale) applyStep(e *Event) {
 	order := s.ByID[e.OrderID]
 	order.Apply(e)
-	if e.Code != "" {
+	if e.Type == OrderPaid {
 		s.rememberCode(order)
 	}
 	if !order.Status.HoldsUnit() {

@@ -18,13 +18,17 @@ func applyPiecewise(gate *Piecewise, records []eventstore.Record, batchSize int)
 	}
 }
 
+func recordsOf(v *voucher, commands ...domain.Command) (records []eventstore.Record) {
+	for _, command := range commands {
+		records = append(records, eventstore.Record{Event: must(v.log.Propose(v.id, &command, pinnedStart)).Events[0]})
+	}
+	return records
+}
+
 // stageUpToAPayment leaves an order staged as unpaid, and its payment to the next round trip.
 func stageUpToAPayment(v *voucher) (gate *Piecewise, orderKey string) {
 	order := place("ann", "")
-	var records []eventstore.Record
-	for _, command := range []domain.Command{{Action: domain.Create, ID: newID(), Terms: flash(5)}, order, step(domain.Pay, order.ID)} {
-		records = append(records, eventstore.Record{Event: must(v.log.Propose(v.id, &command, pinnedStart)).Events[0]})
-	}
+	records := recordsOf(v, domain.Command{Action: domain.Create, ID: newID(), Terms: flash(5)}, order, step(domain.Pay, order.ID))
 	gate = v.BeginPiecewise(v.id)
 	applyPiecewise(gate, records, 1)
 	return gate, order.ID.String()
@@ -79,5 +83,22 @@ func TestAPiecewiseReloadNoticesARedisThatHasGoneBackToARefusedWrite(t *testing.
 		must(g.client.HSet(ctx, progress, progressThen).Result())
 		must(g.client.HSet(ctx, orders, order, unpaid).Result())
 		wantStagingLost(t, v, gate)
+	})
+}
+
+func TestAPiecewiseReloadIgnoresACodeInAStepThatIsNoPayment(t *testing.T) {
+	eachServer(t, func(t *testing.T, g *Gate) {
+		v, terms, order := newVoucher(g), flash(5), place("ann", "")
+		payment := step(domain.Pay, order.ID)
+		terms.Codes, payment.NewCode = domain.GeneratedCodes, "CODE"
+		records := recordsOf(v, domain.Command{Action: domain.Create, ID: newID(), Terms: terms}, order, payment, step(domain.Refund, order.ID))
+		records[3].Event.Code = "STRAY"
+		gate := g.BeginPiecewise(v.id)
+		applyPiecewise(gate, records, 1)
+
+		must(0, v.Invalidate(ctx, v.id))
+		if installed, err := gate.Install(ctx, v.mark(), must(v.Inspect(ctx, v.id))); !installed {
+			t.Fatalf("the install was refused: %v", err)
+		}
 	})
 }
