@@ -95,8 +95,3 @@ func (g *Guide) After(ctx context.Context, voucherID string, place Place) (After
 	}
 	return ReadAfter(ctx, g.log, voucherID, place)
 }
-
-// After is [ReadAfter].
-func (s Scanner) After(ctx context.Context, voucherID string, place Place) (After, error) {
-	return ReadAfter(ctx, s.Log, voucherID, place)
-}

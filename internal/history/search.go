@@ -49,6 +49,11 @@ func (s Scanner) Last(ctx context.Context, voucherID string, known int64) (event
 	return last, nil
 }
 
+// After is [ReadAfter].
+func (s Scanner) After(ctx context.Context, voucherID string, place Place) (After, error) {
+	return ReadAfter(ctx, s.Log, voucherID, place)
+}
+
 // Events returns up to limit events from version after+1 on, and whether the voucher has any.
 func (s Scanner) Events(ctx context.Context, voucherID string, after int64, limit int) ([]json.RawMessage, bool, error) {
 	records, exists, err := s.records(ctx, voucherID, after+1, limit)

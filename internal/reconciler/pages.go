@@ -5,9 +5,48 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sort"
 
 	"voucherd/eventstore"
+	"voucherd/internal/history"
+	"voucherd/projector"
 )
+
+// pageSize is how many vouchers share one read of Postgres.
+const pageSize = 500
+
+// page is what the quick looks at some vouchers have in common.
+type page struct {
+	identity string
+	// noted has the vouchers that the log's server may have a halt of.
+	noted map[string]bool
+	// postgres is nil if each voucher has to ask for itself.
+	postgres map[string]*projector.Snapshot
+}
+
+// readPage returns nil if the log is in doubt, as it is when its leader has a hole that the other
+// replicas lack. Check then names the cause for each voucher that it concerns.
+func (r *Reconciler) readPage(ctx context.Context, ids []string, askPostgres bool) *page {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout/2)
+	defer cancel()
+	p := &page{noted: map[string]bool{}}
+	if askPostgres {
+		p.postgres, _ = r.Postgres.Snapshots(ctx, ids) // One voucher's row may be at fault.
+	}
+	status, err := history.Status(ctx, r.Log)
+	if err != nil {
+		return nil
+	}
+	p.identity = status.Identity
+	noted, err := r.Loader.NotedIDs(ctx)
+	if err != nil {
+		return nil
+	}
+	for _, id := range noted {
+		p.noted[id] = true
+	}
+	return p
+}
 
 // inPages yields each voucher of a pass with its page, which is read when its first voucher is due.
 // It forgets the landmarks of the vouchers that have left the pass.
@@ -17,8 +56,8 @@ func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool)
 		known[id] = cmp.Or(p.known[id], &guidance{})
 	}
 	p.known = known
-	// The terms of old vouchers lie all over the log. In this order the broker loads each of its files once.
-	slices.SortStableFunc(ids, func(a, b string) int { return comparePositions(known[a].earliest(), known[b].earliest()) })
+	// The terms of old vouchers lie all over the log.
+	sortByPosition(ids, func(id string) eventstore.Position { return known[id].earliest() })
 	return func(yield func(string, *page) bool) {
 		for ids := range slices.Chunk(ids, pageSize) {
 			shared := p.readPage(ctx, ids, postgresIsUp)
@@ -31,16 +70,7 @@ func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool)
 	}
 }
 
-// earliest is zero if there are no landmarks.
-func (g *guidance) earliest() (earliest eventstore.Position) {
-	for _, position := range g.landmarks {
-		if earliest.IsZero() || position.Before(earliest) {
-			earliest = position
-		}
-	}
-	return earliest
-}
-
-func comparePositions(a, b eventstore.Position) int {
-	return cmp.Or(cmp.Compare(a.Major, b.Major), cmp.Compare(a.Minor, b.Minor))
+// sortByPosition puts vouchers into the order in which the broker loads each of its files once.
+func sortByPosition(ids []string, positionOf func(id string) eventstore.Position) {
+	sort.SliceStable(ids, func(i, j int) bool { return positionOf(ids[i]).Before(positionOf(ids[j])) })
 }

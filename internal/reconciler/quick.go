@@ -4,44 +4,25 @@ import (
 	"context"
 	"maps"
 
+	"voucherd/eventstore"
 	"voucherd/internal/history"
-	"voucherd/projector"
 )
 
-// pageSize is how many vouchers share one read of Postgres.
-const pageSize = 500
-
-// page is what the quick looks at some vouchers have in common.
-type page struct {
-	identity string
-	// noted has the vouchers that the log's server may have a halt of.
-	noted map[string]bool
-	// postgres is nil if each voucher has to ask for itself.
-	postgres map[string]*projector.Snapshot
+// guidance is what is known of a voucher's log before a quick look, which renews the landmarks.
+type guidance struct {
+	landmarks history.Landmarks
+	// outline is set if the whole log has just been read.
+	outline *history.Outline
 }
 
-// readPage returns nil if the log is in doubt, as it is when its leader has a hole that the other
-// replicas lack. Check then names the cause for each voucher that it concerns.
-func (r *Reconciler) readPage(ctx context.Context, ids []string, askPostgres bool) *page {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout/2)
-	defer cancel()
-	p := &page{noted: map[string]bool{}}
-	if askPostgres {
-		p.postgres, _ = r.Postgres.Snapshots(ctx, ids) // One voucher's row may be at fault.
+// earliest is zero if there are no landmarks.
+func (g *guidance) earliest() (earliest eventstore.Position) {
+	for _, position := range g.landmarks {
+		if earliest.IsZero() || position.Before(earliest) {
+			earliest = position
+		}
 	}
-	status, err := history.Status(ctx, r.Log)
-	if err != nil {
-		return nil
-	}
-	p.identity = status.Identity
-	noted, err := r.Loader.NotedIDs(ctx)
-	if err != nil {
-		return nil
-	}
-	for _, id := range noted {
-		p.noted[id] = true
-	}
-	return p
+	return earliest
 }
 
 // quickLook makes the comparisons of a Glance with a request or two to the log. It only ever clears a
@@ -86,11 +67,4 @@ func (r *Reconciler) quickLook(ctx context.Context, p *page, voucherID string, k
 		return nil
 	}
 	return c.Report
-}
-
-// guidance is what is known of a voucher's log before a quick look, which renews the landmarks.
-type guidance struct {
-	landmarks history.Landmarks
-	// outline is set if the whole log has just been read.
-	outline *history.Outline
 }

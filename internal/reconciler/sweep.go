@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"voucherd/eventstore"
 	"voucherd/internal/history"
 )
 
@@ -26,8 +27,7 @@ func (r *Reconciler) Sweep(ctx context.Context, ids []string, onProgress func(un
 		return nil
 	}
 	plain := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return outlines[id] == nil })
-	// In this order the broker loads each of its files once.
-	slices.SortFunc(plain, func(a, b string) int { return comparePositions(outlines[a].Last, outlines[b].Last) })
+	sortByPosition(plain, func(id string) eventstore.Position { return outlines[id].Last })
 
 	agreeing := make(map[string]*Report, len(plain))
 	var mu sync.Mutex
