@@ -48,7 +48,7 @@ chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=
 		-args -target $(TARGET) -seeds $(SEEDS) -first $(FIRST)
 
 bench: ## Measure against the classic designs and the last release, and rewrite the figures in docs/performance.md
-	@scripts/require.sh redis-server postgres wrk
+	@scripts/require.sh redis-server postgres wrk zookeeper
 	go test -C bench -run '^$$' -bench Sale -benchtime 1x -timeout 0 -args -update $(ARGS)
 
 compare: ## Measure against the last release alone (PART=accepted|stored|sold-out|payments|hundred-vouchers|two-instances|lone ROUNDS=N RUN_TIME=8s AGAINST=BINARY)

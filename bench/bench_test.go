@@ -72,6 +72,7 @@ func BenchmarkSale(b *testing.B) {
 		}
 	}
 	b.Run("crowd", func(b *testing.B) { measureCrowd(b, f) })
+	b.Run("drop", func(b *testing.B) { measureDrop(b, f) })
 	b.Run("draw", func(b *testing.B) { measureDraw(b, f) })
 	b.Run("lapse", func(b *testing.B) { measureLapse(b, f) })
 	b.Run("webhooks", func(b *testing.B) { measureDrain(b, f) })

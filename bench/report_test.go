@@ -62,6 +62,16 @@ func shares(current, other float64, of string) string {
 	return sprintf("; %.2f and %.2f of %s", current, other, of)
 }
 
+// dropRow has no verdict, since the drop has no target.
+func dropRow(f figures) string {
+	what := sprintf("The real drop: %d units, %d buyers with RS256 tokens and a new connection each", dropUnits(), *dropBuyers)
+	took := f.median("drop", seconds)
+	if math.IsNaN(took) {
+		return targetRow(what, "none", "NaN", false, "")
+	}
+	return sprintf("| %s | none | %.1f s | | %.0f buyers a second; %.0f requests were repeated |\n", what, took, float64(*dropBuyers)/took, f.median("drop", repeats))
+}
+
 // roundsTable shows every round, so that a reader can tell a difference from noise.
 func roundsTable(c *comparison) string {
 	var out strings.Builder
@@ -124,6 +134,7 @@ func tables(f figures, versus *comparison) string {
 	exit := f.median("crowd", exitStatus)
 	row("10,000 units, 500,000 buyers", "an exact result", cmp.Or(map[float64]string{0: "exact", 1: "wrong"}[exit], "NaN"), exit == 0, "`voucherd loadtest`")
 	below("Memory of voucherd in that sale", f.median("crowd", megabytes), 200, "MB")
+	out.WriteString(dropRow(f))
 	ratio("Entries into a waiting list", f.median("waiting", "entries/s"), selling, 0.7, "of the order rate")
 	soldOut, _, _ := versus.soldOut.medians()
 	ratio("Buyers who ask for their position", f.median("waiting", "positions/s"), soldOut, 0.7, "of the sold-out rate")

@@ -21,7 +21,8 @@ const (
 	ceiling          = "ceiling"
 	onJetStream      = "voucherd-jetstream"
 	onRedisStreams   = "voucherd-redis"
-	luaAndStream     = "stream"
+	onCluster        = "voucherd-cluster"
+	underZooKeeper   = "zookeeper-lock"
 	plentiful        = 100_000_000
 	connections      = 1000
 	tokensPerRunTime = 50_000 // a second; more than are ever accepted
@@ -30,15 +31,19 @@ const (
 // designs are the rows of the comparison.
 var designs = []struct{ name, label string }{
 	{onJetStream, "voucherd, JetStream"},
+	{onCluster, "voucherd, three NATS nodes"},
 	{onRedisStreams, "voucherd, Redis Streams"},
 	{"for-update", "SELECT … FOR UPDATE"},
 	{"by-version", "Optimistic, by version"},
 	{"by-stock", "Optimistic, by stock > 0"},
 	{"redis-lock", "Redis lock around the transaction"},
+	{"row-lock", "A unique row as that lock"},
+	{underZooKeeper, "ZooKeeper as that lock"},
 	{"memory", "Lua, in-memory queue"},
 	{"list", "Lua, Redis List"},
 	{"pubsub", "Lua, Pub/Sub"},
-	{luaAndStream, "Lua, Redis Stream"},
+	{"stream", "Lua, Redis Stream, one by one"},
+	{"stream-batches", "Lua, Redis Stream, in batches"},
 }
 
 type scenario struct {

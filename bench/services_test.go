@@ -61,24 +61,41 @@ type service struct {
 }
 
 func startService(b *testing.B, t tools, design string) *service {
-	if design == onJetStream || design == onRedisStreams {
-		d, i := startVoucherd(b, map[string]string{onJetStream: rig.JetStream, onRedisStreams: rig.RedisStreams}[design], 1, plentiful)
-		s := &service{url: i.URL, db: d.DB(), table: "voucherd.orders", redis: []*devstack.Server{d.Gate}, kill: i.Kill}
-		s.start = func() {
-			i.Start()
-			i.AwaitReady()
-		}
-		if design == onRedisStreams {
-			s.redis = append(s.redis, d.Log)
-		}
-		return s
+	switch design {
+	case onJetStream:
+		return voucherdService(startVoucherd(b, rig.JetStream, 1, plentiful))
+	case onRedisStreams:
+		return voucherdService(startVoucherd(b, rig.RedisStreams, 1, plentiful))
+	case onCluster:
+		return voucherdService(startOnCluster(b))
 	}
+	return startBaseline(b, t, design)
+}
 
+func voucherdService(d *rig.Deployment, i *rig.Instance) *service {
+	s := &service{url: i.URL, db: d.DB(), table: "voucherd.orders", redis: []*devstack.Server{d.Gate}, kill: i.Kill}
+	s.start = func() {
+		i.Start()
+		i.AwaitReady()
+	}
+	if d.Broker == rig.RedisStreams {
+		s.redis = append(s.redis, d.Log)
+	}
+	return s
+}
+
+// withConsumer are the baselines that store their orders in a second process.
+var withConsumer = []string{"list", "pubsub", "stream", "stream-batches"}
+
+func startBaseline(b *testing.B, t tools, design string) *service {
 	s, args := &service{table: "orders"}, []string{"-design", design}
 	if design != ceiling {
 		stores := &rig.Deployment{T: b, Gate: testkit.Redis(b), PostgresURL: startPostgres(b).URL()}
 		s.db, s.redis = stores.DB(), []*devstack.Server{stores.Gate}
 		args = append(args, "-postgres", stores.PostgresURL, "-redis", stores.Gate.Addr())
+	}
+	if design == underZooKeeper {
+		args = append(args, "-zookeeper", startZooKeeper(b))
 	}
 	var running []*exec.Cmd
 	run := func(address string, more ...string) {
@@ -99,7 +116,7 @@ func startService(b *testing.B, t tools, design string) *service {
 		running = nil
 	}
 	s.start = func() {
-		if design == "list" || design == "pubsub" || design == luaAndStream {
+		if slices.Contains(withConsumer, design) {
 			run(testkit.FreeAddress(b), "-consume")
 		}
 		run(address)

@@ -3,7 +3,8 @@
 # package manager. Usage: scripts/require.sh PROGRAM...
 set -euo pipefail
 
-# To add a program, add its row.
+# To add a program, add its row. A dash means that the manager's package, if any, will not do.
+# Debian's zookeeper brings no service: that is in zookeeperd.
 packages_table() {
 	cat <<-'EOF'
 		program       apt           dnf                brew
@@ -19,6 +20,7 @@ packages_table() {
 		promtool      prometheus    prometheus         prometheus
 		redis-server  redis-server  redis              redis
 		wrk           wrk           wrk                wrk
+		zookeeper     zookeeper     -                  -
 	EOF
 }
 
@@ -44,6 +46,7 @@ is_installed() {
 		;;
 	chromium) command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || [[ -d /Applications/Chromium.app ]] ;;
 	redis-server) command -v valkey-server >/dev/null ;;
+	zookeeper) [[ -n ${ZOOKEEPER_CLASSPATH:-} || -f /usr/share/java/zookeeper.jar ]] && command -v java >/dev/null ;;
 	*) [[ -x /usr/sbin/$1 ]] ;;
 	esac
 }
@@ -101,6 +104,7 @@ manager=$(find_manager) || fail "Missing: ${missing[*]}. Found none of apt-get, 
 packages=()
 for program in "${missing[@]}"; do
 	row=$(packages_for "$program" "$manager") || fail "$0 has no row for $program."
+	[[ $row != - ]] || fail "Please install $program by hand; docs/performance.md says how it is found."
 	read -r -a names <<<"$row"
 	packages+=("${names[@]}")
 done

@@ -23,17 +23,22 @@ const (
 // A design reports whether the buyer got a unit.
 type design func(ctx context.Context, userID string) (bool, error)
 
+// stores says where the servers are.
+type stores struct{ postgres, redis, zooKeeper string }
+
 func main() {
-	name := flag.String("design", "ceiling", "ceiling, for-update, by-version, by-stock, redis-lock, memory, list, pubsub or stream")
+	name := flag.String("design", "ceiling", "ceiling, for-update, by-version, by-stock, redis-lock, row-lock, zookeeper-lock, memory, list, pubsub, stream or stream-batches")
 	listen := flag.String("listen", "127.0.0.1:8080", "where to serve")
-	postgresURL := flag.String("postgres", "", "the database")
-	redisAddr := flag.String("redis", "", "the Redis server")
+	var at stores
+	flag.StringVar(&at.postgres, "postgres", "", "the database")
+	flag.StringVar(&at.redis, "redis", "", "the Redis server")
+	flag.StringVar(&at.zooKeeper, "zookeeper", "", "the ZooKeeper server")
 	consume := flag.Bool("consume", false, "also store the orders that are queued in Redis")
 	flag.Parse()
 
 	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusCreated) })
 	if *name != "ceiling" {
-		order, err := open(context.Background(), *name, *postgresURL, *redisAddr, *consume)
+		order, err := open(context.Background(), *name, at, *consume)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -62,8 +67,8 @@ func (order design) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func open(ctx context.Context, name, postgresURL, redisAddr string, consume bool) (design, error) {
-	db, err := sql.Open("postgres", postgresURL)
+func open(ctx context.Context, name string, at stores, consume bool) (design, error) {
+	db, err := sql.Open("postgres", at.postgres)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +78,7 @@ func open(ctx context.Context, name, postgresURL, redisAddr string, consume bool
 	if err != nil {
 		return nil, err
 	}
-	client := redis.NewClient(&redis.Options{Addr: redisAddr, PoolSize: 64})
+	client := redis.NewClient(&redis.Options{Addr: at.redis, PoolSize: 64})
 	if consume {
 		if err := startConsumer(ctx, name, client, s); err != nil {
 			return nil, err
@@ -87,8 +92,14 @@ func open(ctx context.Context, name, postgresURL, redisAddr string, consume bool
 	case "by-stock":
 		return s.byStock, nil
 	case "redis-lock":
-		return s.underLock(client), nil
-	case "memory", "list", "pubsub", "stream":
+		return s.under(redisLock(client)), nil
+	case "row-lock":
+		hold, err := rowLock(ctx, db)
+		return s.under(hold), err
+	case "zookeeper-lock":
+		hold, err := zooKeeperLock(at.zooKeeper)
+		return s.under(hold), err
+	case "memory", "list", "pubsub", "stream", "stream-batches":
 		return queued(ctx, name, client, s)
 	}
 	return nil, fmt.Errorf("there is no design %q", name)

@@ -17,9 +17,11 @@ const (
 	// memoryQueue is long enough never to hold a buyer up in one run.
 	memoryQueue = 1 << 21
 	retryAfter  = 100 * time.Millisecond
+	// largestBatch is more than gathers during one commit.
+	largestBatch = 5000
 )
 
-// queued has the designs in which Lua decides, and one consumer stores the orders one by one.
+// queued has the designs in which Lua decides, and one consumer stores the orders.
 func queued(ctx context.Context, kind string, client *redis.Client, s *shop) (design, error) {
 	if err := client.SetNX(ctx, "stock", stock, 0).Err(); err != nil {
 		return nil, err
@@ -51,7 +53,13 @@ func startConsumer(ctx context.Context, kind string, client *redis.Client, s *sh
 	case "list":
 		go keepTrying(func() error { return consumeList(ctx, client, store) })
 	case "stream":
-		go keepTrying(func() error { return consumeStream(ctx, client, store) })
+		storeOne := func(ctx context.Context, userIDs []string) error {
+			_, err := s.byStock(ctx, userIDs[0])
+			return err
+		}
+		go keepTrying(func() error { return consumeStream(ctx, client, 1, storeOne) })
+	case "stream-batches":
+		go keepTrying(func() error { return consumeStream(ctx, client, largestBatch, s.addBatch) })
 	case "pubsub":
 		subscription := client.Subscribe(ctx, queueKey)
 		if _, err := subscription.Receive(ctx); err != nil {
@@ -91,11 +99,12 @@ func consumeList(ctx context.Context, client *redis.Client, store func(string)) 
 	}
 }
 
-// consumeStream acknowledges after storing, and begins with what a crash has left pending.
-func consumeStream(ctx context.Context, client *redis.Client, store func(string)) error {
+// consumeStream stores up to count orders at once, and acknowledges them after the commit. It begins
+// with what a crash or an error has left pending.
+func consumeStream(ctx context.Context, client *redis.Client, count int64, store func(context.Context, []string) error) error {
 	_ = client.XGroupCreateMkStream(ctx, queueKey, "group", "0") // It may exist.
 	for from := "0"; ; {
-		streams, err := client.XReadGroup(ctx, &redis.XReadGroupArgs{Group: "group", Consumer: "one", Streams: []string{queueKey, from}, Count: 1}).Result()
+		streams, err := client.XReadGroup(ctx, &redis.XReadGroupArgs{Group: "group", Consumer: "one", Streams: []string{queueKey, from}, Count: count}).Result()
 		if err != nil {
 			return err
 		}
@@ -103,10 +112,16 @@ func consumeStream(ctx context.Context, client *redis.Client, store func(string)
 			from = ">"
 			continue
 		}
-		message := streams[0].Messages[0]
-		userID, _ := message.Values["user"].(string)
-		store(userID)
-		if err := client.XAck(ctx, queueKey, "group", message.ID).Err(); err != nil {
+		var entryIDs, userIDs []string
+		for _, message := range streams[0].Messages {
+			userID, _ := message.Values["user"].(string)
+			entryIDs = append(entryIDs, message.ID)
+			userIDs = append(userIDs, userID)
+		}
+		if err := store(ctx, userIDs); err != nil {
+			return err
+		}
+		if err := client.XAck(ctx, queueKey, "group", entryIDs...).Err(); err != nil {
 			return err
 		}
 	}

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/redis/go-redis/v9"
-
-	"voucherd/internal/lock"
+	"github.com/lib/pq"
 )
 
 // shop has the designs in which Postgres decides. Its statements are prepared once.
 type shop struct {
-	db                                                 *sql.DB
-	read, readForUpdate, take, takeAtVersion, addOrder *sql.Stmt
+	db                                                            *sql.DB
+	read, readForUpdate, take, takeAtVersion, addOrder, addOrders *sql.Stmt
 }
 
 func openShop(ctx context.Context, db *sql.DB) (*shop, error) {
@@ -29,6 +27,9 @@ func openShop(ctx context.Context, db *sql.DB) (*shop, error) {
 		&s.take:          `UPDATE voucher SET stock = stock - 1 WHERE id = 1 AND stock > 0`,
 		&s.takeAtVersion: `UPDATE voucher SET stock = stock - 1, version = version + 1 WHERE id = 1 AND version = $1`,
 		&s.addOrder:      `INSERT INTO orders (user_id) VALUES ($1) ON CONFLICT DO NOTHING`,
+		&s.addOrders: `
+			WITH added AS (INSERT INTO orders (user_id) SELECT unnest($1::text[]) ON CONFLICT DO NOTHING RETURNING 1)
+			UPDATE voucher SET stock = stock - (SELECT count(*) FROM added) WHERE id = 1`,
 	} {
 		if err == nil {
 			*statement, err = db.PrepareContext(ctx, query) //nolint:sqlclosecheck // It lives as long as the program.
@@ -102,13 +103,8 @@ func (s *shop) byStock(ctx context.Context, userID string) (bool, error) {
 	return s.sell(ctx, userID, func(tx *sql.Tx) error { return changeOne(ctx, tx, s.take) })
 }
 
-func (s *shop) underLock(client *redis.Client) design {
-	locker := lock.New([]redis.UniversalClient{client}, lock.Options{})
-	return func(ctx context.Context, userID string) (won bool, err error) {
-		err = locker.Do(ctx, "voucher", func(context.Context) (err error) {
-			won, err = s.byStock(ctx, userID)
-			return err
-		})
-		return won, err
-	}
+// addBatch stores orders that Lua has decided. An order that comes again takes no second unit.
+func (s *shop) addBatch(ctx context.Context, userIDs []string) error {
+	_, err := s.addOrders.ExecContext(ctx, pq.Array(userIDs))
+	return err
 }
