@@ -11,15 +11,44 @@ import (
 //   - While a handler runs, it reads one byte without a deadline to notice a client that leaves. No
 //     handler here needs to know: commands run whether or not their client waits, and every look-up
 //     has a time limit.
-//   - It moves the read deadline five times a request, and most requests need one read.
+//   - It moves the deadlines seven times a request, where once a second would do.
 //
-// Measured: 7% less of voucherd's CPU for an order (docs/performance.md).
+// docs/performance.md has the gain.
 type leanConn struct {
 	*net.TCPConn
 	mu       sync.Mutex
 	deadline time.Time
 	// readingSince is zero between reads.
 	readingSince time.Time
+	// socketReads and socketWrites are the deadlines that the socket has.
+	socketReads, socketWrites roughDeadline
+}
+
+// deadlineSlack is how much later than asked a deadline may strike.
+const deadlineSlack = time.Second
+
+type roughDeadline struct{ at time.Time }
+
+// moveTo calls set, unless the deadline is near enough as it is.
+func (d *roughDeadline) moveTo(wanted time.Time, set func(time.Time) error) error {
+	if late := d.at.Sub(wanted); late >= 0 && late <= deadlineSlack {
+		return nil
+	}
+	d.at = wanted
+	if !wanted.IsZero() {
+		d.at = wanted.Add(deadlineSlack)
+	}
+	return set(d.at)
+}
+
+// SetWriteDeadline ignores the clearing after each reply, since the next request sets its own.
+func (c *leanConn) SetWriteDeadline(deadline time.Time) error {
+	if deadline.IsZero() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.socketWrites.moveTo(deadline, c.TCPConn.SetWriteDeadline)
 }
 
 // SetReadDeadline passes the deadline on only while somebody reads.
@@ -30,7 +59,7 @@ func (c *leanConn) SetReadDeadline(deadline time.Time) error {
 	if c.readingSince.IsZero() {
 		return nil
 	}
-	return c.TCPConn.SetReadDeadline(deadline)
+	return c.socketReads.moveTo(deadline, c.TCPConn.SetReadDeadline)
 }
 
 func (c *leanConn) Read(p []byte) (int, error) {
@@ -50,7 +79,7 @@ func (c *leanConn) beginRead(size int) (wanted bool, err error) {
 		return false, nil
 	}
 	c.readingSince = time.Now()
-	return true, c.TCPConn.SetReadDeadline(c.deadline)
+	return true, c.socketReads.moveTo(c.deadline, c.TCPConn.SetReadDeadline)
 }
 
 func (c *leanConn) endRead() {
