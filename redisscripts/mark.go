@@ -1,7 +1,7 @@
 package redisscripts
 
 import (
-	"encoding/json"
+	"github.com/segmentio/encoding/json"
 
 	"voucherd/domain"
 	"voucherd/eventstore"

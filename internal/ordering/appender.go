@@ -9,10 +9,18 @@ import (
 
 	"voucherd/eventstore"
 	"voucherd/internal/metrics"
+	"voucherd/internal/pause"
 )
 
 // maxAppendBytes keeps a group commit well within storeTimeout. MAX_APPEND_BYTES in decide.lua does so for one voucher.
 const maxAppendBytes = 1 << 20
+
+// NATS makes and syncs a store for each batch, however small. So after a group of busyVouchers and
+// busyEntries, the next one gathers until busyAppendEvery has passed.
+const (
+	busyVouchers, busyEntries = 4, 50
+	busyAppendEvery           = 30 * time.Millisecond
+)
 
 func bytesOf(entries []eventstore.Entry) (bytes int) {
 	for i := range entries {
@@ -67,8 +75,20 @@ func (a *appender) run(ctx context.Context) {
 		}
 		var group []*appendRequest
 		group, next = a.gather(next)
+		started := time.Now()
 		a.write(ctx, group)
+		if hadRoom := next == nil; hadRoom && isBusy(group) {
+			pause.For(ctx, busyAppendEvery-time.Since(started))
+		}
 	}
+}
+
+func isBusy(group []*appendRequest) bool {
+	entries := 0
+	for _, r := range group {
+		entries += len(r.entries)
+	}
+	return len(group) >= busyVouchers && entries >= busyEntries
 }
 
 // gather adds to a request those that are pending, up to one batch. It also returns the first that

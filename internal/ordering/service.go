@@ -43,6 +43,8 @@ type Service struct {
 	health    *health
 	appender  *appender
 	admission *admission
+	alarms    alarms
+	turns     chan struct{}
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -50,7 +52,7 @@ type Service struct {
 
 // Start checks the gate and the log once, and returns a Service that runs until Close.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}}
+	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}, turns: make(chan struct{}, turnsAtOnce)}
 	s.health = newHealth(config, s.ids)
 	s.appender = newAppender(config, s.health)
 	if err := s.health.probeOnce(ctx); err != nil {
@@ -72,7 +74,7 @@ func (s *Service) newWorker(in *inbox) *worker {
 	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics, logger: &s.Logger}
 	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
 	return &worker{
-		inbox: in, backlog: requests, caller: call, checker: check,
+		inbox: in, backlog: requests, caller: call, checker: check, turn: turn{taken: s.turns},
 		committer: &committer{
 			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
 			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},
@@ -94,7 +96,7 @@ func (s *Service) Ready() map[string]bool { return s.health.ready() }
 // WrongClock names both clocks if they are why the gate is not ready, and is nil otherwise.
 func (s *Service) WrongClock() error { return wrongClock(s.health.gate.problem()) }
 
-// Execute runs a command, to which it gives an id, and returns within four seconds. A refusal is
+// Execute runs a command, to which it gives an id, and gives up after four seconds. A refusal is
 // an Answer. The error is an ErrUnavailable or an ErrHalted.
 //
 // It takes no context, because a command that has been queued runs whether or not its client waits.
@@ -184,11 +186,10 @@ func (s *Service) submit(voucherID string, r *request) (ticket, error) {
 }
 
 func (s *Service) await(t ticket) (domain.Answer, error) {
-	r, late := t.request, time.NewTimer(time.Until(t.deadline))
-	defer late.Stop()
+	r := t.request
 	select {
 	case <-r.done:
-	case <-late.C:
+	case <-s.alarms.after(t.deadline):
 		return domain.Answer{}, s.whyLate(r)
 	}
 	if t.delay > 0 {

@@ -28,6 +28,7 @@ type worker struct {
 	caller    *caller
 	committer *committer
 	checker   *checker
+	turn      turn
 
 	gate   *redisscripts.Gate
 	loader *reload.Loader
@@ -70,8 +71,13 @@ func (w *worker) run(ctx context.Context) {
 
 // stepInSlots makes up a batch, and takes a step once it has the slots that the batch needs.
 func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
+	if w.inbox.warm {
+		w.turn.await()
+		defer w.turn.release()
+	}
 	w.backlog.fill(w.inbox)
 	if w.backlog.isBulky() {
+		w.turn.release() // The wait for a slot can be long.
 		w.inbox.awaitBulkSlot()
 	}
 	w.inbox.awaitGateSlot()
@@ -104,6 +110,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 		return progress{}, outage.InGate(err)
 	}
 	call, err := w.caller.call(ctx, batch, appendLease)
+	w.turn.release()
 	switch {
 	case errors.Is(err, redisscripts.ErrDamaged):
 		return progress{}, w.invalidate(ctx, err)
