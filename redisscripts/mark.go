@@ -1,7 +1,7 @@
 package redisscripts
 
 import (
-	"github.com/segmentio/encoding/json"
+	"encoding/json"
 
 	"voucherd/domain"
 	"voucherd/eventstore"
