@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -93,5 +94,21 @@ func TestAReadDeadlineHoldsWhetherSetBeforeOrDuringTheRead(t *testing.T) {
 	_, _ = io.WriteString(client, "late")
 	if n, err := conn.Read(buffer); err != nil || string(buffer[:n]) != "late" {
 		t.Fatalf("after the deadline was put off: got %q, %v", buffer[:n], err)
+	}
+}
+
+func TestRoughDeadlineIsNeverEarlyAndAtMostASecondLate(t *testing.T) {
+	start := time.Now()
+	after := func(milliseconds time.Duration) time.Time { return start.Add(milliseconds * time.Millisecond) }
+	var deadline roughDeadline
+	var set []time.Time
+	for _, wanted := range []time.Time{after(90_000), after(90_400), after(91_000), after(91_001), after(5000), {}, {}, after(5000)} {
+		_ = deadline.moveTo(wanted, func(at time.Time) error {
+			set = append(set, at)
+			return nil
+		})
+	}
+	if want := []time.Time{after(91_000), after(92_001), after(6000), {}, after(6000)}; !slices.Equal(set, want) {
+		t.Errorf("the socket got the deadlines %v, want %v", set, want)
 	}
 }
