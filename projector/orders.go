@@ -32,11 +32,10 @@ func forEachClosing(template string) []string {
 }
 
 var (
-	// unpaidColumns are those of the table orders that an unpaid order fills. orderColumns are all, in
-	// the order in which copyOrders sends the values.
-	unpaidColumns = []string{"id", "voucher_id", "user_id", "status", "version", "created_at", "pay_by", "shop_id", "amount", "currency", "updated_at"}
-	orderColumns  = slices.Concat(unpaidColumns, []string{
-		"paid_at", "payment_reference", "closing_reference", "code", "valid_until", "lapsed_at", "redeemed_by", "undos",
+	// orderColumns is the table orders, in the order in which copyOrders sends the values.
+	orderColumns = slices.Concat([]string{
+		"id", "voucher_id", "user_id", "status", "version", "created_at", "pay_by", "paid_at", "payment_reference", "closing_reference",
+		"shop_id", "amount", "currency", "updated_at", "code", "valid_until", "lapsed_at", "redeemed_by", "undos",
 	}, forEachClosing("STATUS_at"))
 
 	closingTimes = strings.Join(forEachClosing("STATUS_at"), ", ")
@@ -104,12 +103,7 @@ func copyOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 	if len(orders) == 0 {
 		return nil
 	}
-	// In a rush, half of the columns would be NULL in every row.
-	names, anyHasSteps := unpaidColumns, slices.ContainsFunc(orders, (*orderChange).mayHaveSteps)
-	if anyHasSteps {
-		names = orderColumns
-	}
-	statement, err := tx.PrepareContext(ctx, "COPY "+schema+".orders ("+strings.Join(names, ", ")+") FROM STDIN")
+	statement, err := tx.PrepareContext(ctx, "COPY "+schema+".orders ("+strings.Join(orderColumns, ", ")+") FROM STDIN")
 	if err != nil {
 		return err
 	}
@@ -117,12 +111,16 @@ func copyOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 	var created, payBy, updated lastTimestamp
 	// The rows are only buffered, and watching a context for each would cost more than the row.
 	buffering := context.WithoutCancel(ctx)
-	values := make([]any, 0, len(names))
+	values := make([]any, 0, len(orderColumns))
 	for _, o := range orders {
 		values = append(values[:0], int64(o.ID), o.VoucherID, o.UserID, string(o.Status), o.Version,
-			created.value(o.CreatedAt), payBy.value(o.PayBy), o.terms.ShopID, o.terms.PayValue, o.terms.Currency, updated.value(o.UpdatedAt()))
-		if anyHasSteps {
-			values = o.appendSteps(values)
+			created.value(o.CreatedAt), payBy.value(o.PayBy), timeOrNull(o.Payment.At),
+			textOrNull(o.Payment.Reference), textOrNull(o.Closing.Reference),
+			o.terms.ShopID, o.terms.PayValue, o.terms.Currency, updated.value(o.UpdatedAt()), textOrNull(string(o.Code)),
+			timeOrNull(o.terms.ValidUntil(&o.Order)), timeOrNull(o.LapsedAt), textOrNull(string(o.RedeemedBy)),
+			textOrNull(string(o.WithoutCommands().Undos)))
+		for _, status := range closingStatuses {
+			values = append(values, timeOrNull(o.ClosedAt(status)))
 		}
 		if _, err := statement.ExecContext(buffering, values...); err != nil {
 			return err
@@ -130,19 +128,6 @@ func copyOrders(ctx context.Context, tx *sqlx.Tx, schema string, orders []*order
 	}
 	_, err = statement.ExecContext(ctx)
 	return err
-}
-
-func (o *orderChange) mayHaveSteps() bool { return o.Status != domain.Unpaid || o.isWhole }
-
-// appendSteps appends the values of the columns that follow unpaidColumns.
-func (o *orderChange) appendSteps(values []any) []any {
-	values = append(values, timeOrNull(o.Payment.At), textOrNull(o.Payment.Reference), textOrNull(o.Closing.Reference),
-		textOrNull(string(o.Code)), timeOrNull(o.terms.ValidUntil(&o.Order)), timeOrNull(o.LapsedAt),
-		textOrNull(string(o.RedeemedBy)), textOrNull(string(o.WithoutCommands().Undos)))
-	for _, status := range closingStatuses {
-		values = append(values, timeOrNull(o.ClosedAt(status)))
-	}
-	return values
 }
 
 // moveOrders updates the rows of earlier batches, or returns errRowsDiffer.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -112,7 +111,6 @@ func (f *feed) Next(ctx context.Context, limit int) ([]eventstore.Record, error)
 
 func (f *feed) gather(ctx context.Context, limit int) (records []eventstore.Record, ackSubject string) {
 	wait := quietWait
-	records = slices.Grow(records, min(len(f.source.deliveries), limit))
 	for f.failure == nil && len(records) < limit {
 		d, arrived, err := f.source.await(ctx, wait)
 		if err == nil && !arrived {

@@ -100,16 +100,9 @@ func (f *follower) poll(ctx context.Context, feed eventstore.Feed) error {
 		return err
 	}
 	if len(records) < f.BatchSize {
-		pause.For(ctx, paceAfter(len(records))-time.Since(started))
+		pause.For(ctx, batchEvery-time.Since(started))
 	}
 	return nil
-}
-
-func paceAfter(records int) time.Duration {
-	if records >= rushFrom {
-		return rushBatchEvery
-	}
-	return batchEvery
 }
 
 func (f *follower) apply(ctx context.Context, records []eventstore.Record) error {

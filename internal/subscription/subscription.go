@@ -22,9 +22,6 @@ import (
 const (
 	// batchEvery trades a little lag for fewer, larger batches while a sale is running.
 	batchEvery = 50 * time.Millisecond
-	// A batch of rushFrom records shows a rush, in which the stores have better things to do than
-	// twenty transactions a second.
-	rushFrom, rushBatchEvery = 100, 200 * time.Millisecond
 	// roomEvery is how often a reader without room asks again.
 	roomEvery = 200 * time.Millisecond
 	// standbyEvery is how often a standby asks for the lease.
