@@ -82,7 +82,7 @@ func BenchmarkSale(b *testing.B) {
 	b.Run("million", func(b *testing.B) { measureHistory(b, f, "million", 1_000_000, *rounds) })
 	b.Run("large-reload", func(b *testing.B) { measureLargeReload(b, f, versus.otherBinary) })
 	fmt.Println(tables(f, versus))
-	if *update {
+	if *update && !b.Failed() {
 		publish(b, f, versus)
 	}
 }

@@ -78,6 +78,12 @@ func (a *admission) admit(voucherID string, r *request) (ticket, error) {
 	return ticket{request: r, deadline: r.deadline}, nil
 }
 
+func (a *admission) queuedCommands() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.queued
+}
+
 func (a *admission) close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -15,11 +15,12 @@ import (
 // maxAppendBytes keeps a group commit well within storeTimeout. MAX_APPEND_BYTES in decide.lua does so for one voucher.
 const maxAppendBytes = 1 << 20
 
-// NATS makes and syncs a store for each batch, however small. So after a group of busyVouchers and
-// busyEntries, the next one gathers until busyAppendEvery has passed.
+// An append has a cost however small it is. So after a group of busyVouchers, the next one gathers
+// until busyAppendEvery has passed. That is only done while busyQueue commands wait anyway, since it
+// would otherwise leave the instance idle.
 const (
-	busyVouchers, busyEntries = 4, 50
-	busyAppendEvery           = 30 * time.Millisecond
+	busyVouchers, busyQueue = 4, 300
+	busyAppendEvery         = 30 * time.Millisecond
 )
 
 func bytesOf(entries []eventstore.Entry) (bytes int) {
@@ -63,7 +64,7 @@ func (a *appender) submit(ctx context.Context, voucherID string, after eventstor
 	return r
 }
 
-func (a *appender) run(ctx context.Context) {
+func (a *appender) run(ctx context.Context, queuedCommands func() int) {
 	var next *appendRequest
 	for {
 		if next == nil {
@@ -77,18 +78,10 @@ func (a *appender) run(ctx context.Context) {
 		group, next = a.gather(next)
 		started := time.Now()
 		a.write(ctx, group)
-		if hadRoom := next == nil; hadRoom && isBusy(group) {
+		if hadRoom := next == nil; hadRoom && len(group) >= busyVouchers && queuedCommands() >= busyQueue {
 			pause.For(ctx, busyAppendEvery-time.Since(started))
 		}
 	}
-}
-
-func isBusy(group []*appendRequest) bool {
-	entries := 0
-	for _, r := range group {
-		entries += len(r.entries)
-	}
-	return len(group) >= busyVouchers && entries >= busyEntries
 }
 
 // gather adds to a request those that are pending, up to one batch. It also returns the first that

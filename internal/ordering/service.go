@@ -44,7 +44,7 @@ type Service struct {
 	appender  *appender
 	admission *admission
 	alarms    alarms
-	turns     chan struct{}
+	turns     turns
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -52,7 +52,7 @@ type Service struct {
 
 // Start checks the gate and the log once, and returns a Service that runs until Close.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}, turns: make(chan struct{}, turnsAtOnce)}
+	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}, turns: make(turns, turnsAtOnce)}
 	s.health = newHealth(config, s.ids)
 	s.appender = newAppender(config, s.health)
 	if err := s.health.probeOnce(ctx); err != nil {
@@ -65,7 +65,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	})
 	s.running.Go(func() { s.health.gate.watch(life) })
 	s.running.Go(func() { s.health.log.watch(life) })
-	s.running.Go(func() { s.appender.run(life) })
+	s.running.Go(func() { s.appender.run(life, s.admission.queuedCommands) })
 	return s, nil
 }
 
@@ -74,7 +74,7 @@ func (s *Service) newWorker(in *inbox) *worker {
 	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics, logger: &s.Logger}
 	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
 	return &worker{
-		inbox: in, backlog: requests, caller: call, checker: check, turn: turn{taken: s.turns},
+		inbox: in, backlog: requests, caller: call, checker: check, turns: s.turns,
 		committer: &committer{
 			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
 			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},

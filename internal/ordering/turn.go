@@ -1,33 +1,32 @@
 package ordering
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	turnsAtOnce = 8
-	// longestWaitForTurn keeps vouchers whose Redis node hangs from stopping the others.
-	longestWaitForTurn = 250 * time.Millisecond
+	// These keep vouchers whose Redis node hangs from holding up the others.
+	longestTurn, longestWaitForTurn = 50 * time.Millisecond, 250 * time.Millisecond
 )
 
-// turn lets only a few workers call the gate at once. The others would queue inside Redis, with a
+// turns lets only a few workers call the gate at once. The others would queue inside Redis, with a
 // batch that can no longer grow. Waiting here, they make fewer and larger calls.
-type turn struct {
-	// taken is shared by all workers, and has an element for each that holds a turn.
-	taken chan struct{}
-	held  bool
-}
+type turns chan struct{}
 
-// await goes on without a turn if none comes soon.
-func (t *turn) await() {
+// await returns the function that ends the turn, which may be called twice. If no turn comes soon,
+// the worker goes on without.
+func (t turns) await() (end func()) {
 	select {
-	case t.taken <- struct{}{}:
-		t.held = true
+	case t <- struct{}{}:
 	case <-time.After(longestWaitForTurn):
+		return func() {}
 	}
-}
-
-func (t *turn) release() {
-	if t.held {
-		<-t.taken
-		t.held = false
+	release := sync.OnceFunc(func() { <-t })
+	overdue := time.AfterFunc(longestTurn, release)
+	return func() {
+		overdue.Stop()
+		release()
 	}
 }

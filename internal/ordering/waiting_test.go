@@ -28,26 +28,33 @@ func TestSharedAlarmsRingNeitherEarlyNorLate(t *testing.T) {
 	})
 }
 
-func TestWorkerGoesOnWithoutATurnThatDoesNotCome(t *testing.T) {
+func TestWorkersThatHangHoldUpOthersOnlyBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		taken := make(chan struct{}, 1)
-		hanging, other := turn{taken: taken}, turn{taken: taken}
-		waitOf := func(waiter *turn) time.Duration {
+		one := make(turns, 1)
+		wantWait := func(when string, want time.Duration) (end func()) {
+			synctest.Wait()
 			started := time.Now()
-			waiter.await()
-			return time.Since(started)
+			end = one.await()
+			if waited := time.Since(started); waited != want {
+				t.Errorf("%s: waited %s, want %s", when, waited, want)
+			}
+			return end
 		}
-		hanging.await()
-		if waited := waitOf(&other); waited != longestWaitForTurn {
-			t.Errorf("beside a worker that hangs, waited %s", waited)
+		endHanging := wantWait("with a free turn", 0)
+		end := wantWait("behind one that hangs", longestTurn)
+		endHanging()
+		if len(one) != 1 {
+			t.Error("a worker whose time was up has ended another's turn")
 		}
-		other.release()
-		if len(taken) != 1 {
-			t.Error("a worker without a turn has released another's")
+		end()
+		wantWait("after a turn has ended", 0)
+		for range 20 {
+			go one.await()
 		}
-		hanging.release()
-		if waited := waitOf(&other); waited != 0 {
-			t.Errorf("waited %s for a free turn", waited)
+		wantWait("behind many that hang", longestWaitForTurn)()
+		time.Sleep(time.Minute)
+		if len(one) != 0 {
+			t.Error("a turn is still taken")
 		}
 	})
 }

@@ -28,7 +28,7 @@ type worker struct {
 	caller    *caller
 	committer *committer
 	checker   *checker
-	turn      turn
+	turns     turns
 
 	gate   *redisscripts.Gate
 	loader *reload.Loader
@@ -71,20 +71,20 @@ func (w *worker) run(ctx context.Context) {
 
 // stepInSlots makes up a batch, and takes a step once it has the slots that the batch needs.
 func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
+	endTurn := func() {}
 	if w.inbox.warm {
-		w.turn.await()
-		defer w.turn.release()
+		endTurn = w.turns.await()
 	}
+	defer endTurn()
 	w.backlog.fill(w.inbox)
 	if w.backlog.isBulky() {
-		w.turn.release() // The wait for a slot can be long.
 		w.inbox.awaitBulkSlot()
 	}
 	w.inbox.awaitGateSlot()
 	if !w.inbox.warm || w.inbox.holdsBulkSlot {
 		w.backlog.fill(w.inbox) // It may have waited long.
 	}
-	done, err := w.step(ctx)
+	done, err := w.step(ctx, endTurn)
 	w.inbox.releaseSlot()
 	// A creation takes two steps, and does not queue again for the second.
 	if err != nil || w.inbox.warm || !w.backlog.isBulky() {
@@ -94,7 +94,7 @@ func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
 }
 
 // step makes one call to the gate and acts on it. After an error no request has been lost.
-func (w *worker) step(ctx context.Context) (progress, error) {
+func (w *worker) step(ctx context.Context, endTurn func()) (progress, error) {
 	moved := progress{moved: true}
 	if w.backlog.isEmpty() {
 		return moved, nil
@@ -110,7 +110,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 		return progress{}, outage.InGate(err)
 	}
 	call, err := w.caller.call(ctx, batch, appendLease)
-	w.turn.release()
+	endTurn()
 	switch {
 	case errors.Is(err, redisscripts.ErrDamaged):
 		return progress{}, w.invalidate(ctx, err)
