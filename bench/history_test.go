@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,10 +27,14 @@ func measureHistory(b *testing.B, f figures, name string, orders, runs int) {
 
 	for range runs {
 		replay := rig.Command(b, d.Dir, slices.Concat([]string{"replay"}, d.Flags())...)
+		var output strings.Builder
+		replay.Stdout, replay.Stderr = &output, &output
 		started := time.Now()
 		rig.Check(b, replay.Start())
 		peak := watchMemory(replay.Process.Pid)
-		rig.Check(b, replay.Wait())
+		if err := replay.Wait(); err != nil {
+			b.Fatalf("replay: %v\n%s", err, &output)
+		}
 		f.add(b, name, "replay-"+eventsPerSecond, float64(orders)/time.Since(started).Seconds())
 		f.add(b, name, "replay-"+megabytes, peak())
 	}
