@@ -99,7 +99,7 @@ func TestAReadDeadlineHoldsWhetherSetBeforeOrDuringTheRead(t *testing.T) {
 
 func TestRoughDeadlineIsNeverEarlyAndAtMostASecondLate(t *testing.T) {
 	start := time.Now()
-	after := func(milliseconds time.Duration) time.Time { return start.Add(milliseconds * time.Millisecond) }
+	after := func(milliseconds int) time.Time { return start.Add(time.Duration(milliseconds) * time.Millisecond) }
 	var deadline roughDeadline
 	var set []time.Time
 	for _, wanted := range []time.Time{after(90_000), after(90_400), after(91_000), after(91_001), after(5000), {}, {}, after(5000)} {

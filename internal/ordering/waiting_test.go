@@ -10,8 +10,8 @@ func TestSharedAlarmsRingNeitherEarlyNorLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var shared alarms
 		timers, start := map[<-chan struct{}]bool{}, time.Now()
-		for _, milliseconds := range []time.Duration{4000, 4001, 4020, 4021, 100, 4022, 4010} {
-			deadline := start.Add(milliseconds * time.Millisecond)
+		for _, milliseconds := range []int{4000, 4001, 4020, 4021, 100, 4022, 4010} {
+			deadline := start.Add(time.Duration(milliseconds) * time.Millisecond)
 			rung := shared.after(deadline)
 			timers[rung] = true
 			go func() {
