@@ -38,10 +38,10 @@ func callersRights(t *testing.T, _ *rig.Deployment, s shop) {
 			if rank < route.least {
 				want = []string{"unauthenticated", "forbidden"}[min(rank, 1)]
 			}
-			equal(t, fmt.Sprint(route.method, " ", route.path, " as caller ", rank), got, want)
+			rig.Equal(t, fmt.Sprint(route.method, " ", route.path, " as caller ", rank), got, want)
 		}
 	}
-	equal(t, "WWW-Authenticate", s.get(order, rig.AdminKey+"x").Want(t, "unauthenticated").Header.Get("WWW-Authenticate"), "Bearer")
+	rig.Equal(t, "WWW-Authenticate", s.get(order, rig.AdminKey+"x").Want(t, "unauthenticated").Header.Get("WWW-Authenticate"), "Bearer")
 	contains(t, s.post("/v1/vouchers/rights/orders", rig.ServiceKey, "").Want(t, "invalid_request").Get("detail"), "X-User-ID")
 }
 
@@ -50,7 +50,7 @@ func buyersSeeOnlyTheirOwn(t *testing.T, d *rig.Deployment, s shop) {
 	alice, bob := rig.Token(t, "own-alice"), rig.Token(t, "own-bob")
 	request := rig.Request{Method: http.MethodPost, Path: "/v1/vouchers/own/orders", Key: alice, Header: map[string]string{"Idempotency-Key": "k"}}
 	order := s.send(request).Want(t, "201")
-	equal(t, "user_id", order.Get("user_id"), "own-alice")
+	rig.Equal(t, "user_id", order.Get("user_id"), "own-alice")
 	request.Header["X-User-ID"] = "own-bob"
 	s.send(request).Want(t, "forbidden")
 	d.AwaitProjected("own")
@@ -59,7 +59,7 @@ func buyersSeeOnlyTheirOwn(t *testing.T, d *rig.Deployment, s shop) {
 		s.get(path, bob).Want(t, "order_not_found")
 		s.get(path, alice).Want(t, "200")
 	}
-	equal(t, "bob's orders", s.get("/v1/orders", bob).Get("items"), "[]")
+	rig.Equal(t, "bob's orders", s.get("/v1/orders", bob).Get("items"), "[]")
 	contains(t, s.get("/v1/orders", alice).Get("items"), order.Get("id"))
 	s.get("/v1/orders?user_id=own-alice", bob).Want(t, "forbidden")
 	s.post(order.Header.Get("Location")+"/cancel", bob, "").Want(t, "order_not_found")
@@ -106,8 +106,8 @@ func TestTokens(t *testing.T) {
 	login.publish(keySet)
 
 	for _, good := range []signer{first, {jwt.SigningMethodHS256, []byte(rig.JWTSecret), ""}} {
-		equal(t, "user_id", order(good.token(t, nil)).Want(t, "201").Get("user_id"), "alice")
-		equal(t, "a numeric sub", order(good.token(t, jwt.MapClaims{"sub": 636507967185264641, "aud": []string{"web", "voucherd"}})).Get("user_id"), "636507967185264641")
+		rig.Equal(t, "user_id", order(good.token(t, nil)).Want(t, "201").Get("user_id"), "alice")
+		rig.Equal(t, "a numeric sub", order(good.token(t, jwt.MapClaims{"sub": 636507967185264641, "aud": []string{"web", "voucherd"}})).Get("user_id"), "636507967185264641")
 		for reason, changes := range map[string][]jwt.MapClaims{
 			"exp": {{"exp": nil}, {"exp": time.Now().Add(-time.Hour).Unix()}},
 			"iss": {{"iss": nil}, {"iss": "another"}},
@@ -143,9 +143,9 @@ func crossOrigin(t *testing.T, _ *rig.Deployment, s shop) {
 		preflight := s.send(rig.Request{Method: http.MethodOptions, Path: "/v1/vouchers/v/orders", Header: map[string]string{
 			"Origin": origin, "Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,idempotency-key",
 		}})
-		equal(t, "the preflight of "+origin, preflight.Header.Get("Access-Control-Allow-Origin"), allowed)
+		rig.Equal(t, "the preflight of "+origin, preflight.Header.Get("Access-Control-Allow-Origin"), allowed)
 		refusal := s.send(rig.Request{Path: "/v1/orders", Header: map[string]string{"Origin": origin}}).Want(t, "unauthenticated")
-		equal(t, "an error to "+origin, refusal.Header.Get("Access-Control-Allow-Origin"), allowed)
+		rig.Equal(t, "an error to "+origin, refusal.Header.Get("Access-Control-Allow-Origin"), allowed)
 		if allowed != "" {
 			contains(t, preflight.Header.Get("Access-Control-Allow-Headers"), "Authorization", "Idempotency-Key")
 			contains(t, refusal.Header.Get("Access-Control-Expose-Headers"), "Retry-After", "Location")

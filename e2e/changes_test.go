@@ -17,13 +17,13 @@ func changes(t *testing.T, p pair) {
 	p.b.win(t, "changes", "alice")
 	p.b.win(t, "changes", "bob")
 	read := p.b.voucher("changes")
-	equal(t, "the ETag after orders", read.Header.Get("ETag"), etag)
-	equal(t, "Cache-Control", read.Header.Get("Cache-Control"), "public, max-age=1")
+	rig.Equal(t, "the ETag after orders", read.Header.Get("ETag"), etag)
+	rig.Equal(t, "Cache-Control", read.Header.Get("Cache-Control"), "public, max-age=1")
 
 	p.a.patch("changes", `{"stock":1}`).Want(t, "stock_below_sold")
 	p.a.patch("changes", `{"stock":3,"paused":true,"title":"90 for 80","reason":"wrong price"}`).Want(t, "200")
 	p.b.buy("changes", "carol").Want(t, "paused")
-	equal(t, "title", p.b.voucher("changes").Get("title"), "90 for 80")
+	rig.Equal(t, "title", p.b.voucher("changes").Get("title"), "90 for 80")
 	p.b.patchIf("changes", etag, `{"paused":false}`).Want(t, "version_mismatch")
 	p.b.patchIf("changes", "*", `{"paused":false}`).Want(t, "200")
 	p.a.win(t, "changes", "carol")
@@ -54,10 +54,10 @@ func racingChanges(t *testing.T, p pair) {
 
 	current := p.b.voucher("contested").Header.Get("ETag")
 	p.a.patchIf("contested", "W/"+current, `{"rules":"r"}`)
-	equal(t, "rules after a change with the current ETag", p.b.voucher("contested").Get("rules"), "r")
+	rig.Equal(t, "rules after a change with the current ETag", p.b.voucher("contested").Get("rules"), "r")
 
 	bodies := []string{`{"title":"x"}`, `{"subtitle":"y"}`, `{"rules":"z"}`}
 	wantOutcomes(t, atOnce(3, func(n int) rig.Reply { return p.either(n).patch("contested", bodies[n]) }), map[string]int{"200": 3})
 	read := p.a.voucher("contested")
-	equal(t, "changes without If-Match all hold", read.Get("title")+read.Get("subtitle")+read.Get("rules"), "xyz")
+	rig.Equal(t, "changes without If-Match all hold", read.Get("title")+read.Get("subtitle")+read.Get("rules"), "xyz")
 }

@@ -22,7 +22,7 @@ func deliveredAgain(t *testing.T, p pair) {
 	orders[p.b.win(t, "again", "bob")] = "bob"
 	wantBooks(t, p.Deployment, "again", orders, 8, p.a, p.b)
 	p.FlushGate()
-	equal(t, "remaining after a reload", p.a.voucher("again").Get("remaining"), "8")
+	rig.Equal(t, "remaining after a reload", p.a.voucher("again").Get("remaining"), "8")
 }
 
 func longOrderID(t *testing.T, p pair) {
@@ -37,11 +37,11 @@ func longOrderID(t *testing.T, p pair) {
 	node := exec.CommandContext(t.Context(), "node", "-e", `process.stdout.write(String(JSON.parse(process.argv[1]).order_id))`, string(refusal.Body))
 	fromJavaScript, err := node.Output()
 	rig.Check(t, err)
-	equal(t, "the id in JavaScript", string(fromJavaScript), id.String())
+	rig.Equal(t, "the id in JavaScript", string(fromJavaScript), id.String())
 
 	p.b.order("long-id", (id-1).String()).Want(t, "order_not_found")
-	equal(t, "the id after Lua", p.b.step("long-id", id.String(), "pay").Want(t, "200").Get("id"), id.String())
-	equal(t, "the id in the event that Lua made", p.Events("long-id")[2].OrderID, id)
+	rig.Equal(t, "the id after Lua", p.b.step("long-id", id.String(), "pay").Want(t, "200").Get("id"), id.String())
+	rig.Equal(t, "the id in the event that Lua made", p.Events("long-id")[2].OrderID, id)
 	wantBooks(t, p.Deployment, "long-id", map[string]string{id.String(): "alice"}, 9, p.a)
 }
 
@@ -79,14 +79,14 @@ func TestKilledBetweenScriptAndAppend(t *testing.T) {
 			var ordering sync.WaitGroup
 			ordering.Go(func() {
 				for held.Load() == 0 && t.Context().Err() == nil {
-					equal(t, "the first answer is undecided", victim.Order(voucherID, "alice", "k").Undecided(), true)
+					rig.Equal(t, "the first answer is undecided", victim.Order(voucherID, "alice", "k").Undecided(), true)
 				}
 			})
 			testkit.Eventually(t, "the append to set out", func() bool { return held.Load() > 0 })
 			victim.Kill()
 			ordering.Wait()
-			equal(t, "chunks in the outbox", d.Redis(d.RedisURL).LLen(t.Context(), rig.GateKey(voucherID, "outbox")).Val(), 1)
-			equal(t, "events in the log", len(d.Events(voucherID)), 1)
+			rig.Equal(t, "chunks in the outbox", d.Redis(d.RedisURL).LLen(t.Context(), rig.GateKey(voucherID, "outbox")).Val(), 1)
+			rig.Equal(t, "events in the log", len(d.Events(voucherID)), 1)
 		}
 		strand("retried")
 		strand("abandoned")
@@ -121,16 +121,16 @@ func TestLostReplyHasOneEffect(t *testing.T) {
 			for reply.Undecided() && !sprung.Load() {
 				reply = s.Order("v", user)
 			}
-			equal(t, "a reply was lost", sprung.Load(), true)
+			rig.Equal(t, "a reply was lost", sprung.Load(), true)
 			id := reply.Get("id")
 			if reply.Undecided() {
 				// Reconnecting to the log may outlast the request; the order has to be there all the same.
-				equal(t, "the undecided order is the log's", user, "lost-by-log")
+				rig.Equal(t, "the undecided order is the log's", user, "lost-by-log")
 				testkit.Eventually(t, "the order to be logged", func() bool { return len(d.Events("v")) == len(orders)+2 })
 				id = d.Events("v")[len(orders)+1].OrderID.String()
 			}
 			orders[id] = user
-			equal(t, "the buyer", s.order("v", id).Get("user_id"), user)
+			rig.Equal(t, "the buyer", s.order("v", id).Get("user_id"), user)
 		}
 		wantBooks(t, d, "v", orders, 7, s)
 	})

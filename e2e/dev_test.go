@@ -94,7 +94,7 @@ func (r *devRun) pasteBanner() {
 
 func (r *devRun) interrupt() {
 	r.t.Helper()
-	equal(r.t, "the exit status after Ctrl-C", r.end(syscall.SIGINT), 0)
+	rig.Equal(r.t, "the exit status after Ctrl-C", r.end(syscall.SIGINT), 0)
 	for _, store := range []string{"Gate", "Postgres"} {
 		address, err := url.Parse(r.shown(store))
 		rig.Check(r.t, err)
@@ -118,19 +118,19 @@ func TestDev(t *testing.T) {
 			bob := first.order("bob").Want(t, "201").Get("id")
 
 			second := rig.Run(t, "", "dev", "--data", data, "--listen", "127.0.0.1:0", "--broker", broker)
-			equal(t, "the exit status of a second dev", second.Exit, 1)
+			rig.Equal(t, "the exit status of a second dev", second.Exit, 1)
 			contains(t, second.Stderr, "another `voucherd dev`")
 			first.interrupt()
 
 			restarted := startDev(t, data, nil, "--broker", broker)
-			equal(t, "the key after a restart", restarted.shown("Admin key"), first.shown("Admin key"))
-			equal(t, "bob's order after a restart", restarted.order("bob").Get("id"), bob)
+			rig.Equal(t, "the key after a restart", restarted.shown("Admin key"), first.shown("Admin key"))
+			rig.Equal(t, "bob's order after a restart", restarted.order("bob").Get("id"), bob)
 			carol := restarted.order("carol").Want(t, "201").Get("id")
 			restarted.end(syscall.SIGKILL)
 
 			revived := startDev(t, data, nil, "--broker", broker)
-			equal(t, "carol's order after kill -9", revived.order("carol").Get("id"), carol)
-			equal(t, "remaining", rig.Retry(func() rig.Reply { return revived.Voucher("demo") }).Get("remaining"), "97")
+			rig.Equal(t, "carol's order after kill -9", revived.order("carol").Get("id"), carol)
+			rig.Equal(t, "remaining", rig.Retry(func() rig.Reply { return revived.Voucher("demo") }).Get("remaining"), "97")
 			revived.awaitProjected(carol)
 			revived.interrupt()
 		})

@@ -13,9 +13,9 @@ func flushForgetsNobody(t *testing.T, p pair) {
 	p.a.flash("flushed", 10)
 	orders := winners(atOnce(4, func(n int) rig.Reply { return p.a.buy("flushed", buyer(n)) }))
 	p.FlushGate()
-	equal(t, "remaining", p.b.voucher("flushed").Get("remaining"), "6")
+	rig.Equal(t, "remaining", p.b.voucher("flushed").Get("remaining"), "6")
 	for id, user := range orders {
-		equal(t, "the order of "+user, p.b.buy("flushed", user).Want(t, "already_ordered").Get("order_id"), id)
+		rig.Equal(t, "the order of "+user, p.b.buy("flushed", user).Want(t, "already_ordered").Get("order_id"), id)
 	}
 	wantBooks(t, p.Deployment, "flushed", orders, 6, p.a, p.b)
 }
@@ -41,7 +41,7 @@ func keyLossMidSale(t *testing.T, p pair) {
 				}
 			})
 		}
-		equal(t, "lost keys of the kind "+part, lost, 1)
+		rig.Equal(t, "lost keys of the kind "+part, lost, 1)
 	}
 }
 
@@ -50,7 +50,7 @@ func snapshotMidSale(t *testing.T, p pair) {
 	sellThrough(t, p, "rewound", save, func() {
 		rig.Check(t, p.Gate.Kill())
 		rig.Check(t, p.Gate.Start(t.Context()))
-		equal(t, "gates back from the snapshot", p.Redis(p.RedisURL).Exists(t.Context(), rig.GateKey("rewound", "gate")).Val(), 1)
+		rig.Equal(t, "gates back from the snapshot", p.Redis(p.RedisURL).Exists(t.Context(), rig.GateKey("rewound", "gate")).Val(), 1)
 	})
 }
 
@@ -83,7 +83,7 @@ func sellThrough(t *testing.T, p pair, voucherID string, faults ...func()) {
 	})
 	for n, reply := range replies {
 		if reply.Status == http.StatusCreated {
-			equal(t, fmt.Sprint(voucherID, ": the order of ", buyer(n)), again[n].Get("id")+again[n].Get("order_id"), reply.Get("id"))
+			rig.Equal(t, fmt.Sprint(voucherID, ": the order of ", buyer(n)), again[n].Get("id")+again[n].Get("order_id"), reply.Get("id"))
 		}
 	}
 	wantBooks(t, p.Deployment, voucherID, winners(replies), 0, p.a, p.b)

@@ -60,7 +60,7 @@ func badInput(t *testing.T, d *rig.Deployment, s shop) {
 	contains(t, s.buyWithKey("sound", "alice", strings.Repeat("k", 256)).Want(t, "invalid_request").Get("detail"), "Idempotency-Key")
 	contains(t, s.post("/v1/vouchers/sound/orders", rig.Token(t, "alice"), `{"quantity":2}`).Want(t, "invalid_request").Get("detail"), "quantity")
 	s.voucher("bad").Want(t, "voucher_not_found")
-	equal(t, "events in the log", len(d.Events("")), before)
+	rig.Equal(t, "events in the log", len(d.Events("")), before)
 }
 
 func curlBodies(t *testing.T, _ *rig.Deployment, s shop) {
@@ -74,13 +74,13 @@ func curlBodies(t *testing.T, _ *rig.Deployment, s shop) {
 				"-H", "Authorization: Bearer "+rig.AdminKey, data[0], data[1], s.URL+"/v1/vouchers").Output()
 			rig.Check(t, err)
 			// Only terms that equal the first ones give a 200.
-			equal(t, fmt.Sprintf("curl %s of %q", data[0], body), string(status), "200")
+			rig.Equal(t, fmt.Sprintf("curl %s of %q", data[0], body), string(status), "200")
 		}
 	}
 }
 
 func dateAsAnEnd(t *testing.T, d *rig.Deployment, s shop) {
-	equal(t, "a date as begins_at", s.flash("dated", 1, `"begins_at":"2026-12-25"`).Get("begins_at")[:19], "2026-12-24T16:00:00")
+	rig.Equal(t, "a date as begins_at", s.flash("dated", 1, `"begins_at":"2026-12-25"`).Get("begins_at")[:19], "2026-12-24T16:00:00")
 	for _, refusal := range []string{
 		s.post("/v1/vouchers", rig.AdminKey, `{"title":"t","stock":1,"ends_at":"2026-12-31"}`).Want(t, "invalid_request").Get("detail"),
 		s.patch("dated", `{"ends_at":"2026/12/31"}`).Want(t, "invalid_request").Get("detail"),
@@ -120,7 +120,7 @@ func commandQueries(t *testing.T, d *rig.Deployment, s shop) {
 		reply := s.send(rig.Request{Method: refused.method, Path: refused.path, Key: refused.key, Body: refused.body})
 		contains(t, reply.Want(t, "invalid_request").Get("detail"), `"`+refused.name+`"`)
 	}
-	equal(t, "events after the refusals", len(d.Events("query")), 2)
+	rig.Equal(t, "events after the refusals", len(d.Events("query")), 2)
 
 	for _, harmless := range []string{"_=1766628000", "1766628000", "utm_source=mail&trace=%zz", "quantity=1&user_id=alice", "quantity="} {
 		s.post(orders+"?"+harmless, alice, "").Want(t, "201")

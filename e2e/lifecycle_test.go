@@ -16,13 +16,13 @@ func lastUnitExpires(t *testing.T, p pair) {
 	late := p.a.win(t, "last", "alice")
 	p.b.awaitStatus(t, "last", late, "expired")
 	next := p.b.win(t, "last", "bob")
-	equal(t, "order_status", p.a.step("last", late, "pay", "too-late").Want(t, "wrong_status").Get("order_status"), "expired")
+	rig.Equal(t, "order_status", p.a.step("last", late, "pay", "too-late").Want(t, "wrong_status").Get("order_status"), "expired")
 
 	var history []string
 	for _, event := range p.Events("last")[1:4] {
 		history = append(history, fmt.Sprint(event.Type, " ", event.OrderID, " ", event.Remaining))
 	}
-	equal(t, "history", strings.Join(history, ", "), fmt.Sprintf("VoucherOrdered %s 0, OrderExpired %[1]s 1, VoucherOrdered %s 0", late, next))
+	rig.Equal(t, "history", strings.Join(history, ", "), fmt.Sprintf("VoucherOrdered %s 0, OrderExpired %[1]s 1, VoucherOrdered %s 0", late, next))
 }
 
 func cancelRacesExpiry(t *testing.T, p pair) {
@@ -40,10 +40,10 @@ func cancelRacesExpiry(t *testing.T, p pair) {
 	for n, reply := range cancels {
 		want := "OrderCancelled"
 		if reply.Outcome() != "200" {
-			equal(t, "order_status", reply.Want(t, "wrong_status").Get("order_status"), "expired")
+			rig.Equal(t, "order_status", reply.Want(t, "wrong_status").Get("order_status"), "expired")
 			want = "OrderExpired"
 		}
-		equal(t, "the order's later events", later[orders[n].Get("id")], want)
+		rig.Equal(t, "the order's later events", later[orders[n].Get("id")], want)
 	}
 	wantBooks(t, p.Deployment, "cancel-expiry", winners(orders), count, p.a, p.b)
 }
@@ -62,8 +62,8 @@ func payRacesCancel(t *testing.T, p pair) {
 			won, lost, want = lost, won, "OrderCancelled"
 			cancelled++
 		}
-		equal(t, "what the loser is told", lost.Want(t, "wrong_status").Get("order_status"), won.Want(t, "200").Get("status"))
-		equal(t, "the order's later events", later[order.Get("id")], want)
+		rig.Equal(t, "what the loser is told", lost.Want(t, "wrong_status").Get("order_status"), won.Want(t, "200").Get("status"))
+		rig.Equal(t, "the order's later events", later[order.Get("id")], want)
 	}
 	wantBooks(t, p.Deployment, "pay-cancel", winners(orders), cancelled, p.a, p.b)
 }
@@ -127,7 +127,7 @@ func walk(t *testing.T, p pair, voucherID string, lines []string, between func()
 			reply = s.buy(voucherID, words[1])
 		case "repeat":
 			reply = s.buyWithKey(voucherID, "alice", "first")
-			equal(t, "the repeated order", reply.Get("id"), id)
+			rig.Equal(t, "the repeated order", reply.Get("id"), id)
 		case "lapse":
 			// Only the log is watched, since a read of the order would reload the gate.
 			testkit.Eventually(t, "the order to expire", func() bool { return len(p.Events(voucherID)) == 3 })
@@ -145,7 +145,7 @@ func walk(t *testing.T, p pair, voucherID string, lines []string, between func()
 		}
 		between()
 		got := fmt.Sprint(reply.Outcome(), " ", status, " ", s.voucher(voucherID).Get("remaining"))
-		equal(t, voucherID+", "+action, strings.Join(strings.Fields(got), " "), want)
+		rig.Equal(t, voucherID+", "+action, strings.Join(strings.Fields(got), " "), want)
 	}
 }
 
@@ -155,10 +155,10 @@ func TestLatePaymentIsRefusedWithoutASweep(t *testing.T) {
 	s.flash("v", 1, `"pay_within":"1s"`)
 	order := s.buy("v", "alice").Want(t, "201")
 	payBy := moment(t, order, "pay_by")
-	equal(t, "the time to pay", payBy.Sub(moment(t, order, "created_at")), time.Second)
+	rig.Equal(t, "the time to pay", payBy.Sub(moment(t, order, "created_at")), time.Second)
 	testkit.Eventually(t, "pay_by to pass", func() bool { return moment(t, s.voucher("v"), "server_time").After(payBy) })
 
-	equal(t, "order_status", s.step("v", order.Get("id"), "pay").Want(t, "wrong_status").Get("order_status"), "expired")
-	equal(t, "the order's later events", laterSteps(d.Events("v"))[order.Get("id")], "OrderExpired")
+	rig.Equal(t, "order_status", s.step("v", order.Get("id"), "pay").Want(t, "wrong_status").Get("order_status"), "expired")
+	rig.Equal(t, "the order's later events", laterSteps(d.Events("v"))[order.Get("id")], "OrderExpired")
 	s.win(t, "v", "alice")
 }

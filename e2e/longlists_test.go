@@ -104,9 +104,9 @@ func TestAPageOfLongEventsEndsBySizeAndLosesNone(t *testing.T) {
 			s.patch("v", fmt.Sprintf(`{"stock":%d}`, n+2)).Want(t, "200")
 		}
 		events, largest := s.follow(t, "/v1/vouchers/v/events?limit=1000")
-		equal(t, "events", len(events), changes+1)
+		rig.Equal(t, "events", len(events), changes+1)
 		for n, event := range events {
-			equal(t, "version", event.Version, n+1)
+			rig.Equal(t, "version", event.Version, n+1)
 		}
 		if largest > 2<<20+256<<10 {
 			t.Errorf("a page has %d bytes", largest)
@@ -117,7 +117,7 @@ func TestAPageOfLongEventsEndsBySizeAndLosesNone(t *testing.T) {
 func longOrderLists(t *testing.T, d *rig.Deployment, s shop) {
 	longExport(t, d, s)
 	const list = "/v1/orders?voucher_id=long&limit=1000"
-	equal(t, "orders on a page of several pieces", len(parse[[]item](t, []byte(s.get(list, rig.AdminKey).Get("items")))), 1000)
+	rig.Equal(t, "orders on a page of several pieces", len(parse[[]item](t, []byte(s.get(list, rig.AdminKey).Get("items")))), 1000)
 	orders, _ := s.follow(t, list)
 	rows := s.export(t, "long")
 	if !slices.EqualFunc(orders, rows, func(order item, row []string) bool { return row[0] == `="`+order.ID+`"` }) {

@@ -93,13 +93,6 @@ func (s shop) awaitStatus(t *testing.T, voucherID, orderID, status string) {
 	testkit.Eventually(t, "the order to be "+status, func() bool { return s.order(voucherID, orderID).Get("status") == status })
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -162,7 +155,7 @@ func wantBooks(t *testing.T, d *rig.Deployment, voucherID string, orders map[str
 			logged[event.OrderID.String()] = event.UserID
 		}
 	}
-	equal(t, "remaining in the log", int(history.Remaining), remaining)
+	rig.Equal(t, "remaining in the log", int(history.Remaining), remaining)
 
 	d.AwaitProjected(voucherID)
 	db := d.DB()
@@ -178,7 +171,7 @@ func wantBooks(t *testing.T, d *rig.Deployment, voucherID string, orders map[str
 	}
 	var left int
 	rig.Check(t, db.Get(&left, `SELECT remaining FROM voucherd.vouchers WHERE id = $1`, voucherID))
-	equal(t, "remaining in Postgres", left, remaining)
+	rig.Equal(t, "remaining in Postgres", left, remaining)
 	for _, s := range shops {
 		// A voucher's reply may lean on a check that is a second old.
 		testkit.Eventually(t, fmt.Sprint("remaining to be ", remaining), func() bool { return s.voucher(voucherID).Get("remaining") == fmt.Sprint(remaining) })

@@ -46,7 +46,7 @@ func TestNATSCLIShowsEventsAndLag(t *testing.T) {
 	s, worker := serve(d, "--roles", "api"), serve(d, "--roles", "projector")
 	s.flash("xmas", 100)
 	d.AwaitProjected("xmas")
-	equal(t, "the exit status", worker.Stop(), 0)
+	rig.Equal(t, "the exit status", worker.Stop(), 0)
 	id := s.win(t, "xmas", "alice")
 	s.win(t, "xmas", "bob")
 	s.win(t, "xmas", "carol")

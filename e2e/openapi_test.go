@@ -85,17 +85,17 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	served := s.get("/openapi.yaml", "").Want(t, "200").Body
 	file, err := os.ReadFile(documentPath)
 	rig.Check(t, err)
-	equal(t, "the served document is the file", string(served) == string(file), true)
+	rig.Equal(t, "the served document is the file", string(served) == string(file), true)
 	document, err := openapi3.NewLoader().LoadFromData(served)
 	rig.Check(t, err)
 	for _, item := range document.Paths.Map() {
 		for _, operation := range item.Operations() {
-			equal(t, operation.OperationID+" has succeeded", succeeded[operation.OperationID], true)
+			rig.Equal(t, operation.OperationID+" has succeeded", succeeded[operation.OperationID], true)
 		}
 	}
 
 	wrongMethod := s.send(rig.Request{Method: http.MethodDelete, Path: "/v1/vouchers/xmas"}).Want(t, "method_not_allowed")
-	equal(t, "Allow", wrongMethod.Header.Get("Allow"), "GET, HEAD, PATCH")
+	rig.Equal(t, "Allow", wrongMethod.Header.Get("Allow"), "GET, HEAD, PATCH")
 	for name, reply := range map[string]rig.Reply{"MethodNotAllowed": wrongMethod, "NotFound": s.get("/v2", "").Want(t, "not_found")} {
 		schema := document.Components.Responses[name].Value.Content["application/problem+json"].Schema.Value
 		rig.Check(t, schema.VisitJSON(parse[map[string]any](t, reply.Body)))

@@ -50,8 +50,8 @@ func TestSIGTERMAnswersWhatIsInFlight(t *testing.T) {
 		release()
 
 		id := (<-answer).Want(t, "201").Get("id")
-		equal(t, "the exit status", s.Wait(), 0)
-		equal(t, "the order in the log", d.Events("v")[1].OrderID.String(), id)
+		rig.Equal(t, "the exit status", s.Wait(), 0)
+		rig.Equal(t, "the order in the log", d.Events("v")[1].OrderID.String(), id)
 	})
 }
 
@@ -75,7 +75,7 @@ func TestServeWaitsForItsStores(t *testing.T) {
 		rig.Check(t, d.Log.Start(t.Context()))
 		s.AwaitReady()
 		for _, complaint := range append(complaints, []string{"Postgres", "set --postgres"}) {
-			equal(t, fmt.Sprint("lines with ", complaint), countLines(s.Logs(), complaint...), 1)
+			rig.Equal(t, fmt.Sprint("lines with ", complaint), countLines(s.Logs(), complaint...), 1)
 		}
 
 		s.flash("v", 2)
@@ -127,11 +127,11 @@ func TestLogsAreJSONWithoutSecrets(t *testing.T) {
 	refused := s.get("/v1/orders", wrongKey).Want(t, "unauthenticated")
 	rig.Check(t, gate.Kill())
 	replies := s.Order("v", "bob").Want(t, "unavailable").String() + s.Do(rig.Request{Path: "/v1/vouchers"}).Want(t, "unavailable").String()
-	equal(t, "the exit status", s.Stop(), 0)
+	rig.Equal(t, "the exit status", s.Stop(), 0)
 
 	contains(t, s.Logs(), refused.Get("request_id"), "set --postgres")
 	for _, secret := range []string{"s3cret", rig.AdminKey, rig.ServiceKey, rig.JWTSecret, token} {
-		equal(t, "lines with "+secret, countLines(s.Logs()+replies, secret), 0)
+		rig.Equal(t, "lines with "+secret, countLines(s.Logs()+replies, secret), 0)
 	}
 	for line := range strings.Lines(s.Logs()) {
 		if !json.Valid([]byte(line)) {

@@ -38,7 +38,7 @@ func TestRateLimit(t *testing.T) {
 	}
 
 	p.a.buy("v", "alice").Want(t, "rate_limited")
-	equal(t, "the repeat of a known key", p.b.buyWithKey("v", "alice", "k").Want(t, "201").Get("id"), id)
+	rig.Equal(t, "the repeat of a known key", p.b.buyWithKey("v", "alice", "k").Want(t, "201").Get("id"), id)
 	p.b.step("v", id, "pay").Want(t, "200")
 	p.b.win(t, "v", "bob")
 	p.b.win(t, "other", "alice")

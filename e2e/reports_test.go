@@ -32,7 +32,7 @@ func (s shop) all(t *testing.T, path string, describe func(item) string) string 
 		if cursor = page.Next; cursor == "" {
 			return strings.Join(items, " ")
 		}
-		equal(t, "the size of a page that is not the last", len(page.Items), 2)
+		rig.Equal(t, "the size of a page that is not the last", len(page.Items), 2)
 	}
 }
 
@@ -48,11 +48,11 @@ func paging(t *testing.T, d *rig.Deployment, s shop) {
 	d.AwaitProjected("page-b")
 
 	idOf := func(one item) string { return one.ID }
-	equal(t, "a shop's vouchers", s.all(t, "/v1/vouchers?shop_id=%E5%BA%97+7", idOf), "page-a page-b page-c")
-	equal(t, "paid orders", s.all(t, "/v1/orders?voucher_id=page-b&status=paid", idOf), ids[3])
-	equal(t, "a buyer's orders", s.all(t, "/v1/orders?voucher_id=page-b&user_id=buyer-1", idOf), ids[1])
+	rig.Equal(t, "a shop's vouchers", s.all(t, "/v1/vouchers?shop_id=%E5%BA%97+7", idOf), "page-a page-b page-c")
+	rig.Equal(t, "paid orders", s.all(t, "/v1/orders?voucher_id=page-b&status=paid", idOf), ids[3])
+	rig.Equal(t, "a buyer's orders", s.all(t, "/v1/orders?voucher_id=page-b&user_id=buyer-1", idOf), ids[1])
 	slices.Reverse(ids)
-	equal(t, "orders, newest first", s.all(t, "/v1/orders?voucher_id=page-b", idOf), strings.Join(ids, " "))
+	rig.Equal(t, "orders, newest first", s.all(t, "/v1/orders?voucher_id=page-b", idOf), strings.Join(ids, " "))
 }
 
 func badListings(t *testing.T, _ *rig.Deployment, s shop) {
@@ -72,10 +72,10 @@ func (s shop) export(t *testing.T, voucherID string) [][]string {
 	t.Helper()
 	reply := s.send(rig.Request{Path: "/v1/orders?voucher_id=" + voucherID, Key: rig.ServiceKey, Header: map[string]string{"Accept": "text/csv"}})
 	text, marked := strings.CutPrefix(string(reply.Want(t, "200").Body), "\uFEFF")
-	equal(t, "the file begins with a byte order mark", marked, true)
+	rig.Equal(t, "the file begins with a byte order mark", marked, true)
 	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	rig.Check(t, err)
-	equal(t, "the header", strings.Join(rows[0][:4], ","), "id,voucher_id,user_id,status")
+	rig.Equal(t, "the header", strings.Join(rows[0][:4], ","), "id,voucher_id,user_id,status")
 	return rows[1:]
 }
 
@@ -93,7 +93,7 @@ func spreadsheet(t *testing.T, d *rig.Deployment, s shop) {
 	got := map[string]string{}
 	for _, row := range s.export(t, "sheet") {
 		got[row[0]] = row[2]
-		equal(t, "the payment's reference", row[11], row[2])
+		rig.Equal(t, "the payment's reference", row[11], row[2])
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -114,7 +114,7 @@ func longExport(t *testing.T, d *rig.Deployment, s shop) {
 	for _, row := range rows {
 		buyers[row[2]] = true
 	}
-	equal(t, "rows and buyers", [2]int{len(rows), len(buyers)}, [2]int{lanes * each, lanes * each})
+	rig.Equal(t, "rows and buyers", [2]int{len(rows), len(buyers)}, [2]int{lanes * each, lanes * each})
 }
 
 func history(t *testing.T, p pair) {
@@ -127,8 +127,8 @@ func history(t *testing.T, p pair) {
 
 	describe := func(event item) string { return fmt.Sprint(event.Version, event.Type) }
 	const events = "/v1/vouchers/history/events?after="
-	equal(t, "all events", p.a.all(t, events, describe), "1VoucherCreated 2VoucherOrdered 3VoucherOrdered 4OrderPaid 5OrderRefunded")
-	equal(t, "events after 2", p.b.all(t, events+"2", describe), "3VoucherOrdered 4OrderPaid 5OrderRefunded")
-	equal(t, "events after the last", p.b.all(t, events+"5", describe), "")
-	equal(t, "an order's events", p.b.all(t, "/v1/vouchers/history/orders/"+id+"/events?", describe), "2VoucherOrdered 4OrderPaid 5OrderRefunded")
+	rig.Equal(t, "all events", p.a.all(t, events, describe), "1VoucherCreated 2VoucherOrdered 3VoucherOrdered 4OrderPaid 5OrderRefunded")
+	rig.Equal(t, "events after 2", p.b.all(t, events+"2", describe), "3VoucherOrdered 4OrderPaid 5OrderRefunded")
+	rig.Equal(t, "events after the last", p.b.all(t, events+"5", describe), "")
+	rig.Equal(t, "an order's events", p.b.all(t, "/v1/vouchers/history/orders/"+id+"/events?", describe), "2VoucherOrdered 4OrderPaid 5OrderRefunded")
 }

@@ -19,7 +19,7 @@ func callerFindings(t *testing.T, d *rig.Deployment, exit int, flags ...string) 
 	for _, f := range report.Findings {
 		if f.Store == "callers" {
 			fmt.Fprintln(&lines, f.Level, f.Check, f.Detail)
-			equal(t, f.Detail+" has a fix", f.Fix != "", f.Level != doctor.OK)
+			rig.Equal(t, f.Detail+" has a fix", f.Fix != "", f.Level != doctor.OK)
 		}
 	}
 	return lines.String()
@@ -43,7 +43,7 @@ func TestUnsafeCallerSettingsWarnAtTheStartAndFailDoctor(t *testing.T) {
 	}
 	s.awaitLog(t, "https://login.example/keys")
 	contains(t, findings, "fail jwks", "discovery page", "https://login.example/keys")
-	equal(t, "lines with a secret", countLines(s.Logs()+findings, "s3cret")+countLines(s.Logs()+findings, "abab"), 0)
+	rig.Equal(t, "lines with a secret", countLines(s.Logs()+findings, "s3cret")+countLines(s.Logs()+findings, "abab"), 0)
 
 	_, document := newKeySet(t, "k")
 	login.publish(document)

@@ -61,7 +61,7 @@ func thousandBuyers(t *testing.T, p pair) {
 	replies := atOnce(1000, func(n int) rig.Reply { return p.either(n).buy("crowd", buyer(n)) })
 	wantOutcomes(t, replies, map[string]int{"201": 100, "sold_out": 900})
 	orders := winners(replies)
-	equal(t, "different buyers", len(slices.Compact(slices.Sorted(maps.Values(orders)))), 100)
+	rig.Equal(t, "different buyers", len(slices.Compact(slices.Sorted(maps.Values(orders)))), 100)
 	wantBooks(t, p.Deployment, "crowd", orders, 0, p.a, p.b)
 }
 
@@ -71,13 +71,13 @@ func oneEagerBuyer(t *testing.T, p pair) {
 	wantOutcomes(t, replies, map[string]int{"201": 1, "already_ordered": 99})
 	orders := winners(replies)
 	for _, reply := range replies {
-		equal(t, "the buyer of the order named", orders[reply.Get("id")+reply.Get("order_id")], "alice")
+		rig.Equal(t, "the buyer of the order named", orders[reply.Get("id")+reply.Get("order_id")], "alice")
 	}
 	wantBooks(t, p.Deployment, "eager", orders, 99, p.a, p.b)
 }
 
 func beforeTheWindow(t *testing.T, p pair) {
-	equal(t, "status", p.a.flash("early", 10, `"begins_at":"2120-01-01T00:00:00Z"`).Get("status"), "scheduled")
+	rig.Equal(t, "status", p.a.flash("early", 10, `"begins_at":"2120-01-01T00:00:00Z"`).Get("status"), "scheduled")
 	wantOutcomes(t, atOnce(20, func(n int) rig.Reply { return p.either(n).buy("early", buyer(n)) }), map[string]int{"not_started": 20})
 	wantBooks(t, p.Deployment, "early", nil, 10, p.a, p.b)
 }
@@ -91,9 +91,9 @@ func orderOfRefusals(t *testing.T, p pair) {
 		{`{"begins_at":null,"ends_at":"2020-01-01T00:00:00Z"}`, "ended", "ended"},
 		{`{"ends_at":null}`, "sold_out", "sold_out"},
 	} {
-		equal(t, "status", p.a.patch("refusals", stage.change).Get("status"), stage.status)
+		rig.Equal(t, "status", p.a.patch("refusals", stage.change).Get("status"), stage.status)
 		p.b.buy("refusals", "bob").Want(t, stage.refusal)
-		equal(t, "the winner's order", p.b.buy("refusals", "alice").Want(t, "already_ordered").Get("order_id"), id)
+		rig.Equal(t, "the winner's order", p.b.buy("refusals", "alice").Want(t, "already_ordered").Get("order_id"), id)
 	}
 }
 
@@ -102,14 +102,14 @@ func idempotencyKeys(t *testing.T, p pair) {
 	replies := atOnce(20, func(n int) rig.Reply { return p.either(n).buyWithKey("keys", "alice", "k") })
 	wantOutcomes(t, replies, map[string]int{"201": 20})
 	id := replies[0].Get("id")
-	equal(t, "the order at Location", p.b.get(replies[0].Header.Get("Location"), rig.ServiceKey).Get("id"), id)
-	equal(t, "with the key in quotes", p.a.buyWithKey("keys", "alice", `"k"`).Get("id"), id)
+	rig.Equal(t, "the order at Location", p.b.get(replies[0].Header.Get("Location"), rig.ServiceKey).Get("id"), id)
+	rig.Equal(t, "with the key in quotes", p.a.buyWithKey("keys", "alice", `"k"`).Get("id"), id)
 	replies = append(replies, p.a.buyWithKey("keys", "bob", "k"), p.a.buyWithKey("keys", "alice", "other"))
 
 	p.a.step("keys", id, "cancel").Want(t, "200")
 	p.a.patch("keys", `{"paused":true}`).Want(t, "200")
 	again := p.b.buyWithKey("keys", "alice", "k").Want(t, "201")
-	equal(t, "the repeat of a cancelled order", again.Get("id")+" "+again.Get("status"), id+" cancelled")
+	rig.Equal(t, "the repeat of a cancelled order", again.Get("id")+" "+again.Get("status"), id+" cancelled")
 	wantBooks(t, p.Deployment, "keys", winners(replies), 8, p.a)
 }
 
@@ -138,9 +138,9 @@ func creatingTwice(t *testing.T, p pair) {
 	p.a.flash("twice", 5)
 	p.b.win(t, "twice", "alice")
 	p.a.patch("twice", `{"stock":6}`).Want(t, "200")
-	equal(t, "remaining", p.b.flash("twice", 5).Want(t, "200").Get("remaining"), "5")
+	rig.Equal(t, "remaining", p.b.flash("twice", 5).Want(t, "200").Get("remaining"), "5")
 	p.b.post("/v1/vouchers", rig.AdminKey, `{"id":"twice","title":"100 for 80","stock":6}`).Want(t, "voucher_exists")
-	equal(t, "events", len(p.Events("twice")), 3)
+	rig.Equal(t, "events", len(p.Events("twice")), 3)
 }
 
 func TestOrderIsKnownWithoutAProjector(t *testing.T) {
@@ -148,8 +148,8 @@ func TestOrderIsKnownWithoutAProjector(t *testing.T) {
 		s := serve(d, "--roles", "api")
 		s.flash("v", 10)
 		id := s.win(t, "v", "alice")
-		equal(t, "the order named", s.buy("v", "alice").Want(t, "already_ordered").Get("order_id"), id)
-		equal(t, "status", s.order("v", id).Want(t, "200").Get("status"), "unpaid")
+		rig.Equal(t, "the order named", s.buy("v", "alice").Want(t, "already_ordered").Get("order_id"), id)
+		rig.Equal(t, "status", s.order("v", id).Want(t, "200").Get("status"), "unpaid")
 
 		worker := serve(d, "--roles", "projector")
 		worker.voucher("v").Want(t, "not_found")
@@ -162,7 +162,7 @@ func TestWindowIgnoresTheServersZone(t *testing.T) {
 	instance := d.Prepare("--rate-limit", "off")
 	instance.Env = []string{"TZ=America/Los_Angeles"}
 	s := start(d, instance)
-	equal(t, "begins_at", s.flash("fixed", 1, `"begins_at":"2026-12-25T10:00:00+08:00"`).Get("begins_at"), "2026-12-25T02:00:00Z")
+	rig.Equal(t, "begins_at", s.flash("fixed", 1, `"begins_at":"2026-12-25T10:00:00+08:00"`).Get("begins_at"), "2026-12-25T02:00:00Z")
 	contains(t, s.post("/v1/vouchers", rig.AdminKey, `{"title":"t","stock":1,"begins_at":"2026-12-25 10:00"}`).Want(t, "invalid_request").Get("detail"), "begins_at", "--timezone")
 
 	opens := time.Now().Add(time.Second).In(time.FixedZone("", 8*3600))
@@ -181,7 +181,7 @@ func TestWindowIgnoresTheServersZone(t *testing.T) {
 	}
 
 	zoned := serve(d, "--timezone", "Asia/Shanghai")
-	equal(t, "begins_at", zoned.flash("local", 1, `"begins_at":"2026-12-25 10:00"`).Get("begins_at"), "2026-12-25T02:00:00Z")
+	rig.Equal(t, "begins_at", zoned.flash("local", 1, `"begins_at":"2026-12-25 10:00"`).Get("begins_at"), "2026-12-25T02:00:00Z")
 }
 
 func moment(t *testing.T, reply rig.Reply, field string) time.Time {
