@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/sync/errgroup"
 
+	"voucherd/internal/atomicfile"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -53,12 +55,13 @@ func cachedTokens(b *testing.B, buyers int) signedTokens {
 	return signedTokens{keySet: lines[0], byBuyer: lines[1:]}
 }
 
-// save renames a whole file into place, so that an interrupted run leaves no short one.
 func (t signedTokens) save(b *testing.B, path string) {
 	rig.Check(b, os.MkdirAll(filepath.Dir(path), 0o700))
 	lines := append([]string{t.keySet}, t.byBuyer...)
-	writeLines(b, path+".partial", len(lines), func(n int) string { return lines[n] })
-	rig.Check(b, os.Rename(path+".partial", path))
+	rig.Check(b, atomicfile.Write(path, func(file io.Writer) error {
+		_, err := fmt.Fprintln(file, strings.Join(lines, "\n"))
+		return err
+	}))
 }
 
 func signTokens(b *testing.B, buyers int) signedTokens {
