@@ -35,7 +35,12 @@ func newStore(t *testing.T) *Store {
 
 func newUnmigratedStore(t *testing.T) *Store {
 	t.Helper()
-	store, err := Open(testkit.Database(t))
+	return openStore(t, testkit.Database(t))
+}
+
+func openStore(t *testing.T, url string) *Store {
+	t.Helper()
+	store, err := Open(url)
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 	return store

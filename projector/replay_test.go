@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/rs/zerolog"
 
 	"voucherd/internal/testkit"
@@ -84,4 +85,43 @@ func TestAReplayLosesNoRecordsOverASwitchThatFindsTheTablesInUse(t *testing.T) {
 	must(t, analyst.Commit())
 	must(t, <-replayed)
 	wantRowsOfAReplay(t, store, log)
+}
+
+func TestAReplayMakesAutovacuumGiveWay(t *testing.T) {
+	t.Parallel()
+	store := openStore(t, testkit.Postgres(t, "autovacuum_naptime=1").URL())
+	must(t, store.Migrate(t.Context()))
+	records, _ := randomSales(t, 400)
+	log := newLog(t)
+	appendEvents(t, log, records)
+	applyBatch(t, store, records)
+
+	// The replay waits for this transaction, which gives autovacuum time to find the new tables.
+	analyst := begin(t, store)
+	analyst.MustExec(`SELECT FROM voucherd.orders`)
+	startSlowAutovacuum(t, store.db, liveSchema)
+	var logged logLines
+	replayed := make(chan error, 1)
+	go func() {
+		_, err := store.Replay(t.Context(), Replay{Log: log, Logger: zerolog.New(&logged)})
+		replayed <- err
+	}()
+	testkit.Eventually(t, "the replay to wait for the analyst", func() bool { return logged.count("waits") > 0 })
+	startSlowAutovacuum(t, store.db, shadowSchema)
+	must(t, analyst.Commit())
+	must(t, <-replayed)
+	wantRowsOfAReplay(t, store, log)
+}
+
+// startSlowAutovacuum has autovacuum hold the orders of a schema for a long time, as it does with a large table.
+func startSlowAutovacuum(t *testing.T, db *sqlx.DB, schema string) {
+	t.Helper()
+	orders := schema + ".orders"
+	db.MustExec(`ALTER TABLE ` + orders + ` SET (fillfactor = 10, autovacuum_vacuum_threshold = 0,
+		autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)`)
+	db.MustExec(strings.Repeat(`UPDATE `+orders+` SET version = version;`, 30))
+	testkit.Eventually(t, "autovacuum to work on "+orders, func() (works bool) {
+		must(t, db.Get(&works, `SELECT EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = $1::regclass)`, orders))
+		return works
+	})
 }

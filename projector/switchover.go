@@ -23,6 +23,8 @@ const (
 	lockPollEvery  = 100 * time.Millisecond
 	// New readers queue behind a lock that waits, so an attempt is short, and a pause follows it.
 	lockTimeout, pauseAfterAttempt = "400ms", 600 * time.Millisecond
+	// Autovacuum gives way only to a lock that has waited for deadlock_timeout, a second by default.
+	vacuumLockTimeout = "5s"
 )
 
 // switchOver puts the shadow tables in place. While it waits for other transactions it holds no lock
@@ -51,7 +53,7 @@ func (r *replayer) switchOver(ctx context.Context) error {
 	}
 }
 
-// tableUser is a transaction that has a lock on one of the tables.
+// tableUser is a transaction that has a lock on one of the tables. A vacuum is none: the switch ends it.
 type tableUser struct {
 	Transaction string `db:"virtualtransaction"`
 	// PID is 0 for a prepared transaction.
@@ -59,8 +61,9 @@ type tableUser struct {
 }
 
 func (s *Store) tableUsers(ctx context.Context, schema string) (users []tableUser, err error) {
-	err = s.db.SelectContext(ctx, &users, `SELECT DISTINCT virtualtransaction, coalesce(pid, 0) AS pid FROM pg_locks
-		WHERE granted AND relation IN (`+tablesOf+`) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, schema)
+	err = s.db.SelectContext(ctx, &users, `SELECT virtualtransaction, coalesce(pid, 0) AS pid FROM pg_locks
+		WHERE granted AND relation IN (`+tablesOf+`) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		GROUP BY 1, 2 HAVING bool_or(mode <> 'ShareUpdateExclusiveLock')`, schema)
 	return users, err
 }
 
@@ -92,17 +95,22 @@ func (r *replayer) awaitTableUsers(ctx context.Context, giveUp time.Time) error 
 // trySwitch reports false if the tables are in use. The transaction must be committed even then,
 // since the replayer counts on the records that it has applied.
 func (r *replayer) trySwitch(ctx context.Context, tx *sqlx.Tx) (switched bool, err error) {
+	existing, err := existingTables(ctx, tx, r.target)
+	if err != nil {
+		return false, err
+	}
+	// This mode shuts out autovacuum, and neither readers nor writers.
+	oldAndNew := append(slices.Clip(existing), qualified(shadowSchema))
+	if locked, err := tryLockTables(ctx, tx, oldAndNew, "SHARE UPDATE EXCLUSIVE", vacuumLockTimeout); err != nil || !locked {
+		return false, err
+	}
 	replacesLive := r.Into == ""
 	if replacesLive {
 		if err := r.catchUpWithProjector(ctx, tx); err != nil {
 			return false, err
 		}
 	}
-	existing, err := existingTables(ctx, tx, r.target)
-	if err != nil {
-		return false, err
-	}
-	if locked, err := tryLockTables(ctx, tx, existing); err != nil || !locked {
+	if locked, err := tryLockTables(ctx, tx, oldAndNew, "ACCESS EXCLUSIVE", lockTimeout); err != nil || !locked {
 		return false, err
 	}
 	if replacesLive {
@@ -115,6 +123,9 @@ func (r *replayer) trySwitch(ctx context.Context, tx *sqlx.Tx) (switched bool, e
 
 // catchUpWithProjector holds the projector back while the shadow catches up, so no reader sees time go back.
 func (r *replayer) catchUpWithProjector(ctx context.Context, tx *sqlx.Tx) error {
+	if err := execAll(ctx, tx, "SET LOCAL lock_timeout TO DEFAULT"); err != nil {
+		return err
+	}
 	if _, err := lockCheckpoint(ctx, tx, projectorName, waitIfLocked); err != nil {
 		return err
 	}
@@ -130,12 +141,9 @@ func (r *replayer) catchUpWithProjector(ctx context.Context, tx *sqlx.Tx) error 
 	return r.checkReached(ctx, tx)
 }
 
-func tryLockTables(ctx context.Context, tx *sqlx.Tx, tables []string) (locked bool, err error) {
-	if len(tables) == 0 {
-		return true, nil
-	}
-	err = execAll(ctx, tx, "SAVEPOINT locking", "SET LOCAL lock_timeout = "+pq.QuoteLiteral(lockTimeout),
-		"LOCK TABLE "+strings.Join(tables, ", ")+" IN ACCESS EXCLUSIVE MODE")
+func tryLockTables(ctx context.Context, tx *sqlx.Tx, tables []string, mode, timeout string) (locked bool, err error) {
+	err = execAll(ctx, tx, "SAVEPOINT locking", "SET LOCAL lock_timeout = "+pq.QuoteLiteral(timeout),
+		"LOCK TABLE "+strings.Join(tables, ", ")+" IN "+mode+" MODE")
 	const lockNotAvailable, deadlock = "55P03", "40P01"
 	if pq.As(err, lockNotAvailable, deadlock) != nil {
 		return false, execAll(ctx, tx, "ROLLBACK TO SAVEPOINT locking")
