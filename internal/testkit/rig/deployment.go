@@ -29,6 +29,7 @@ const (
 	StaffSecret = "the-staff-secret-of-the-tests-0123456789"
 )
 
+// commandTimeout ends a command that hangs. An instance lives as long as its test.
 const commandTimeout = 5 * time.Minute
 
 // Deployment is one test's stores. A test may change the URLs, to a proxy or a cluster, before it
@@ -148,8 +149,12 @@ func (d *Deployment) command(args []string) *exec.Cmd {
 }
 
 func newCommand(t testing.TB, binary, dir string, args []string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
+	if len(args) == 0 || args[0] != "serve" {
+		timer := time.AfterFunc(commandTimeout, cancel)
+		t.Cleanup(func() { timer.Stop() })
+	}
 	command := exec.CommandContext(ctx, binary, args...)
 	command.Dir = cmp.Or(dir, t.TempDir())
 	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "VOUCHERD_") })
