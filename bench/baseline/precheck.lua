@@ -12,7 +12,7 @@ if ARGV[2] == 'list' then
   redis.call('LPUSH', KEYS[3], ARGV[1])
 elseif ARGV[2] == 'pubsub' then
   redis.call('PUBLISH', KEYS[3], ARGV[1])
-elseif ARGV[2] == 'stream' or ARGV[2] == 'stream-batches' then
+elseif ARGV[2] == 'stream' then
   redis.call('XADD', KEYS[3], '*', 'user', ARGV[1])
 end
 return 1

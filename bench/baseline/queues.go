@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,9 +36,10 @@ func queued(ctx context.Context, kind string, client *redis.Client, s *shop) (de
 			}
 		}()
 	}
+	queue := strings.TrimSuffix(kind, "-batches") // Only the consumer makes batches.
 	precheck := redis.NewScript(precheckSource)
 	return func(ctx context.Context, userID string) (bool, error) {
-		won, err := precheck.Run(ctx, client, []string{"stock", "buyers", queueKey}, userID, kind).Bool()
+		won, err := precheck.Run(ctx, client, []string{"stock", "buyers", queueKey}, userID, queue).Bool()
 		if won && inMemory != nil {
 			inMemory <- userID
 		}

@@ -113,15 +113,8 @@ func (w *world) awaitElection() {
 }
 
 func startCluster(t *testing.T) (nodes []*server) {
-	addresses := make([]string, 3)
-	for i := range addresses {
-		addresses[i] = testkit.FreeAddress(t)
-	}
-	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
-	for i, address := range addresses {
-		// A client that learned the nodes' own addresses would go around its proxies.
-		settings := fmt.Sprintf("server_name: n%d\ncluster { name: chaos, listen: %q, routes: [%s], no_advertise: true }", i, address, routes)
-		nodes = append(nodes, &server{Server: testkit.NATSProcess(t, settings)})
+	for _, node := range testkit.NATSCluster(t) {
+		nodes = append(nodes, &server{Server: node})
 	}
 	return nodes
 }

@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -48,6 +50,18 @@ func NATSProcess(t testing.TB, settings ...string) *devstack.Server {
 	server, err := devstack.StartNATSProcess(t.Context(), natsServerPath(t), Config(t, settings...))
 	check(t, err)
 	return KillAtEnd(t, server)
+}
+
+// NATSCluster starts three nodes. They do not advertise their addresses, or a client would go around a test's proxies.
+func NATSCluster(t testing.TB) (nodes []*devstack.Server) {
+	t.Helper()
+	addresses := []string{FreeAddress(t), FreeAddress(t), FreeAddress(t)}
+	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
+	for i, address := range addresses {
+		settings := fmt.Sprintf("server_name: n%d\ncluster { name: test, listen: %q, routes: [%s], no_advertise: true }", i, address, routes)
+		nodes = append(nodes, NATSProcess(t, settings))
+	}
+	return nodes
 }
 
 // Config gives a fresh folder and port to a test that calls devstack's starters itself.
