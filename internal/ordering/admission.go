@@ -24,6 +24,7 @@ type admission struct {
 	startWorker                    func(*inbox)
 	metrics                        *metrics.Set
 	gateSlots, logSlots, bulkSlots chan struct{}
+	turns                          turns
 
 	// mu also guards the requests of every inbox.
 	mu      sync.Mutex
@@ -36,7 +37,7 @@ type admission struct {
 
 func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
 	return &admission{
-		startWorker: startWorker, metrics: set, inboxes: map[string]*inbox{}, crowd: newCrowd(),
+		startWorker: startWorker, metrics: set, inboxes: map[string]*inbox{}, crowd: newCrowd(), turns: make(turns, turnsAtOnce),
 		gateSlots: make(chan struct{}, coldGateSlots), logSlots: make(chan struct{}, coldLogSlots), bulkSlots: make(chan struct{}, bulkSlots),
 	}
 }

@@ -2,9 +2,13 @@ package ordering_test
 
 import (
 	"errors"
+	"fmt"
+	"sync"
 	"testing"
+	"time"
 
 	"voucherd/domain"
+	"voucherd/internal/testkit"
 	"voucherd/redisscripts"
 )
 
@@ -37,4 +41,49 @@ func TestAProposalWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 		t.Errorf("got %+v", answer.Order)
 	}
 	s.wantBuyers("alice")
+}
+
+func TestAnEntryThatRunsTwiceIsToldAPositionThatTheLogHas(t *testing.T) {
+	s := newStores(t, 1)
+	s.other.patch(domain.Patch{Waitlist: new(true), PayWithin: new(domain.Duration(time.Hour / time.Microsecond))})
+	s.other.want(domain.Command{Action: domain.Enter, UserID: "alice"}, domain.Done)
+	i := s.start(redisscripts.Rate{})
+	i.nextProposal.set(func(send func() error) error {
+		err := send()
+		s.other.settle()
+		s.abandon(domain.Command{Action: domain.Leave, UserID: "alice"}, time.Second)
+		return errors.Join(err, errLost)
+	})
+	if answer := i.want(domain.Command{Action: domain.Enter, UserID: "bob"}, domain.Done); answer.Position != 1 {
+		t.Errorf("bob is at position %d after alice has left", answer.Position)
+	}
+	last, err := s.log.Head(t.Context(), voucherID)
+	must(t, err)
+	if last.Event.Type != domain.EntryLeft {
+		t.Errorf("bob is told that he is first, but the log ends with %s", last.Event.Type)
+	}
+}
+
+func TestAPatchThatChangesNothingShowsTheTermsThatItAskedFor(t *testing.T) {
+	s := newStores(t, 100)
+	i := s.start(redisscripts.Rate{})
+	for round := range 20 {
+		i.patch(domain.Patch{Paused: new(false)})
+		var callers sync.WaitGroup
+		// While the worker is held up, the patches queue for one batch.
+		i.nextAppend.set(func(send func() error) error {
+			callers.Go(func() { i.patch(domain.Patch{Paused: new(true)}) })
+			testkit.Eventually(t, "the pause to queue", func() bool { return i.Queued() == 1 })
+			callers.Go(func() {
+				if answer := i.patch(domain.Patch{Paused: new(false)}); answer.Voucher.Paused {
+					t.Errorf("round %d: a request to resume is answered with a paused voucher", round)
+				}
+			})
+			callers.Go(func() { i.decided(place(fmt.Sprint("second ", round))) })
+			testkit.Eventually(t, "all to queue", func() bool { return i.Queued() == 3 })
+			return send()
+		})
+		i.want(place(fmt.Sprint("first ", round)), domain.Done)
+		callers.Wait()
+	}
 }

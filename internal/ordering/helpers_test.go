@@ -192,6 +192,17 @@ func (i *instance) want(command domain.Command, outcome domain.Outcome) domain.A
 	return answer
 }
 
+func (i *instance) patch(patch domain.Patch) domain.Answer {
+	answer, err := i.Change(voucherID, &patch)
+	for giveUp := time.Now().Add(time.Minute); errors.Is(err, domain.ErrUnavailable) && time.Now().Before(giveUp); {
+		answer, err = i.Change(voucherID, &patch)
+	}
+	if err != nil || answer.Outcome.Refused() {
+		i.t.Errorf("%+v: %q, %v", patch, answer.Outcome, err)
+	}
+	return answer
+}
+
 // settle waits for the confirmation, which follows the answer.
 func (i *instance) settle() {
 	testkit.Eventually(i.t, "an empty outbox", func() bool {

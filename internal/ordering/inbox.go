@@ -27,6 +27,8 @@ type inbox struct {
 	// heldSlot is where the worker of a cold inbox holds a slot, if it does.
 	heldSlot      chan struct{}
 	holdsBulkSlot bool
+	// heldTurn ends the turn that the worker of a warm inbox has.
+	heldTurn func()
 }
 
 // add needs the admission's lock.
@@ -140,38 +142,4 @@ func (in *inbox) warmUp() {
 	defer in.admission.mu.Unlock()
 	in.warm = true
 	in.admission.cold--
-}
-
-func (in *inbox) awaitGateSlot() { in.awaitSlot(in.admission.gateSlots) }
-func (in *inbox) awaitLogSlot()  { in.awaitSlot(in.admission.logSlots) }
-
-// awaitSlot gives up any slot that is held, and blocks a cold inbox until it has one of these.
-func (in *inbox) awaitSlot(slots chan struct{}) {
-	in.releaseSlot()
-	if !in.warm {
-		slots <- struct{}{}
-		in.heldSlot = slots
-	}
-}
-
-func (in *inbox) releaseSlot() {
-	if in.heldSlot != nil {
-		<-in.heldSlot
-		in.heldSlot = nil
-	}
-}
-
-// awaitBulkSlot comes before the other slots, so that none of them is held while it waits.
-func (in *inbox) awaitBulkSlot() {
-	if !in.holdsBulkSlot {
-		in.admission.bulkSlots <- struct{}{}
-		in.holdsBulkSlot = true
-	}
-}
-
-func (in *inbox) releaseBulkSlot() {
-	if in.holdsBulkSlot {
-		<-in.admission.bulkSlots
-		in.holdsBulkSlot = false
-	}
 }

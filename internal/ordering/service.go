@@ -44,7 +44,6 @@ type Service struct {
 	appender  *appender
 	admission *admission
 	alarms    alarms
-	turns     turns
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -52,7 +51,7 @@ type Service struct {
 
 // Start checks the gate and the log once, and returns a Service that runs until Close.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}, turns: make(turns, turnsAtOnce)}
+	s := &Service{Config: config, name: rand.Text(), ids: &idSource{gate: config.Gate}}
 	s.health = newHealth(config, s.ids)
 	s.appender = newAppender(config, s.health)
 	if err := s.health.probeOnce(ctx); err != nil {
@@ -74,7 +73,7 @@ func (s *Service) newWorker(in *inbox) *worker {
 	call := &caller{voucherID: id, gate: s.Gate, ids: s.ids, name: s.name, rate: s.Rate, metrics: s.Metrics, logger: &s.Logger}
 	check := &checker{voucherID: id, log: s.Log, loader: s.Loader}
 	return &worker{
-		inbox: in, backlog: requests, caller: call, checker: check, turns: s.turns,
+		inbox: in, backlog: requests, caller: call, checker: check,
 		committer: &committer{
 			voucherID: id, gate: s.Gate, appender: s.appender, checker: check, metrics: s.Metrics, logger: &s.Logger,
 			ahead: &aheadDecider{inbox: in, backlog: requests, caller: call, metrics: s.Metrics},
@@ -152,11 +151,19 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 			Terms: &terms, TermsVersion: current.Voucher.TermsVersion, Note: patch.Reason,
 		}
 		answer, err := s.execute(voucherID, newRequest(change, deadline))
-		// A mismatch here means that another change came between. The deadline ends the loop.
-		if answer.Outcome != domain.VersionMismatch {
+		if err != nil || !wasOvertaken(&change, &answer) { // The deadline ends the loop.
 			return answer, err
 		}
 	}
+}
+
+// wasOvertaken says that a change has had no effect, and that the terms have moved since it read them.
+// One that had nothing to change would else be answered with terms other than those it asked for.
+func wasOvertaken(change *domain.Command, answer *domain.Answer) bool {
+	if answer.Outcome == domain.Unchanged {
+		return answer.Voucher.TermsVersion != change.TermsVersion
+	}
+	return answer.Outcome == domain.VersionMismatch
 }
 
 // Sync flushes a voucher's outbox, and reloads its gate if that is behind the log or missing.

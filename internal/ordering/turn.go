@@ -18,9 +18,7 @@ type turns chan struct{}
 // await returns the function that ends the turn, which may be called twice. If no turn comes soon,
 // the worker goes on without.
 func (t turns) await() (end func()) {
-	select {
-	case t <- struct{}{}:
-	case <-time.After(longestWaitForTurn):
+	if !t.take() {
 		return func() {}
 	}
 	release := sync.OnceFunc(func() { <-t })
@@ -28,5 +26,19 @@ func (t turns) await() (end func()) {
 	return func() {
 		overdue.Stop()
 		release()
+	}
+}
+
+func (t turns) take() bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default: // A free turn needs no timer.
+	}
+	select {
+	case t <- struct{}{}:
+		return true
+	case <-time.After(longestWaitForTurn):
+		return false
 	}
 }

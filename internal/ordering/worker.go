@@ -28,7 +28,6 @@ type worker struct {
 	caller    *caller
 	committer *committer
 	checker   *checker
-	turns     turns
 
 	gate   *redisscripts.Gate
 	loader *reload.Loader
@@ -71,11 +70,8 @@ func (w *worker) run(ctx context.Context) {
 
 // stepInSlots makes up a batch, and takes a step once it has the slots that the batch needs.
 func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
-	endTurn := func() {}
-	if w.inbox.warm {
-		endTurn = w.turns.await()
-	}
-	defer endTurn()
+	w.inbox.awaitTurn()
+	defer w.inbox.endTurn()
 	w.backlog.fill(w.inbox)
 	if w.backlog.isBulky() {
 		w.inbox.awaitBulkSlot()
@@ -84,7 +80,7 @@ func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
 	if !w.inbox.warm || w.inbox.holdsBulkSlot {
 		w.backlog.fill(w.inbox) // It may have waited long.
 	}
-	done, err := w.step(ctx, endTurn)
+	done, err := w.step(ctx)
 	w.inbox.releaseSlot()
 	// A creation takes two steps, and does not queue again for the second.
 	if err != nil || w.inbox.warm || !w.backlog.isBulky() {
@@ -94,7 +90,7 @@ func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
 }
 
 // step makes one call to the gate and acts on it. After an error no request has been lost.
-func (w *worker) step(ctx context.Context, endTurn func()) (progress, error) {
+func (w *worker) step(ctx context.Context) (progress, error) {
 	moved := progress{moved: true}
 	if w.backlog.isEmpty() {
 		return moved, nil
@@ -110,7 +106,7 @@ func (w *worker) step(ctx context.Context, endTurn func()) (progress, error) {
 		return progress{}, outage.InGate(err)
 	}
 	call, err := w.caller.call(ctx, batch, appendLease)
-	endTurn()
+	w.inbox.endTurn()
 	switch {
 	case errors.Is(err, redisscripts.ErrDamaged):
 		return progress{}, w.invalidate(ctx, err)
