@@ -32,8 +32,11 @@ func (s *Sale) enter(c *Command, given *circumstances) (Answer, []Event) {
 	}
 	offer := s.ByID[entry.OrderID]
 	switch {
-	case entry.EnteredBy == c.ID:
+	case entry.EnteredBy == c.ID && (entry.Status != Waiting || s.AwaitsDraw()):
 		return answerAboutEntry(entry, Done), nil
+	case entry.EnteredBy == c.ID:
+		// Done promises the position at the entry's own event, which a second run cannot know.
+		return answerAboutEntry(entry, Unchanged), nil
 	case entry.Status == Waiting && !s.hasEnded(given):
 		return answerAboutEntry(entry, Unchanged), nil
 	case offer != nil && (offer.Status == Cancelled || offer.Status == Expired):

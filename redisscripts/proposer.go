@@ -97,10 +97,6 @@ func (p *proposer) decide(i int) (err error) {
 	}
 	if answer := &p.decisions[i].Answer; hasPosition(answer.Entry, &p.read.voucher) {
 		answer.Position = p.read.positions[command.UserID]
-		// An entry that runs a second time counts those ahead anew, so the log must have all their steps.
-		if isSecondRun := answer.Outcome == domain.Done && len(p.decisions[i].Events) == 0; isSecondRun {
-			answer.DependsOn = p.read.voucher.Version
-		}
 	}
 	return nil
 }

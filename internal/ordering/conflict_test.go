@@ -43,24 +43,18 @@ func TestAProposalWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 	s.wantBuyers("alice")
 }
 
-func TestAnEntryThatRunsTwiceIsToldAPositionThatTheLogHas(t *testing.T) {
+func TestAnEntryThatRunsTwiceDoesNotPassOffALaterPositionAsItsFirst(t *testing.T) {
 	s := newStores(t, 1)
 	s.other.patch(domain.Patch{Waitlist: new(true), PayWithin: new(domain.Duration(time.Hour / time.Microsecond))})
 	s.other.want(domain.Command{Action: domain.Enter, UserID: "alice"}, domain.Done)
 	i := s.start(redisscripts.Rate{})
 	i.nextProposal.set(func(send func() error) error {
 		err := send()
-		s.other.settle()
-		s.abandon(domain.Command{Action: domain.Leave, UserID: "alice"}, time.Second)
+		s.other.want(domain.Command{Action: domain.Leave, UserID: "alice"}, domain.Done)
 		return errors.Join(err, errLost)
 	})
-	if answer := i.want(domain.Command{Action: domain.Enter, UserID: "bob"}, domain.Done); answer.Position != 1 {
+	if answer := i.want(domain.Command{Action: domain.Enter, UserID: "bob"}, domain.Unchanged); answer.Position != 1 {
 		t.Errorf("bob is at position %d after alice has left", answer.Position)
-	}
-	last, err := s.log.Head(t.Context(), voucherID)
-	must(t, err)
-	if last.Event.Type != domain.EntryLeft {
-		t.Errorf("bob is told that he is first, but the log ends with %s", last.Event.Type)
 	}
 }
 
