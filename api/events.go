@@ -17,15 +17,9 @@ func (s *server) listEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	listing, err := c.readListing(eventCursor, "after")
+	listing, err := c.readEventListing()
 	if err != nil {
 		return err
-	}
-	if text := strings.TrimSpace(listing.filters["after"]); text != "" {
-		if _, err := strconv.ParseUint(text, 10, 62); err != nil {
-			return invalid("after must be a version: a whole number, 0 or more")
-		}
-		listing.cursor = cmp.Or(listing.cursor, text)
 	}
 	if err := s.refuseOtherShop(c, voucherID); err != nil {
 		return err
@@ -44,6 +38,21 @@ func (s *server) listEvents(c *call) error {
 	return sendPage(c, listing, events, c.encodeEvent)
 }
 
+// readEventListing takes the parameter after as the cursor of the first page.
+func (c *call) readEventListing() (*listing, error) {
+	listing, err := c.readListing(eventCursor, "after")
+	if err != nil {
+		return nil, err
+	}
+	if text := strings.TrimSpace(listing.filters["after"]); text != "" {
+		if _, err := strconv.ParseUint(text, 10, 62); err != nil {
+			return nil, invalid("after must be a version: a whole number, 0 or more")
+		}
+		listing.cursor = cmp.Or(listing.cursor, text)
+	}
+	return listing, nil
+}
+
 func (s *server) refuseOtherShop(c *call, voucherID string) error {
 	if c.caller.shopID == "" {
 		return nil
@@ -52,8 +61,12 @@ func (s *server) refuseOtherShop(c *call, voucherID string) error {
 	if err != nil {
 		return err
 	}
-	if outcome := view.Voucher.RefusalForShop(c.caller.shopID); outcome != "" {
-		return refusal(voucherID, &domain.Answer{Outcome: outcome}, nil)
+	return c.refuseOtherShopOf(view.Voucher)
+}
+
+func (c *call) refuseOtherShopOf(voucher *domain.Voucher) error {
+	if outcome := voucher.RefusalForShop(c.caller.shopID); outcome != "" {
+		return refusal(voucher.ID, &domain.Answer{Outcome: outcome}, nil)
 	}
 	return nil
 }

@@ -249,6 +249,38 @@ paths:
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /v1/vouchers/{voucher}/changes:
+    parameters:
+      - $ref: "#/components/parameters/Voucher"
+    get:
+      operationId: listVoucherChanges
+      tags: [vouchers]
+      summary: Read who changed a voucher's terms, and why
+      description: |
+        The voucher's events that have `terms`: its creation, its changes and its repairs. They are picked out of
+        the whole history, 20,000 events or 20 changes at a time, so a page may be empty and still have a `next`.
+        Staff roles: viewer, support, merchant.
+      security: [{adminKey: []}, {staffToken: []}]
+      parameters:
+        - name: after
+          in: query
+          description: Begin after this version.
+          schema: {type: integer, format: int64, minimum: 0}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of events, by version.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventPage"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/vouchers/{voucher}/sales:
     parameters:
       - $ref: "#/components/parameters/Voucher"
@@ -940,6 +972,40 @@ paths:
                 required: [server_time]
                 properties:
                   server_time: {$ref: "#/components/schemas/Time"}
+        "500": {$ref: "#/components/responses/Internal"}
+
+  /v1/caller:
+    get:
+      operationId: getCaller
+      tags: [operations]
+      summary: Learn whose a key or staff token is, and what it may do
+      description: |
+        It asks no store, so it answers during an outage.
+        Staff roles: viewer, till, support, merchant.
+      security: [{serviceKey: []}, {adminKey: []}, {staffToken: []}]
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [role, actor, shop_id, may]
+                properties:
+                  role:
+                    type: string
+                    enum: [operator, backend, viewer, till, support, merchant]
+                  actor: {type: string, description: How this caller's events name it., example: "till:till-3"}
+                  shop_id: {type: string, nullable: true, description: "The one shop that it is confined to, or null."}
+                  may:
+                    type: array
+                    description: |
+                      Any of `cancel`, `edit_vouchers`, `monitor`, `read_history`, `read_orders`, `read_reports`,
+                      `redeem_codes`, `refund` and `undo`. Ignore a word that you do not know.
+                    items: {type: string}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "500": {$ref: "#/components/responses/Internal"}
 
   /v1/status:

@@ -34,6 +34,7 @@ var (
 	// mayIgnoreCaller is for routes whose answer is the same for everybody.
 	mayIgnoreCaller *permission
 	mayBrowse       = &permission{roles: []role{anyone, buyer, backend, viewer, till, support, merchant}}
+	mayAskWho       = &permission{roles: []role{backend, viewer, till, support, merchant}}
 	mayReadPrivate  = &permission{roles: []role{backend, viewer, support, merchant}}
 	mayEditVouchers = &permission{roles: []role{merchant}}
 	mayReadHistory  = &permission{roles: []role{viewer, support, merchant}}

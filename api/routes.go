@@ -24,6 +24,7 @@ func (s *server) route(router chi.Router) {
 	get("/openapi.yaml", s.handle("static", mayIgnoreCaller, serveOpenAPI))
 	s.routeConsole(get)
 	get("/v1/time", s.handle("get_time", mayIgnoreCaller, serveTime))
+	get("/v1/caller", s.handle("get_caller", mayAskWho, describeCaller))
 
 	const voucher, order = "/v1/vouchers/{voucher}", "/v1/vouchers/{voucher}/orders/{order}"
 	router.Post("/v1/vouchers", s.handle("create_voucher", mayEditVouchers, fewAtATime(s.createVoucher)))
@@ -32,6 +33,7 @@ func (s *server) route(router chi.Router) {
 	router.Patch(voucher, s.handle("change_voucher", mayEditVouchers, fewAtATime(s.changeVoucher)))
 	router.Post(voucher+"/void", s.handle("void_voucher", mayEditVouchers, s.voidVoucher))
 	get(voucher+"/events", s.handle("list_events", mayReadHistory, s.listEvents))
+	get(voucher+"/changes", s.handle("list_changes", mayReadHistory, s.listChanges))
 	get(voucher+"/sales", s.handle("list_sales", mayReadReports, s.ifReporting(s.listVoucherSales)))
 	get(voucher+"/status", s.handle("get_status", mayMonitor, s.voucherStatus))
 	get("/v1/status", s.handle("get_status", mayMonitor, s.status))

@@ -65,6 +65,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 		"/v1/reports/settlement", "/v1/reports/settlement?shop_id=1&from=2020-12-01&to=2020-12-31&timezone=Asia/Kolkata",
 		"/v1/vouchers/xmas/sales", "/v1/vouchers/xmas/sales?step=day&timezone=Asia/Kolkata&limit=1",
 		"/v1/vouchers/drop/draw", "/v1/vouchers/drop/draw/tickets?limit=1", "/v1/vouchers/drop/events",
+		"/v1/caller", "/v1/vouchers/xmas/changes", "/v1/vouchers/drop/changes?after=0&limit=1",
 	} {
 		s.get(path, rig.AdminKey).Want(t, "200")
 	}
@@ -77,7 +78,7 @@ func TestEveryOperationMatchesTheDocument(t *testing.T) {
 	s.patch("xmas", `{"pay_value":1}`).Want(t, "has_orders")
 	s.step("xmas", id, "pay", strings.Repeat("x", 256)).Want(t, "invalid_request")
 	s.get("/v1/orders?limit=1001", rig.AdminKey).Want(t, "invalid_request")
-	for _, path := range []string{"", "/status", "/events", "/sales", "/orders/1", "/draw", "/draw/tickets"} {
+	for _, path := range []string{"", "/status", "/events", "/changes", "/sales", "/orders/1", "/draw", "/draw/tickets"} {
 		s.get("/v1/vouchers/none"+path, rig.AdminKey).Want(t, "voucher_not_found")
 	}
 	s.get("/v1/vouchers/xmas/orders/1", rig.AdminKey).Want(t, "order_not_found")

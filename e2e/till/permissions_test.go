@@ -116,6 +116,7 @@ var rules = map[string]rule{
 	"GET /openapi.yaml": {roles: everybody},
 	"GET /v1/time":      {roles: everybody},
 
+	"GET /v1/caller":              {roles: "backend till " + readers},
 	"GET /metrics":                {roles: readers, anyShop: "forbidden"},
 	"GET /v1/status":              {roles: readers, anyShop: "forbidden", fromPostgres: true},
 	"GET " + aVoucher + "/status": {roles: readers, anyShop: "forbidden", fromPostgres: true},
@@ -126,9 +127,10 @@ var rules = map[string]rule{
 		roles: "merchant", success: "201", otherShop: "forbidden",
 		body: func(order) string { return voucherBody(ofShopA, term("id", rand.Text())) },
 	},
-	"PATCH " + aVoucher:           {roles: "merchant", otherShop: "forbidden", body: fixed(`{"title":"changed"}`)},
-	"POST " + aVoucher + "/void":  {roles: "merchant", otherShop: "forbidden"},
-	"GET " + aVoucher + "/events": {roles: readers, otherShop: "forbidden"},
+	"PATCH " + aVoucher:            {roles: "merchant", otherShop: "forbidden", body: fixed(`{"title":"changed"}`)},
+	"POST " + aVoucher + "/void":   {roles: "merchant", otherShop: "forbidden"},
+	"GET " + aVoucher + "/events":  {roles: readers, otherShop: "forbidden"},
+	"GET " + aVoucher + "/changes": {roles: readers, otherShop: "forbidden"},
 
 	"POST " + aVoucher + "/orders": {roles: "buyer backend", success: "201"},
 	"GET " + anOrder:               {roles: "buyer backend " + readers, otherBuyer: noOrder, otherShop: noOrder, prepare: paidOrder},

@@ -65,25 +65,38 @@ func (s Scanner) Events(ctx context.Context, voucherID string, after int64, limi
 }
 
 func (s Scanner) records(ctx context.Context, voucherID string, first int64, limit int) (records []eventstore.Record, exists bool, err error) {
+	exists, err = s.walk(ctx, voucherID, first, func(record *eventstore.Record) bool {
+		records = append(records, *record)
+		return len(records) != limit
+	})
+	if err != nil {
+		return nil, exists, err
+	}
+	return records, exists, nil
+}
+
+// walk visits a voucher's events from a version on, without copies and foreign messages, until visit returns false.
+func (s Scanner) walk(ctx context.Context, voucherID string, first int64, visit func(*eventstore.Record) bool) (exists bool, err error) {
 	start, highest, err := s.seek(ctx, voucherID, func(e *domain.Event) bool { return e.Version >= first })
 	if err != nil || highest == 0 {
-		return nil, false, err
+		return false, err
 	}
 	for next := first; ; {
 		for record, err := range s.Log.Read(ctx, voucherID, start) {
 			if err != nil {
-				return nil, true, err
+				return true, err
 			}
 			highest = max(highest, record.Event.Version)
-			if record.Event.Version == next || record.Event.PassesOver(next) {
-				records, next = append(records, record), record.Event.Version+1
+			if record.Event.Version != next && !record.Event.PassesOver(next) {
+				continue
 			}
-			if len(records) == limit {
+			next = record.Event.Version + 1
+			if !visit(&record) {
 				break
 			}
 		}
-		if len(records) > 0 || highest < first || start.IsZero() {
-			return records, true, nil
+		if next != first || highest < first || start.IsZero() {
+			return true, nil
 		}
 		start = eventstore.Position{} // A copy of an old event has misled the search.
 	}
