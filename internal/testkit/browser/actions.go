@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -61,11 +63,11 @@ func (b *Tab) Click(label string) {
 	})
 }
 
-// Fill sets controls by name: name, value, name, value…
+// Fill sets controls by name, in the dialog if one is open: name, value, name, value…
 func (b *Tab) Fill(pairs ...string) {
 	b.T.Helper()
 	for i := 0; i < len(pairs); i += 2 {
-		selector := fmt.Sprintf("[name=%s]", pairs[i])
+		selector := fmt.Sprintf("dialog [name=%s], body:not(:has(dialog)) [name=%[1]s]", pairs[i])
 		b.AwaitCount(selector, 1)
 		Eval[bool](b, `(s, value) => {
 			const control = document.querySelector(s);
@@ -79,6 +81,24 @@ func (b *Tab) Fill(pairs ...string) {
 func (b *Tab) Press(keys string) {
 	b.T.Helper()
 	run(b, chromedp.KeyEvent(keys))
+}
+
+// HoldEnter sends what a keyboard does while Enter stays down after a first press.
+func (b *Tab) HoldEnter(repeats int) {
+	b.T.Helper()
+	for range repeats {
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+			Type: input.DispatchKeyEventTypeKeyDown, Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13, AutoRepeat: new(true),
+		})
+		rig.Check(b.T, err)
+	}
+}
+
+// SetZone moves the viewer to another time zone.
+func (b *Tab) SetZone(zone string) {
+	b.T.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	rig.Check(b.T, err)
 }
 
 // Focused is the name of the focused field, or else the focused element's text.

@@ -1,25 +1,26 @@
 // The forms that change a voucher. Each applies only to the terms that it was opened on.
 
-/** @import { Patch, Revision, Voucher } from '../lib/types.js' */
-import { changeVoucher, getVoucher } from '../lib/api.js';
+/** @import { Child } from '../lib/dom.js' */
+/** @import { Patch, Revision, TermValue } from '../lib/types.js' */
+import { changeVoucher, getVoucher, voidVoucher } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count } from '../lib/format.js';
+import { count, plural } from '../lib/format.js';
 import { problemOf } from '../lib/http.js';
 import { sold, stockSummary } from '../parts/stock.js';
 import { openDialog } from './dialog.js';
-import { field, input, timeField } from './fields.js';
+import { field, input, pair } from './fields.js';
+import { pastEndWarning, termsForm, valuesOf, windowFields } from './terms.js';
 
 /** @typedef {(revision: Revision, onChanged: (changed: Revision) => void) => void} Edit */
 
-/** @type {(a: string | null, b: string | null) => boolean} */
-const sameTime = (a, b) => (a && Date.parse(a)) === (b && Date.parse(b));
+/**
+ * The server writes times and empty texts in its own way.
+ * @param {unknown} value
+ */
+const comparable = (value) => (typeof value === 'string' && /^\d{4}-.*Z$/.test(value) ? Date.parse(value) : JSON.stringify(value || null));
 
-/** @type {(voucher: Voucher, patch: Patch) => boolean} */
-function alreadyHas(voucher, patch) {
-  const wanted = { ...voucher, ...patch };
-  return wanted.stock === voucher.stock && wanted.paused === voucher.paused &&
-    sameTime(wanted.begins_at, voucher.begins_at) && sameTime(wanted.ends_at, voucher.ends_at);
-}
+/** @type {(patch: Patch, from: Record<string, unknown>) => Patch} */
+const differences = (patch, from) => Object.fromEntries(Object.entries(patch).filter(([name, value]) => comparable(value) !== comparable(from[name])));
 
 /** @type {(revision: Revision, patch: Patch, reason: string) => Promise<Revision>} */
 async function change({ voucher, etag }, patch, reason) {
@@ -28,30 +29,51 @@ async function change({ voucher, etag }, patch, reason) {
   } catch (error) {
     // What has changed the terms may be this very edit, sent before and never confirmed.
     const current = problemOf(error).code === 'version_mismatch' && (await getVoucher(voucher.id));
-    if (current && alreadyHas(current.voucher, patch)) return current;
+    if (current && Object.keys(differences(patch, { ...current.voucher })).length === 0) return current;
     throw error;
   }
+}
+
+function reasonField() {
+  const control = input('reason', { maxlength: '500' });
+  return { element: field('Reason', control, 'Optional. It is kept in the log with the change.'), value: () => control.value };
 }
 
 /**
  * @param {Revision} revision
  * @param {(changed: Revision) => void} onChanged
- * @param {{title: string, fields: HTMLElement[], patch: () => Patch}} edit
+ * @param {{title: string, action?: string, done: string, fields: Child[], patch: () => Patch, isGrave?: boolean}} edit
  */
-function openEdit(revision, onChanged, { title, fields, patch }) {
-  const reason = input('reason', { maxlength: '500' });
+function openEdit(revision, onChanged, { title, action = title, done, fields, patch, isGrave }) {
+  const reason = reasonField();
   openDialog({
     title,
-    action: title,
-    fields: [...fields, field('Reason', reason, 'Optional. It is kept in the log with the change.')],
-    submit: () => change(revision, patch(), reason.value).then(onChanged),
+    action,
+    isGrave,
+    fields: [...fields, reason.element],
+    warning: () => pastEndWarning(patch()),
+    async submit() {
+      onChanged(await change(revision, patch(), reason.value()));
+      return done;
+    },
   });
+}
+
+/**
+ * Only the fields that have been touched are sent, so the form cannot spoil a value that it shows roughly.
+ * @type {(values: () => Record<string, TermValue>) => () => Patch}
+ */
+function touched(values) {
+  const initial = values();
+  return () => differences(values(), initial);
 }
 
 /** @type {Edit} */
 export function resume(revision, onChanged) {
   openEdit(revision, onChanged, {
     title: 'Resume sale',
+    done: 'The sale has been resumed.',
+    isGrave: true,
     fields: [h('p', {}, `Buyers can order again at once, within the sale's window: ${stockSummary(revision.voucher)}.`)],
     patch: () => ({ paused: false }),
   });
@@ -64,6 +86,7 @@ export function restock(revision, onChanged) {
   const effect = () => `${count(taken)} sold so far${stock.valueAsNumber >= taken ? `, which leaves ${count(stock.valueAsNumber - taken)} to sell` : ''}.`;
   openEdit(revision, onChanged, {
     title: 'Restock',
+    done: 'The stock has been changed.',
     fields: [field('New total stock, sold units included', stock, effect)],
     patch: () => ({ stock: stock.valueAsNumber }),
   });
@@ -72,11 +95,54 @@ export function restock(revision, onChanged) {
 
 /** @type {Edit} */
 export function reschedule(revision, onChanged) {
-  const begins = timeField({ label: 'Begins', name: 'begins_at', whenEmpty: 'Empty: on sale at once', initial: revision.voucher.begins_at });
-  const ends = timeField({ label: 'Ends', name: 'ends_at', whenEmpty: 'Empty: no end', initial: revision.voucher.ends_at });
+  const times = windowFields(revision.voucher);
   openEdit(revision, onChanged, {
     title: 'Reschedule',
-    fields: [h('div', { class: 'pair' }, begins.element, ends.element)],
-    patch: () => ({ begins_at: begins.value(), ends_at: ends.value() }),
+    done: 'The sale has been rescheduled.',
+    fields: [pair(...times.map((time) => time.element))],
+    patch: touched(() => valuesOf(times)),
+  });
+}
+
+/** @type {Edit} */
+export function editTerms(revision, onChanged) {
+  const terms = termsForm(revision.voucher);
+  openEdit(revision, onChanged, { title: 'Edit voucher', action: 'Save', done: 'The voucher has been saved.', fields: terms.elements, patch: touched(terms.values) });
+}
+
+/** @type {Edit} */
+export function publish(revision, onChanged) {
+  openEdit(revision, onChanged, {
+    title: 'Publish',
+    done: 'The voucher has been published.',
+    fields: [h('p', {}, "Everybody can see it, and buyers can order within the sale's window.")],
+    patch: () => ({ visibility: 'public' }),
+  });
+}
+
+/** @type {Edit} */
+export function archive(revision, onChanged) {
+  openEdit(revision, onChanged, {
+    title: 'Archive',
+    done: 'The voucher has been hidden.',
+    fields: [h('p', {}, 'Buyers can no longer see or order it. Its orders can still be paid, redeemed and refunded, and you can publish it again.')],
+    patch: () => ({ visibility: 'hidden' }),
+  });
+}
+
+/** @type {Edit} */
+export function voidSale({ voucher }, onChanged) {
+  const reason = reasonField();
+  const unpaid = plural(voucher.stock_breakdown.unpaid, 'unpaid order');
+  openDialog({
+    title: 'Void sale',
+    action: 'Void sale',
+    isGrave: true,
+    fields: [h('p', {}, `This pauses the sale and cancels every unpaid order, for good. It has ${unpaid} now. Paid orders stay as they are.`), reason.element],
+    async submit() {
+      const voided = await voidVoucher(voucher.id, reason.value());
+      onChanged(voided);
+      return voided.voucher.stock_breakdown.unpaid > 0 ? 'The sale is void. Its last unpaid orders are being cancelled.' : 'The sale is void.';
+    },
   });
 }

@@ -2,7 +2,6 @@
 
 /** @import { Child } from '../lib/dom.js' */
 import { h } from '../lib/dom.js';
-import { utcTime, viewerZone } from '../lib/format.js';
 
 /** @type {(name: string, attributes?: Record<string, string | boolean>) => HTMLInputElement} */
 export const input = (name, attributes = {}) => h('input', { name, autocomplete: 'off', ...attributes });
@@ -24,23 +23,15 @@ export function field(label, control, hint = '') {
   return h('label', { class: 'field' }, h('span', {}, label), control, note);
 }
 
-/** @param {Date} date */
-const wallClock = (date) => new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+/** @param {Child[]} fields */
+export const pair = (...fields) => h('div', { class: 'pair' }, ...fields);
 
 /**
- * A time that is entered in the viewer's zone and echoed in UTC.
- * @param {{label: string, name: string, whenEmpty: string, initial?: string | null}} options
+ * Opens the sections that hide a control.
+ * @param {Element} control
  */
-export function timeField({ label, name, whenEmpty, initial = null }) {
-  const control = input(name, { type: 'datetime-local', step: '1', max: '9999-12-31T23:59:59', value: initial ? wallClock(new Date(initial)) : '' });
-  const untouched = control.value;
-  // The control knows no fractions of a second, nor which of an hour that repeats is meant.
-  const value = () => (control.value === untouched ? initial : control.value ? new Date(control.value).toISOString() : null);
-  const echo = () => {
-    const chosen = value();
-    return chosen ? utcTime(new Date(chosen)) : whenEmpty;
-  };
-  return { element: field(`${label} (${viewerZone})`, control, echo), value };
+export function reveal(control) {
+  control.closest('details')?.setAttribute('open', '');
 }
 
 /**
@@ -50,6 +41,8 @@ export function timeField({ label, name, whenEmpty, initial = null }) {
  */
 export function form(className, submit, ...children) {
   const element = h('form', { class: className }, ...children);
+  // The browser can point at a bad field only if that can be seen.
+  element.addEventListener('invalid', (event) => event.target instanceof Element && reveal(event.target), { capture: true });
   element.addEventListener('submit', async (event) => {
     event.preventDefault();
     if (element.ariaBusy) return;

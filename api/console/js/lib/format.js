@@ -1,4 +1,4 @@
-// Numbers, money and times as the viewer writes them.
+// Numbers and times as the viewer writes them.
 
 const counts = new Intl.NumberFormat();
 const rates = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
@@ -15,15 +15,14 @@ export const rate = (value) => (typeof value === 'number' ? rates.format(value <
 /** @type {(value: number, noun: string) => string} */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 
-/** @type {(minorUnits: number, currency: string) => string} */
-export function money(minorUnits, currency) {
-  if (!/^[A-Za-z]{3}$/.test(currency)) return plural(minorUnits, 'minor unit');
-  const format = new Intl.NumberFormat(undefined, { style: 'currency', currency });
-  return format.format(minorUnits / 10 ** (format.resolvedOptions().maximumFractionDigits ?? 0));
-}
-
 /** @param {Date} date */
 export const localTime = (date) => localTimes.format(date);
+
+/**
+ * What a clock on the viewer's wall shows, as 2026-12-25T10:00:00.
+ * @param {Date} date
+ */
+export const wallClock = (date) => new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 
 /** @param {Date} date */
 export const utcTime = (date) => `${date.toISOString().slice(0, -5).replace('T', ' ')} UTC`;
@@ -33,3 +32,15 @@ export const utcTime = (date) => `${date.toISOString().slice(0, -5).replace('T',
  * @param {string} code
  */
 export const words = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
+
+/** @type {Record<string, string>} */
+const actorKinds = { operator: 'the operator', backend: "the shop's backend", buyer: 'the buyer', system: 'voucherd' };
+
+/**
+ * Turns till:till-3 into "till-3 (till)".
+ * @param {string | undefined} actor Events of the first release have none.
+ */
+export function actorName(actor) {
+  const [kind = '', ...name] = (actor ?? '').split(':');
+  return name.length > 0 ? `${name.join(':')} (${kind})` : (actorKinds[kind] ?? 'an unrecorded caller');
+}

@@ -1,6 +1,6 @@
-// Calls to voucherd: the key, the time limit, and failures as Problems.
+// Calls to voucherd: the credential, the time limit, and failures as Problems.
 
-import { adminKey, signOut } from './session.js';
+import { credential, signOut } from './session.js';
 
 // The server answers within five seconds, even if only with a 503.
 const timeoutMs = 15_000;
@@ -21,19 +21,14 @@ export class Problem extends Error {
   get isPassing() {
     return this.code === 'unavailable' || this.code === 'unreachable';
   }
-
-  get refusesKey() {
-    return this.code === 'unauthenticated' || this.code === 'forbidden';
-  }
 }
 
 /**
- * Words a failure that is not the API's own, such as a broken connection.
+ * Takes a failure that is not the API's own, such as a broken connection, for "unreachable".
  * @param {unknown} error
  */
 export function problemOf(error) {
-  if (error instanceof Problem) return error;
-  return new Problem('unreachable', `No answer from voucherd (${error instanceof Error ? error.message : error}).`);
+  return error instanceof Problem ? error : new Problem('unreachable', String(error));
 }
 
 /**
@@ -48,7 +43,7 @@ const bearer = (key) => `Bearer ${String.fromCharCode(...new TextEncoder().encod
  *   key is tried in place of the session's, and a patient call has no time limit.
  */
 export async function request(path, { method, body, headers, key, patient } = {}) {
-  const sentKey = key ?? adminKey() ?? '';
+  const sentKey = key ?? credential() ?? '';
   // The address is relative, so that a proxy may serve voucherd below a prefix.
   const response = await fetch(`../v1/${path}`, {
     method,
@@ -62,6 +57,6 @@ export async function request(path, { method, body, headers, key, patient } = {}
   /** @type {{code?: string, detail?: string, request_id?: string}} */
   const reply = await response.json().catch(() => ({})); // A proxy's error page is no JSON.
   const problem = new Problem(reply.code ?? 'unreachable', reply.detail ?? `The server answered ${response.status}.`, reply.request_id);
-  if (problem.refusesKey && sentKey === adminKey()) signOut('The server does not accept that key as the admin key.');
+  if (problem.code === 'unauthenticated' && !key && sentKey === credential()) signOut('Your key or token has expired or been withdrawn. Sign in again.');
   throw problem;
 }

@@ -1,4 +1,4 @@
-// The console's own addresses. main.js reads them.
+// The console's own addresses. routes.js reads them.
 
 /** @type {(path: string, query: Record<string, string>) => string} */
 function withQuery(path, query) {
@@ -7,10 +7,16 @@ function withQuery(path, query) {
 }
 
 /** @param {Record<string, string>} query */
-export const vouchersLink = (query = {}) => withQuery('#/', query);
+export const vouchersLink = (query = {}) => withQuery('#/vouchers', query);
 
 /** @param {Record<string, string>} query */
 export const ordersLink = (query = {}) => withQuery('#/orders', query);
+
+/** @param {Record<string, string>} query */
+export const settlementLink = (query = {}) => withQuery('#/settlement', query);
+
+export const tillLink = '#/till';
+export const healthLink = '#/health';
 
 /** @param {string} id */
 export const saleLink = (id) => `#/vouchers/${encodeURIComponent(id)}`;

@@ -4,6 +4,7 @@
 import { h } from '../lib/dom.js';
 import { words } from '../lib/format.js';
 import { saleLink } from '../lib/links.js';
+import { isTrouble } from '../lib/troubles.js';
 
 /** @type {(severity: 'alarm' | 'notice', title: string, ...body: Child[]) => HTMLElement} */
 export const banner = (severity, title, ...body) =>
@@ -13,7 +14,7 @@ export const banner = (severity, title, ...body) =>
  * Each word is a box of its own, or a line would break inside "--repair".
  * @param {string} text
  */
-const command = (text) => h('code', {}, ...text.split(/( )/).map((word) => (word === ' ' ? word : h('span', {}, word))));
+export const command = (text) => h('code', {}, ...text.split(/( )/).map((word) => (word === ' ' ? word : h('span', {}, word))));
 
 /**
  * The reconciler puts commands in backquotes.
@@ -25,7 +26,7 @@ export const advice = (text) =>
 /** @type {(report: import('../lib/types.js').Report, options?: {linked: boolean}) => Child} */
 export function reportAlarm(report, { linked } = { linked: false }) {
   const id = report.voucher_id;
-  if (report.verdict !== 'halted' && report.verdict !== 'drift') return null;
+  if (!isTrouble(report)) return null;
   return banner('alarm',
     report.verdict === 'halted' ? `Halted: ${id} needs an operator before it can sell` : `Drift: the stores disagree about ${id}`,
     h('ul', {}, ...report.findings.map(({ store, detail }) => h('li', {}, h('b', {}, `${words(store)}: `), detail))),

@@ -23,6 +23,12 @@ export function moment(timestamp) {
 export const card = (title, note, ...body) =>
   h('section', { class: 'card', 'aria-label': title }, h('header', {}, h('h2', {}, title), h('small', {}, note)), ...body);
 
+/** @type {(name: string, value: string, note: string) => HTMLElement} */
+export const figure = (name, value, note) => h('div', { 'data-figure': name }, h('dt', {}, name), h('dd', {}, h('b', {}, value), h('small', {}, note)));
+
+/** @type {(title: string, note: string, ...actions: Child[]) => HTMLElement} */
+export const heading = (title, note, ...actions) => h('div', { class: 'heading' }, h('div', {}, h('h1', {}, title), h('small', {}, note)), ...actions);
+
 /** @param {[string, Child][]} entries Those without a value are left out. */
 export const facts = (entries) =>
   h('dl', { class: 'facts' }, ...entries.map(([name, value]) => value && h('div', {}, h('dt', {}, name), h('dd', {}, value))));

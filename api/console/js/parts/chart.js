@@ -1,14 +1,27 @@
-// Stock and orders a second over time.
+// A sale's running totals over time.
 
+/** @import { Totals } from '../lib/sales.js' */
 import { h } from '../lib/dom.js';
-import { count, localTime, rate, utcTime } from '../lib/format.js';
+import { count, localTime, utcTime } from '../lib/format.js';
 
-const keptSeconds = 600;
 const leastSeconds = 30;
 const height = 270;
 
 const compact = new Intl.NumberFormat(undefined, { notation: 'compact', maximumSignificantDigits: 3 });
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+const day = 86_400;
+
+/** @param {number} seconds The span that the axis shows. */
+function timeFormat(seconds) {
+  if (seconds > 4 * day) return new Intl.DateTimeFormat(undefined, { day: 'numeric', month: 'short' });
+  if (seconds > day / 2) return new Intl.DateTimeFormat(undefined, { weekday: 'short', hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });
+  return new Intl.DateTimeFormat(undefined, { timeStyle: seconds > 900 ? 'short' : 'medium', hourCycle: 'h23' });
+}
+
+/** @type {(plot: uPlot, splits: number[]) => string[]} */
+function timeLabels(plot, splits) {
+  const format = timeFormat((plot.scales.x?.max ?? 0) - (plot.scales.x?.min ?? 0));
+  return splits.map((split) => format.format(split * 1000));
+}
 
 /** @param {string} name A colour of the style sheet, read at each draw since the scheme may change. */
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(name);
@@ -16,40 +29,35 @@ const colour = (name) => () => getComputedStyle(document.documentElement).getPro
 /** @type {uPlot.Range.Function} */
 const fromZero = (_plot, _min, max) => [0, Math.max((max ?? 0) * 1.08, 5)];
 
+/** @type {(label: string, stroke: string) => uPlot.Series} */
+const line = (label, stroke) => ({ label, stroke: colour(stroke), width: 2, points: { show: false }, value: (_plot, total) => (total === null ? '' : count(total)) });
+
 /** @type {(width: number) => uPlot.Options} */
 function options(width) {
-  const grid = { stroke: colour('--line'), width: 1 };
   const axis = { stroke: colour('--muted'), font: `12px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
-  /** @type {uPlot.Axis} */
-  const valueAxis = { ...axis, size: 40, values: (_plot, splits) => splits.map((split) => compact.format(split)) };
   return {
     width,
     height,
+    padding: [10, 28, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
-    scales: {
-      x: { range: (_plot, min, max) => [min, Math.max(max, min + leastSeconds)] },
-      stock: { range: fromZero },
-      rate: { range: fromZero },
-    },
+    scales: { x: { range: (_plot, min, max) => [min, Math.max(max, min + leastSeconds)] }, y: { range: fromZero } },
     axes: [
-      { ...axis, size: 34, gap: 12, space: 80, grid: { show: false }, values: (_plot, splits) => splits.map((split) => clock.format(split * 1000)) },
-      { ...valueAxis, scale: 'stock', stroke: colour('--accent'), grid },
-      { ...valueAxis, scale: 'rate', stroke: colour('--rate'), side: 1, grid: { show: false } },
+      { ...axis, size: 34, gap: 12, space: 80, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 44, grid: { stroke: colour('--line'), width: 1 }, values: (_plot, splits) => splits.map((split) => compact.format(split)) },
     ],
     series: [
       { label: 'Time', value: (_plot, at) => (at ? `${localTime(new Date(at * 1000))} (${utcTime(new Date(at * 1000))})` : '') },
-      { label: 'Stock left', scale: 'stock', stroke: colour('--accent'), fill: colour('--accent-wash'), width: 2, points: { show: false }, value: (_plot, units) => (units === null ? '' : count(units)) },
-      { label: 'Orders a second', scale: 'rate', stroke: colour('--rate'), width: 2, points: { show: false }, value: (_plot, orders) => (orders === null ? '' : rate(orders)) },
+      { ...line('Ordered', '--accent'), fill: colour('--accent-wash') },
+      line('Paid', '--paid'),
+      line('Redeemed', '--good'),
     ],
   };
 }
 
 /** @param {AbortSignal} signal */
 export function saleChart(signal) {
-  const element = h('div', { class: 'chart', role: 'img', 'aria-label': 'Stock left and orders a second over time. The latest values are above.' });
-  /** @type {{at: number, remaining: number | null, perSecond: number | null}[]} */
-  let samples = [];
-  const plot = new uPlot(options(300), [[], [], []], element);
+  const element = h('div', { class: 'chart', role: 'img' });
+  const plot = new uPlot(options(300), [[], [], [], []], element);
 
   // Drawing changes the element's height, which an observer must not do within its own frame.
   const resizing = new ResizeObserver(() => requestAnimationFrame(() => signal.aborted || plot.setSize({ width: element.clientWidth, height })));
@@ -59,13 +67,15 @@ export function saleChart(signal) {
     plot.destroy();
   });
 
-  return {
-    element,
-    /** @type {(remaining: number | null, perSecond: number | null) => void} Null leaves a gap. */
-    add(remaining, perSecond) {
-      const at = Date.now() / 1000;
-      samples = [...samples.filter((sample) => sample.at > at - keptSeconds && sample.at < at), { at, remaining, perSecond }];
-      plot.setData([samples.map((s) => s.at), samples.map((s) => s.remaining), samples.map((s) => s.perSecond)]);
-    },
-  };
+  /** @param {Totals[]} points */
+  function show(points) {
+    const last = points.at(-1);
+    element.hidden = !last;
+    if (!last) return;
+    element.ariaLabel = `Totals over time, up to ${count(last.ordered)} ordered, ${count(last.paid)} paid and ${count(last.redeemed)} redeemed`;
+    plot.setData([points.map((p) => p.at), points.map((p) => p.ordered), points.map((p) => p.paid), points.map((p) => p.redeemed)]);
+  }
+
+  show([]);
+  return { element, show };
 }

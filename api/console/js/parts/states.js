@@ -1,6 +1,7 @@
 // What stands in for content that is loading, absent or out of reach.
 
 import { h } from '../lib/dom.js';
+import { plainWords } from '../lib/wording.js';
 
 export const loading = () =>
   h('div', { class: 'loading', role: 'status', 'aria-label': 'Loading' }, h('span'), h('span'), h('span'));
@@ -12,6 +13,6 @@ export const empty = (title, ...explanation) => h('div', { class: 'empty' }, h('
 export function failure(title, problem, advice) {
   // The id changes with each retry, so it stays out of what a screen reader announces.
   return h('div', { class: 'notice' },
-    h('div', { role: 'alert' }, h('strong', {}, title), h('p', {}, problem.message), advice && h('p', {}, advice)),
+    h('div', { role: 'alert' }, h('strong', {}, title), h('p', {}, plainWords(problem)), advice && h('p', {}, advice)),
     problem.requestID && h('small', {}, `Request ${problem.requestID}`));
 }

@@ -3,11 +3,21 @@
 /** @import { Voucher } from '../lib/types.js' */
 import { h } from '../lib/dom.js';
 import { count, words } from '../lib/format.js';
+import { badge } from './basics.js';
 
 const holders = /** @type {const} */ (['redeemed', 'lapsed', 'paid', 'unpaid']);
 
 /** @param {Voucher} voucher */
 export const sold = (voucher) => holders.reduce((sum, status) => sum + voucher.stock_breakdown[status], 0);
+
+/**
+ * The API calls both a draft and an archive hidden. One that has sold something is an archive.
+ * @param {Voucher} voucher
+ */
+export function statusBadge(voucher) {
+  if (voucher.status === 'hidden') return badge('hidden', sold(voucher) > 0 ? 'Archived' : 'Draft');
+  return voucher.voided_by ? badge('paused', 'Voided') : badge(voucher.status);
+}
 
 /** @param {Voucher} voucher */
 export const stockSummary = (voucher) =>

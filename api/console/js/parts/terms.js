@@ -1,18 +1,21 @@
 // What a voucher offers, and when.
 
-import { count, money, words } from '../lib/format.js';
+/** @import { TermName } from '../lib/terms.js' */
+/** @import { Voucher } from '../lib/types.js' */
+import { termTable } from '../lib/terms.js';
 import { facts, moment, userText } from './basics.js';
 
-/** @param {import('../lib/types.js').Voucher} voucher */
+/** @type {TermName[]} */
+const always = ['begins_at', 'ends_at', 'per_user_limit', 'payment', 'pay_within', 'codes', 'visibility'];
+/** @type {TermName[]} */
+const whereSet = ['pay_value', 'actual_value', 'use_from', 'use_by', 'valid_for', 'group', 'shop_id', 'rules', 'metadata'];
+/** @type {TermName[]} */
+const times = ['begins_at', 'ends_at', 'use_from', 'use_by'];
+
+/** @param {Voucher} voucher */
 export const termList = (voucher) =>
-  facts([
-    ['Begins', voucher.begins_at ? moment(voucher.begins_at) : 'At once'],
-    ['Ends', voucher.ends_at ? moment(voucher.ends_at) : 'Never'],
-    ['Price', voucher.pay_value + voucher.actual_value > 0 &&
-      `${money(voucher.pay_value, voucher.currency)}, worth ${money(voucher.actual_value, voucher.currency)}`],
-    ['Limit per buyer', voucher.per_user_limit === null ? 'None' : count(voucher.per_user_limit)],
-    ['Pay within', voucher.pay_within ?? 'No deadline'],
-    ['Kind', words(voucher.kind)],
-    ['Shop', voucher.shop_id && userText(voucher.shop_id)],
-    ['Rules', voucher.rules && userText(voucher.rules)],
-  ]);
+  facts([...always, ...whereSet.filter((name) => voucher[name])].map((name) => {
+    const { label, text } = termTable[name];
+    const value = voucher[name];
+    return [label, times.includes(name) && typeof value === 'string' ? moment(value) : userText(text(voucher))];
+  }));
