@@ -32,13 +32,6 @@ type Reports interface {
 	Order(ctx context.Context, id domain.ID) (*domain.Order, error)
 }
 
-// Codes finds an order by its code alone.
-type Codes interface {
-	// FindCode returns the order with its own and its voucher's id, or nil if it is sure that no order
-	// has the code. shopID, unless empty, leaves out the other shops.
-	FindCode(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error)
-}
-
 // History reads events from the log, as they are stored.
 type History interface {
 	// Events returns up to limit events from version after+1 on, and whether the voucher has any.
@@ -69,16 +62,16 @@ type Config struct {
 	Metrics Metrics
 	Logger  zerolog.Logger
 	Auth    Auth
-	// Codes may be nil. A code must then come with its voucher's id.
-	Codes Codes
-	// SalesReports may be nil. Settlement and a voucher's sales are then not found.
-	SalesReports SalesReports
-	// Tickets may be nil. The tickets of a draw are then unavailable.
-	Tickets Tickets
+	// Codes finds an order by its code. If it is nil, a code must come with its voucher's id.
+	Codes codeFinder
+	// SalesReports adds up sales. If it is nil, settlement and a voucher's sales answer 404.
+	SalesReports salesReporter
+	// Tickets lists the tickets of a draw. If it is nil, that list answers 503.
+	Tickets ticketLister
 	// Beacon is the source of the draws that are set up through this handler.
 	Beacon domain.Beacon
-	// Feed may be nil. GET /v1/events is then unavailable.
-	Feed Feed
+	// Feed reads the whole log in pages. If it is nil, GET /v1/events answers 503.
+	Feed feedReader
 	// StaffRevoked lists the names whose staff tokens are refused.
 	StaffRevoked []string
 	// Timezone is where a time without an offset is read. If nil, such a time is refused.

@@ -8,9 +8,10 @@ import (
 	"voucherd/domain"
 )
 
-// Tickets reads the entries of a draw from the read model.
-type Tickets interface {
-	// Tickets returns a page of them, in the order of their tickets. With isClosed, it fails unless it has them all.
+// ticketLister reads the entries of a draw from the read model.
+type ticketLister interface {
+	// Tickets returns a page of entries, sorted by ticket. With isClosed, it fails unless the read model
+	// has every entry of the draw.
 	Tickets(ctx context.Context, voucherID string, isClosed bool, after domain.Ticket, limit int) ([]domain.Entry, error)
 }
 

@@ -17,8 +17,8 @@ import (
 // longestWait leaves time for a last read within the server's time for a reply.
 const longestWait = 15 * time.Second
 
-// Feed reads all vouchers' events in the log's order.
-type Feed interface {
+// feedReader reads all vouchers' events in the log's order.
+type feedReader interface {
 	Read(ctx context.Context, query feed.Query) (feed.Page, error)
 }
 

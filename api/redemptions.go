@@ -11,7 +11,14 @@ import (
 	"voucherd/internal/jsontext"
 )
 
-// shownCode is a request about a code. The voucher's id may be empty.
+// codeFinder finds an order by its code alone.
+type codeFinder interface {
+	// FindCode returns the order with its own and its voucher's id, or nil if it is sure that no order
+	// has the code. shopID, unless empty, leaves out the other shops.
+	FindCode(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error)
+}
+
+// shownCode is the body of a request to check or redeem a code. The voucher's id may be empty.
 type shownCode struct {
 	code                 domain.Code
 	voucherID, reference string

@@ -11,8 +11,8 @@ import (
 	"voucherd/internal/timetext"
 )
 
-// SalesReports adds up the read model's sales, which may be behind or down.
-type SalesReports interface {
+// salesReporter adds up sales in the read model, which may be behind or down.
+type salesReporter interface {
 	Settlement(ctx context.Context, query sales.SettlementQuery) ([]sales.Settlement, error)
 	VoucherSales(ctx context.Context, query sales.PeriodQuery) ([]sales.Period, error)
 }

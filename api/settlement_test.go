@@ -14,7 +14,7 @@ import (
 
 // failsOnTheSecondDay has so many accounts on the first of a month, and cannot be read for any other day.
 type failsOnTheSecondDay struct {
-	SalesReports
+	salesReporter
 	accounts int
 }
 
@@ -34,7 +34,7 @@ func (f failsOnTheSecondDay) Settlement(_ context.Context, query sales.Settlemen
 
 func TestAPartOfASettlementNeverPassesForAllOfIt(t *testing.T) {
 	for name, test := range map[string]struct {
-		reports    SalesReports
+		reports    salesReporter
 		wantStatus int
 		wantErr    error
 	}{
