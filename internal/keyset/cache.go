@@ -54,7 +54,7 @@ type attempt struct {
 // NewCache returns at once, and fetches until the context ends. If onFailure is set, it is called for
 // each fetch that fails, except the first.
 func NewCache(ctx context.Context, address string, logger zerolog.Logger, onFailure func()) (*Cache, error) {
-	if err := CheckURL(address); err != nil {
+	if err := checkURL(address); err != nil {
 		return nil, err
 	}
 	c := &Cache{address: address, logger: logger, wanted: make(chan struct{}, 1)}

@@ -40,8 +40,8 @@ func (s Set) matching(keyID, algorithm string) (found []jwt.VerificationKey) {
 	return found
 }
 
-// CheckURL refuses an address from which no key set could ever be fetched.
-func CheckURL(address string) error {
+// checkURL refuses an address from which no key set could ever be fetched.
+func checkURL(address string) error {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" {
 		return errors.New("the JWKS URL must begin with https:// or http://")
@@ -51,7 +51,7 @@ func CheckURL(address string) error {
 
 // Fetch reads the key set once. Its errors do not quote the address, which may hold a secret.
 func Fetch(ctx context.Context, address string) (Set, error) {
-	if err := CheckURL(address); err != nil {
+	if err := checkURL(address); err != nil {
 		return Set{}, err
 	}
 	document, err := download(ctx, address)

@@ -19,6 +19,7 @@ type Set struct {
 	answers      *prometheus.CounterVec
 	latency      *prometheus.HistogramVec
 	failedPasses *prometheus.CounterVec
+	storeUp      *prometheus.GaugeVec
 	webhooks     webhookVectors
 
 	Queued     prometheus.Gauge
@@ -27,7 +28,6 @@ type Set struct {
 	Conflicts  prometheus.Counter
 	Reloads    prometheus.Counter
 	Halts      prometheus.Counter
-	StoreUp    *prometheus.GaugeVec
 
 	DecidedAhead prometheus.Counter
 
@@ -80,7 +80,7 @@ func New() *Set {
 		Conflicts: counter("append_conflicts_total", "Appends whose condition failed."),
 		Reloads:   counter("gate_reloads_total", "Gates rebuilt from the log."),
 		Halts:     counter("halts_total", "Vouchers that this instance has halted."),
-		StoreUp: f.NewGaugeVec(prometheus.GaugeOpts{
+		storeUp: f.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "store_up", Help: "1 while the store (gate, log or postgres) answers.",
 		}, []string{"store"}),
 
@@ -108,7 +108,7 @@ func (s *Set) SetStoreUp(store string, up bool) {
 	if up {
 		value = 1
 	}
-	s.StoreUp.WithLabelValues(store).Set(value)
+	s.storeUp.WithLabelValues(store).Set(value)
 }
 
 // FailedPasses returns a worker's counter. Call it when the worker starts: an alert sees no rise in

@@ -13,8 +13,8 @@ import (
 	"voucherd/domain"
 )
 
-// Roles are those that a token may have.
-var Roles = []string{"viewer", "till", "support", "merchant"}
+// roles are those that a token may have.
+var roles = []string{"viewer", "till", "support", "merchant"}
 
 // Member is whom a token names.
 type Member struct {
@@ -25,8 +25,8 @@ type Member struct {
 
 // Check names the first claim at fault.
 func (m Member) Check() error {
-	if !slices.Contains(Roles, m.Role) {
-		return fmt.Errorf("role must be one of %s", strings.Join(Roles, ", "))
+	if !slices.Contains(roles, m.Role) {
+		return fmt.Errorf("role must be one of %s", strings.Join(roles, ", "))
 	}
 	if m.ShopID != strings.TrimSpace(m.ShopID) {
 		return errors.New("shop_id must not begin or end with a space")
