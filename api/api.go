@@ -104,7 +104,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if len(config.CORSOrigins) > 0 {
 		router.Use(cors.Handler(cors.Options{
 			AllowedOrigins: config.CORSOrigins,
-			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete},
+			AllowedMethods: routeMethods,
 			AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-Match", "X-Actor", "X-Request-ID", "X-User-ID"},
 			ExposedHeaders: []string{"ETag", "Location", "Retry-After", "X-Request-ID"},
 			MaxAge:         7200,

@@ -56,8 +56,10 @@ func (who caller) command(action domain.Action) domain.Command {
 }
 
 func (who caller) sees(order *domain.Order) bool {
-	return (who.userID == "" || who.userID == order.UserID) && (who.shopID == "" || who.shopID == order.ShopID)
+	return (who.userID == "" || who.userID == order.UserID) && who.seesShop(order.ShopID)
 }
+
+func (who caller) seesShop(shopID string) bool { return who.shopID == "" || who.shopID == shopID }
 
 // seesPrivate says whether the caller is shown more of a voucher than the public is.
 func (who caller) seesPrivate(terms *domain.Terms) bool {

@@ -69,11 +69,12 @@ func (s *server) run(c *call, needed *permission, handler func(*call) error) (er
 
 var jsonType, noStore, private = []string{"application/json"}, []string{"no-store"}, []string{"private, no-store"}
 
-// send writes a JSON body, which is not to be cached unless the handler has said otherwise.
+// send writes a JSON body. Unless the handler has set Cache-Control, the reply is no-store, and for
+// a caller with a key or token it is private too.
 func (c *call) send(status int, body []byte) {
 	header := c.w.Header()
 	header["Content-Type"] = jsonType
-	if c.r.Method == http.MethodPost { // Only a known caller's POST succeeds.
+	if c.r.Method == http.MethodPost { // Every POST needs a key or token.
 		c.keepPrivate()
 	}
 	c.forbidCaching(header)
@@ -81,8 +82,8 @@ func (c *call) send(status int, body []byte) {
 	_, _ = c.w.Write(append(body, '\n')) // A client that has gone needs no answer.
 }
 
-// forbidCaching sets no-store, unless the handler has set Cache-Control. A refused POST needs none: no cache
-// keeps it, and most answers of a sale are such.
+// forbidCaching sets no-store, unless the handler has set Cache-Control. It skips a POST: no cache keeps
+// a refused one, and those are most of the answers in a sale.
 func (c *call) forbidCaching(header http.Header) {
 	switch {
 	case c.r.Method == http.MethodPost, header["Cache-Control"] != nil:

@@ -11,13 +11,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"voucherd/domain"
 )
-
-// csvPieceTimeout is how long a client may take over one piece of a file.
-const csvPieceTimeout = time.Minute
 
 const (
 	csvType = "text/csv; charset=utf-8"
@@ -62,7 +58,7 @@ func (s *server) exportOrders(c *call, l *listing, orders source[domain.Order]) 
 	_, _ = io.WriteString(c.w, byteOrderMark)
 	_, _ = c.w.Write(lines.of(csvHeader)) // If these fail, so does the next write.
 	for {
-		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout))
+		c.extendWriteDeadline()
 		if !c.sendPiece(piece) || reader.done() {
 			return nil
 		}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -23,8 +22,8 @@ func (s *server) beginDownload(c *call, header map[string]string, opening string
 
 // add reports whether the client takes more.
 func (d *download) add(piece []byte) bool {
-	// Also while nothing is sent, since a deadline that has passed cannot be extended.
-	_ = http.NewResponseController(d.c.w).SetWriteDeadline(time.Now().Add(csvPieceTimeout))
+	// Extend it even if this piece is only buffered, since a deadline that has passed cannot be extended.
+	d.c.extendWriteDeadline()
 	d.unsent = append(d.unsent, piece...)
 	return len(d.unsent) < pieceBytes || d.flush()
 }

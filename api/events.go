@@ -30,7 +30,7 @@ func (s *server) listEvents(c *call) error {
 			version, _ := strconv.ParseInt(after, 10, 64) // Zero at the start.
 			events, exists, err := s.History.Events(ctx, voucherID, version, limit)
 			if err == nil && !exists {
-				err = refusal(voucherID, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+				err = voucherNotFound(voucherID)
 			}
 			return events, err
 		},

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	// Every buyer's token is read a second time for its groups, and this keeps that cheap.
-	quickjson "github.com/segmentio/encoding/json"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"voucherd/domain"
 )
@@ -30,8 +30,8 @@ type buyerClaims struct {
 }
 
 func (c *buyerClaims) UnmarshalJSON(data []byte) error {
-	var all map[string]quickjson.RawMessage
-	if err := quickjson.Unmarshal(data, &all); err != nil {
+	var all map[string]fastjson.RawMessage
+	if err := fastjson.Unmarshal(data, &all); err != nil {
 		return err
 	}
 	c.groups = all[c.groupsClaim]

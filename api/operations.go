@@ -76,11 +76,12 @@ func (s *server) voucherStatus(c *call) error {
 		return err
 	}
 	status, err := readFromStore(c, "the gate or the log", func(ctx context.Context) (json.RawMessage, error) { return s.Monitor.VoucherStatus(ctx, id) })
-	if err == nil && status == nil {
-		err = refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		c.send(http.StatusOK, status)
+	if status == nil {
+		return voucherNotFound(id)
 	}
-	return err
+	c.send(http.StatusOK, status)
+	return nil
 }

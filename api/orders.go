@@ -42,12 +42,7 @@ func (c *call) encodeOrder(o *domain.Order) []byte {
 	return append(c.appendOrder(make([]byte, 0, 352), o), '}')
 }
 
-func (c *call) sendOrder(status int, order *domain.Order) {
-	if order.Code != "" || c.caller.role.isStaff() {
-		c.keepPrivate()
-	}
-	c.send(status, c.encodeOrder(order))
-}
+func (c *call) sendOrder(status int, order *domain.Order) { c.send(status, c.encodeOrder(order)) }
 
 func (s *server) placeOrder(c *call) error {
 	voucherID, err := c.voucherID()

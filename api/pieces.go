@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -12,6 +13,9 @@ import (
 
 // pieceBytes ends a piece, after the item that reaches it.
 const pieceBytes = 128 << 10
+
+// pieceTimeout is how long a client may take over one piece of a download.
+const pieceTimeout = time.Minute
 
 // The most rows of one read. A voucher, and an event with its terms, can be over 64 KiB.
 const voucherRows, orderRows, eventRows, reportRows, ticketRows = 32, 1000, 256, 1000, 1000
@@ -100,6 +104,11 @@ func (r *pieceReader[T]) advance(items []T, taken int) {
 		// Rows that do not fit are read again, so ask for as many as would have filled this piece.
 		r.rows = min(taken*pieceBytes/len(r.piece)+1, r.maxRows)
 	}
+}
+
+// extendWriteDeadline lets a download outlast the server's write timeout, one piece at a time.
+func (c *call) extendWriteDeadline() {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(pieceTimeout))
 }
 
 // sendPiece reports whether the client takes more. The writes of a HEAD request never fail.

@@ -169,6 +169,10 @@ func refusal(voucherID string, answer *domain.Answer, err error) error {
 	return p
 }
 
+func voucherNotFound(id string) error {
+	return refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+}
+
 func (p *problem) aboutOrder(order *domain.Order, detail string) {
 	p.detail, p.orderID, p.orderStatus = detail, order.ID, order.Status
 }

@@ -126,12 +126,12 @@ func (s *server) checkCode(c *call) error {
 		return err
 	}
 	reply, err := c.appendVoucher(c.appendOrder(nil, order), view.Voucher, view.Now)
+	if err != nil {
+		return err
+	}
 	reason := view.Voucher.WhyNotRedeemable(order, view.Now)
 	reply = strconv.AppendBool(append(reply, `,"redeemable":`...), reason == "")
 	reply = jsontext.OptionalField(reply, "reason", reason)
-	if err == nil {
-		c.keepPrivate()
-		c.send(http.StatusOK, append(reply, '}'))
-	}
-	return err
+	c.send(http.StatusOK, append(reply, '}'))
+	return nil
 }

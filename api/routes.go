@@ -10,6 +10,9 @@ import (
 	"voucherd/domain"
 )
 
+// routeMethods are all the methods that some route takes.
+var routeMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete}
+
 func (s *server) route(router chi.Router) {
 	get := func(path string, handler http.HandlerFunc) {
 		router.Get(path, handler)
@@ -86,7 +89,7 @@ func (s *server) notFound(router chi.Router) http.HandlerFunc {
 func (s *server) methodNotAllowed(router chi.Router) http.HandlerFunc {
 	return s.handle("other", mayIgnoreCaller, func(c *call) error {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete} {
+		for _, method := range routeMethods {
 			if router.Match(chi.NewRouteContext(), method, c.r.URL.Path) {
 				allowed = append(allowed, method)
 			}

@@ -48,11 +48,10 @@ func (s *server) sendOrders(c *call, l *listing) error {
 	if err := cmp.Or(err, expandErr); err != nil {
 		return err
 	}
-	isOtherShop := c.caller.shopID != "" && query.ShopID != c.caller.shopID
 	orders := source[domain.Order]{
 		store: readModel, turns: s.turns.orders, maxRows: orderRows,
 		read: func(ctx context.Context, after string, limit int) ([]domain.Order, error) {
-			if isOtherShop {
+			if !c.caller.seesShop(query.ShopID) {
 				return nil, nil
 			}
 			query.Before, _ = domain.ParseID(after) // Zero at the start.

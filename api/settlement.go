@@ -32,7 +32,7 @@ func (s *server) getSettlement(c *call) error {
 		return err
 	}
 	shopID := cmp.Or(strings.TrimSpace(filters["shop_id"]), c.caller.shopID)
-	if isOtherShop := c.caller.shopID != "" && shopID != c.caller.shopID; isOtherShop {
+	if !c.caller.seesShop(shopID) {
 		days = nil
 	}
 

@@ -31,7 +31,7 @@ func (s *server) viewAsCaller(c *call) (*domain.Answer, error) {
 		return nil, err
 	}
 	if terms := &answer.Voucher.Terms; terms.Visibility == domain.Hidden && !c.caller.seesPrivate(terms) {
-		return nil, refusal(id, &domain.Answer{Outcome: domain.VoucherNotFound}, nil)
+		return nil, voucherNotFound(id)
 	}
 	return answer, nil
 }
