@@ -84,9 +84,9 @@ type Config struct {
 
 type server struct {
 	Config
-	callers *authenticator
-	ids     requestIDs
-	turns   listTurns
+	callers   *authenticator
+	ids       requestIDs
+	readSlots readSlots
 	// sampledLogger is rate-limited, for lines that a client can cause at will.
 	sampledLogger zerolog.Logger
 }
@@ -97,7 +97,10 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, callers: callers, turns: newListTurns(), sampledLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})}
+	s := &server{
+		Config: config, callers: callers, readSlots: newReadSlots(),
+		sampledLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second}),
+	}
 	s.ids.init()
 
 	router := chi.NewRouter()

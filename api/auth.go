@@ -36,7 +36,7 @@ type Auth struct {
 	GroupsClaim string
 }
 
-func thoseSet(secrets ...string) []string {
+func nonEmpty(secrets ...string) []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
@@ -50,7 +50,7 @@ type caller struct {
 	shopID string
 }
 
-// command begins a command in the caller's name, and within what the caller may see.
+// command returns a command that names the caller, and is confined to the caller's own orders or shop.
 func (who caller) command(action domain.Action) domain.Command {
 	return domain.Command{Action: action, Actor: who.actor, UserID: who.userID, Groups: who.groups, ShopID: who.shopID, AsTill: who.role == till}
 }
@@ -70,7 +70,7 @@ func (who caller) seesPrivate(terms *domain.Terms) bool {
 type keyRing [][sha256.Size]byte
 
 func newKeyRing(keys ...string) (ring keyRing) {
-	for _, key := range thoseSet(keys...) {
+	for _, key := range nonEmpty(keys...) {
 		ring = append(ring, sha256.Sum256([]byte(key)))
 	}
 	return ring
@@ -87,7 +87,7 @@ func (r keyRing) has(digest [sha256.Size]byte) bool {
 
 type authenticator struct {
 	admin, service keyRing
-	tokens         *tokenVerifier
+	buyers         *buyerVerifier
 	staff          *staffVerifier
 }
 
@@ -105,13 +105,13 @@ func newAuthenticator(ctx context.Context, config *Config) (*authenticator, erro
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := newTokenVerifier(ctx, config)
-	return &authenticator{admin: admin, service: service, tokens: tokens, staff: staff}, err
+	buyers, err := newBuyerVerifier(ctx, config)
+	return &authenticator{admin: admin, service: service, buyers: buyers, staff: staff}, err
 }
 
 func (a *authenticator) authorise(r *http.Request, needed *permission) (who caller, err error) {
 	if needed.admits(caller{role: anyone}) {
-		return a.identifyInsider(bearerOf(r))
+		return a.identifyOrPublic(bearerOf(r))
 	}
 	who, err = a.identify(bearerOf(r))
 	switch {
@@ -143,8 +143,8 @@ func (a *authenticator) identify(credential string) (caller, error) {
 		return who, nil
 	}
 	var refusal error = &problem{code: codeUnauthenticated, detail: "the key in Authorization is not known"}
-	if a.tokens != nil && isToken(credential) { // Buyers come first, since they are the many.
-		who, err := a.tokens.verify(credential)
+	if a.buyers != nil && isToken(credential) { // Buyers come first, since most tokens are theirs.
+		who, err := a.buyers.verify(credential)
 		if err == nil {
 			return who, nil
 		}
@@ -156,9 +156,9 @@ func (a *authenticator) identify(credential string) (caller, error) {
 	return caller{}, refusal
 }
 
-// identifyInsider is for a route that anyone may use. There, all but the keys and staff are the
-// public, whatever they send.
-func (a *authenticator) identifyInsider(credential string) (caller, error) {
+// identifyOrPublic is for a route that anyone may use. It recognises keys and staff tokens. Any other
+// credential, a buyer's token too, counts as none and is no error.
+func (a *authenticator) identifyOrPublic(credential string) (caller, error) {
 	if credential == "" {
 		return caller{}, nil
 	}

@@ -59,7 +59,7 @@ func parseObject(data []byte, known ...string) (*object, error) {
 	if !json.Valid(data) {
 		return nil, syntaxError(data, json.Unmarshal(data, new(json.RawMessage)))
 	}
-	// Each payment has a body, so this uses the quicker library of the events.
+	// Each payment has a body, so this uses the faster JSON library, as the event codec does.
 	if _, err := fastjson.Parse(data, &o.fields, fastjson.ZeroCopy); err != nil {
 		return nil, invalid("the body must be a JSON object")
 	}
@@ -86,7 +86,7 @@ func checkNames(data []byte, known []string) error {
 	return nil
 }
 
-// countMembers also counts those that repeat a key.
+// countMembers counts an object's members. A key that is given twice counts twice.
 func countMembers(object []byte) (count int) {
 	for tokens := fastjson.NewTokenizer(object); tokens.Next(); {
 		if tokens.IsKey && tokens.Depth == 1 && tokens.Delim == 0 {
@@ -121,8 +121,9 @@ func syntaxError(data []byte, err error) error {
 		return invalid("the body is not JSON: %v", err)
 	}
 	before := data[:max(syntax.Offset-1, 0)]
-	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
-	// A raw control character inside a text is a fault of that field.
+	line := bytes.Count(before, []byte("\n")) + 1
+	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+	// Name the last field before the error, which is often inside it, such as a raw line break in a string.
 	if key := lastKey.FindAllSubmatch(before, -1); len(key) > 0 {
 		return invalid("the body is not JSON: %v at line %d, column %d, in or after the field %q", err, line, column, key[len(key)-1][1])
 	}

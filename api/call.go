@@ -26,7 +26,7 @@ type call struct {
 	r      *http.Request
 	id     string
 	caller caller
-	// cutShort is why a page has ended early, for the log.
+	// cutShort is the error that ended a page early. It is only logged.
 	cutShort error
 }
 

@@ -40,10 +40,10 @@ func (s *server) listChanges(c *call) error {
 	}
 	after, _ := strconv.ParseInt(listing.cursor, 10, 64) // Zero at the start.
 	page, err := readFromStore(c, eventLog, func(ctx context.Context) (changePage, error) {
-		if err := s.turns.events.Acquire(ctx, 1); err != nil {
+		if err := s.readSlots.events.Acquire(ctx, 1); err != nil {
 			return changePage{}, err
 		}
-		defer s.turns.events.Release(1)
+		defer s.readSlots.events.Release(1)
 		changes, goOnAfter, err := finder.Changes(ctx, voucherID, after, view.Voucher.TermsVersion)
 		return newChangePage(changes, goOnAfter, listing.pageSize()), err
 	})

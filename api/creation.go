@@ -63,7 +63,7 @@ func (s *server) readCreation(c *call) (id string, terms *domain.Terms, err erro
 func (who caller) newVoucherID(shopID, key string) string {
 	id := rand.Text()
 	if key != "" {
-		name := string(who.role) // Without the name from X-Actor, which is no other caller.
+		name := string(who.role) // A key is one caller, whatever X-Actor says.
 		if who.role.isStaff() {
 			name = string(who.actor)
 		}
@@ -82,7 +82,8 @@ func refuseEarlyLapse(terms *domain.Terms) error {
 	return invalid("valid_for counts from the payment, so the first orders would lapse before use_from (%s); for fixed days, give use_by", terms.UseFrom)
 }
 
-// refusePastTimes lets the repeat of an earlier creation pass.
+// refusePastTimes refuses a use_by or draw_at that has passed, unless the voucher exists already: the
+// request may then be a retry of its creation.
 func (s *server) refusePastTimes(id string, terms *domain.Terms) error {
 	var past error
 	switch {

@@ -46,7 +46,8 @@ func wantsCSV(accept string) bool {
 // exportOrders streams the matching orders: all of them, unless the listing has a limit.
 func (s *server) exportOrders(c *call, l *listing, orders source[domain.Order]) error {
 	lines := newCSVLines()
-	reader := orders.reader(l.cursor, cmp.Or(l.limit, math.MaxInt), func(order *domain.Order) ([]byte, error) { return lines.of(csvRow(order)), nil })
+	encode := func(order *domain.Order) ([]byte, error) { return lines.of(csvRow(order)), nil }
+	reader := orders.reader(l.cursor, cmp.Or(l.limit, math.MaxInt), encode)
 	piece, err := reader.next(c)
 	if err != nil {
 		return err

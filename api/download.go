@@ -6,8 +6,8 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// download is a private reply of any length, without pages. It holds back a piece's worth, so that a
-// short one is sent whole or else as an error.
+// download is a private reply of any length, without pages. It buffers up to pieceBytes before it
+// sends anything, so that a short reply which fails midway can still become an error reply.
 type download struct {
 	c        *call
 	logger   *zerolog.Logger
@@ -20,7 +20,7 @@ func (s *server) beginDownload(c *call, header map[string]string, opening string
 	return &download{c: c, logger: &s.sampledLogger, header: header, unsent: []byte(opening)}
 }
 
-// add reports whether the client takes more.
+// add reports false once the client wants no more.
 func (d *download) add(piece []byte) bool {
 	// Extend it even if this piece is only buffered, since a deadline that has passed cannot be extended.
 	d.c.extendWriteDeadline()
@@ -46,7 +46,7 @@ func (d *download) flush() bool {
 	return takesMore
 }
 
-// fail returns err if that can still be the answer. Otherwise it breaks the connection, so that the
+// fail returns err if nothing has been sent yet. Otherwise it breaks the connection, so that the
 // client sees that the reply is incomplete.
 func (d *download) fail(err error) error {
 	if !d.hasBegun {

@@ -102,7 +102,7 @@ func (s *server) listTickets(c *call) error {
 	}
 	voucher := answer.Voucher
 	tickets := source[domain.Entry]{
-		store: readModel, turns: s.turns.tickets, maxRows: ticketRows, public: voucher.Visibility != domain.Hidden,
+		store: readModel, slots: s.readSlots.tickets, maxRows: ticketRows, public: voucher.Visibility != domain.Hidden,
 		read: func(ctx context.Context, after string, limit int) ([]domain.Entry, error) {
 			return s.Tickets.Tickets(ctx, voucher.ID, voucher.Draw.ClosedAt != 0, domain.Ticket(after), limit)
 		},

@@ -25,7 +25,7 @@ func (s *server) listEvents(c *call) error {
 		return err
 	}
 	events := source[json.RawMessage]{
-		store: eventLog, turns: s.turns.events, maxRows: eventRows, keyOf: versionOf,
+		store: eventLog, slots: s.readSlots.events, maxRows: eventRows, keyOf: versionOf,
 		read: func(ctx context.Context, after string, limit int) ([]json.RawMessage, error) {
 			version, _ := strconv.ParseInt(after, 10, 64) // Zero at the start.
 			events, exists, err := s.History.Events(ctx, voucherID, version, limit)
@@ -71,7 +71,7 @@ func (c *call) refuseOtherShopOf(voucher *domain.Voucher) error {
 	return nil
 }
 
-// encodeEvent gives the event as it is stored, but for a code that the caller may not see.
+// encodeEvent gives the event as it is stored, but without its code if the caller may not see that.
 func (c *call) encodeEvent(event *json.RawMessage) ([]byte, error) {
 	if maySeeCodes.admits(c.caller) {
 		return json.Marshal(event)

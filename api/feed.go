@@ -14,7 +14,7 @@ import (
 	"voucherd/internal/timetext"
 )
 
-// longestWait leaves time for a last read within the server's time for a reply.
+// longestWait leaves time for one more read before the server's write timeout.
 const longestWait = 15 * time.Second
 
 // feedReader reads all vouchers' events in the log's order.

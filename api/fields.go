@@ -52,7 +52,8 @@ func text(name string, raw json.RawMessage) (string, error) {
 	return value, nil
 }
 
-// checkDecoded allows no more U+FFFD than were sent, since the decoder puts one for what it cannot read.
+// checkDecoded refuses text that the decoder has damaged. The decoder turns what it cannot read into
+// U+FFFD, so the result must have no more of those than were sent.
 func checkDecoded(name string, raw json.RawMessage, decoded string) error {
 	written := bytes.Count(raw, []byte("\uFFFD")) + bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
 	if !utf8.Valid(raw) || strings.Count(decoded, "\uFFFD") > written {
@@ -144,7 +145,7 @@ func duration(name string, raw json.RawMessage) (domain.Duration, error) {
 	return domain.Duration(span.Microseconds()), nil
 }
 
-// timeParser is one of timetext's.
+// timeParser is [timetext.Parse], [timetext.ParseEnd] or [timetext.ParseThrough].
 type timeParser func(string, *time.Location) (time.Time, error)
 
 func momentIn(zone *time.Location, parse timeParser) parser[domain.Time] {

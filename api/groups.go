@@ -39,7 +39,7 @@ func (c *buyerClaims) UnmarshalJSON(data []byte) error {
 }
 
 // groupsOfBuyer takes a list or one name. A claim of another shape names no group and is no error,
-// since the token must still do for a voucher without one.
+// since the token must still work for vouchers that have no group.
 func (c *buyerClaims) groupsOfBuyer() domain.Groups {
 	if c.groups == nil {
 		return inNoGroup

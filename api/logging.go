@@ -11,7 +11,8 @@ import (
 	"voucherd/domain"
 )
 
-// logAnswer logs the answers that a sale gives in bulk at the debug level only. p is nil for a success.
+// logAnswer logs one request. The answers that a sale gives in bulk are logged at the debug level only.
+// p is nil for a success.
 func (s *server) logAnswer(c *call, operation string, p *problem, took time.Duration) {
 	logger, level := &s.sampledLogger, zerolog.InfoLevel
 	switch {
@@ -43,8 +44,9 @@ var likeACode = regexp.MustCompile(`\b[[:alnum:]]{4}(?:[- ]?[[:alnum:]]{4}){3}\b
 // likeWords matches prose that happens to have the length of a code.
 var likeWords = regexp.MustCompile(`^[a-z]+( [a-z]+)+$`)
 
-// withoutCodes masks a code that a refused request has in the wrong place, as when a till scans one
-// where it used to scan an order's id. A generated voucher id looks alike, and stays unless it is unknown.
+// withoutCodes keeps codes out of the log when a request has one in the wrong place, as when a till
+// sends it as an order's id. A generated voucher id looks like a code, so the id in the path is masked
+// only if there is no such voucher.
 func (c *call) withoutCodes(p *problem, text string) string {
 	return likeACode.ReplaceAllStringFunc(text, func(word string) string {
 		isVoucherID := word == chi.URLParam(c.r, "voucher") && p.code != string(domain.VoucherNotFound)

@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// A page ends before its limit once it is this long, or has taken half of the server's time for a reply.
+// A page ends before its limit once it is this long, or has taken half of the server's write timeout.
 const (
 	pageBytes = 2 << 20
 	pageTime  = 10 * time.Second
 )
 
-// sendPage streams one page of a list as JSON. A page that ends early, also because its store has
-// failed midway, has the cursor to go on from like any other.
+// sendPage streams one page of a list as JSON. A page that ends early still has a valid `next` cursor,
+// even if its store has failed midway.
 func sendPage[T any](c *call, l *listing, items source[T], encode func(*T) ([]byte, error)) error {
 	began := time.Now()
 	reader := items.reader(l.cursor, l.pageSize(), func(item *T) ([]byte, error) {

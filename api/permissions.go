@@ -24,14 +24,14 @@ const (
 // permission says who may use a route. The operator always may.
 type permission struct {
 	roles []role
-	// allShops keeps out the staff of one shop.
+	// allShops refuses a staff token that has a shop_id.
 	allShops bool
 }
 
 // Who may do what. The rules in domain then confine a buyer to their own orders, staff to their
 // shop, and a till's undo to its own redemption.
 var (
-	// mayIgnoreCaller is for routes whose answer is the same for everybody.
+	// mayIgnoreCaller is for routes whose answer is the same for everybody. Their credentials are not read.
 	mayIgnoreCaller *permission
 	mayBrowse       = &permission{roles: []role{anyone, buyer, backend, viewer, till, support, merchant}}
 	mayAskWho       = &permission{roles: []role{backend, viewer, till, support, merchant}}

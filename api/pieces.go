@@ -11,7 +11,7 @@ import (
 // A list is read, encoded and sent in pieces. So a client that reads slowly holds one piece in
 // memory, and nothing in a store.
 
-// pieceBytes ends a piece, after the item that reaches it.
+// pieceBytes is the size of a piece. The item that crosses it is the piece's last.
 const pieceBytes = 128 << 10
 
 // pieceTimeout is how long a client may take over one piece of a download.
@@ -20,12 +20,12 @@ const pieceTimeout = time.Minute
 // The most rows of one read. A voucher, and an event with its terms, can be over 64 KiB.
 const voucherRows, orderRows, eventRows, reportRows, ticketRows = 32, 1000, 256, 1000, 1000
 
-// listTurns bounds the reads that are under way, whose rows can be far larger than a piece. Each
-// list has turns of its own, so that the public's cannot take every connection to Postgres.
-type listTurns struct{ vouchers, orders, events, reports, tickets *semaphore.Weighted }
+// readSlots limits how many reads run at once, since their rows can be far larger than a piece. Each
+// list has its own slots, so that the public lists cannot take every connection to Postgres.
+type readSlots struct{ vouchers, orders, events, reports, tickets *semaphore.Weighted }
 
-func newListTurns() listTurns {
-	return listTurns{
+func newReadSlots() readSlots {
+	return readSlots{
 		vouchers: semaphore.NewWeighted(4), orders: semaphore.NewWeighted(8), events: semaphore.NewWeighted(4), reports: semaphore.NewWeighted(3),
 		tickets: semaphore.NewWeighted(2),
 	}
@@ -34,11 +34,11 @@ func newListTurns() listTurns {
 // source is where a list's items come from.
 type source[T any] struct {
 	store   string
-	turns   *semaphore.Weighted
+	slots   *semaphore.Weighted
 	maxRows int
 	// public lets a proxy cache a page.
 	public bool
-	// leadingFields are members that a page has before its items, each with a comma behind it.
+	// leadingFields is JSON that a page has before its items. Each field ends with a comma.
 	leadingFields string
 	// read returns up to limit items that follow the one with the key after, or the first if that is empty.
 	read  func(ctx context.Context, after string, limit int) ([]T, error)
@@ -49,7 +49,7 @@ type source[T any] struct {
 type pieceReader[T any] struct {
 	source[T]
 	encode func(*T) ([]byte, error)
-	// last is the key of the last item encoded, and more says whether the source has any behind it.
+	// last is the key of the last item encoded, and more says whether the source has items after it.
 	last string
 	more bool
 	// left is how many items are still wanted, and rows how many of them the next read asks for.
@@ -66,10 +66,10 @@ func (r *pieceReader[T]) done() bool { return !r.more || r.left == 0 }
 // next returns a piece that is valid until the next call. After an error the reader is where it was.
 func (r *pieceReader[T]) next(c *call) ([]byte, error) {
 	return readFromStore(c, r.store, func(ctx context.Context) ([]byte, error) {
-		if err := r.turns.Acquire(ctx, 1); err != nil {
+		if err := r.slots.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		defer r.turns.Release(1)
+		defer r.slots.Release(1)
 		wanted := min(r.rows, r.left)
 		items, err := r.read(ctx, r.last, wanted+1)
 		if err != nil {
@@ -111,7 +111,7 @@ func (c *call) extendWriteDeadline() {
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(pieceTimeout))
 }
 
-// sendPiece reports whether the client takes more. The writes of a HEAD request never fail.
+// sendPiece reports whether to go on. It is false for HEAD, whose writes are discarded and never fail.
 func (c *call) sendPiece(piece []byte) bool {
 	_, err := c.w.Write(piece)
 	return err == nil && c.r.Method != http.MethodHead

@@ -56,8 +56,8 @@ func typedCode(name string, raw json.RawMessage) (domain.Code, error) {
 
 var errCodeNotFound = &problem{code: codeCodeNotFound, detail: "no order has this code"}
 
-// executeOnCode runs a command on the order that has the code. The read model only says where that
-// is: the live state decides.
+// executeOnCode runs a command on the order that has the code. The read model only finds the order,
+// and the live state decides.
 func (s *server) executeOnCode(c *call, action domain.Action, shown shownCode) (*domain.Answer, error) {
 	command := c.caller.command(action)
 	command.ShownCode, command.Note = shown.code, shown.reference

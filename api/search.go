@@ -49,7 +49,7 @@ func (s *server) sendOrders(c *call, l *listing) error {
 		return err
 	}
 	orders := source[domain.Order]{
-		store: readModel, turns: s.turns.orders, maxRows: orderRows,
+		store: readModel, slots: s.readSlots.orders, maxRows: orderRows,
 		read: func(ctx context.Context, after string, limit int) ([]domain.Order, error) {
 			if !c.caller.seesShop(query.ShopID) {
 				return nil, nil

@@ -14,8 +14,8 @@ import (
 
 const (
 	maxSettlementDays = 366
-	// usualDaysBack is how far from lies before to, unless it is given.
-	usualDaysBack = 30
+	// defaultDaysBack is how many days before `to` a report begins if `from` is not given.
+	defaultDaysBack = 30
 )
 
 func (s *server) getSettlement(c *call) error {
@@ -64,7 +64,7 @@ func settlementDays(fromText, toText string, zone *time.Location, now time.Time)
 	if err != nil {
 		return nil, err
 	}
-	from, err := parseDate("from", fromText, to.AddDate(0, 0, -usualDaysBack))
+	from, err := parseDate("from", fromText, to.AddDate(0, 0, -defaultDaysBack))
 	switch {
 	case err != nil:
 		return nil, err
@@ -93,7 +93,7 @@ func parseDate(name, text string, ifAbsent time.Time) (time.Time, error) {
 func (s *server) accountsOf(day sales.Day, shopID string) source[sales.Settlement] {
 	const separator = "\n" // Neither a shop's id nor a currency has one.
 	return source[sales.Settlement]{
-		store: readModel, turns: s.turns.reports, maxRows: reportRows,
+		store: readModel, slots: s.readSlots.reports, maxRows: reportRows,
 		keyOf: func(item *sales.Settlement) string { return item.ShopID + separator + item.Currency },
 		read: func(ctx context.Context, after string, limit int) ([]sales.Settlement, error) {
 			query := sales.SettlementQuery{Day: day, ShopID: shopID, Limit: limit}

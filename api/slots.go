@@ -12,12 +12,13 @@ const (
 	largeTermsSlots = 4
 	// publicListSlots bounds the pieces that strangers can make an instance hold by reading slowly.
 	publicListSlots = 256
-	// slotWait leaves a command its four seconds, of the five within which a 503 is due.
+	// slotWait is short because a 503 is due within five seconds, and a command may take four.
 	slotWait = time.Second
 )
 
-// atMost runs so many calls of a handler at a time. Another waits briefly, and then gets 503 with the refusal.
-func atMost(calls int, refusal string, handler func(*call) error) func(*call) error {
+// atMost limits how many calls of a handler run at once. A further call waits up to slotWait, and then
+// gets 503 with the given detail.
+func atMost(calls int, detail string, handler func(*call) error) func(*call) error {
 	slots := make(chan struct{}, calls)
 	return func(c *call) error {
 		select {
@@ -25,12 +26,12 @@ func atMost(calls int, refusal string, handler func(*call) error) func(*call) er
 			defer func() { <-slots }()
 			return handler(c)
 		case <-time.After(slotWait):
-			return &problem{code: codeUnavailable, detail: refusal}
+			return &problem{code: codeUnavailable, detail: detail}
 		}
 	}
 }
 
-// fewAtATime wraps a handler whose body may hold long terms.
+// fewAtATime limits how many calls with a large body run at once. Other calls do not wait.
 func fewAtATime(handler func(*call) error) func(*call) error {
 	limited := atMost(largeTermsSlots, "too many large vouchers are being saved on this instance; send this one again", handler)
 	return func(c *call) error {
@@ -48,6 +49,6 @@ func (c *call) hasLargeBody() bool {
 	}
 	body := bufio.NewReaderSize(c.r.Body, largeTermsBytes)
 	c.r.Body = io.NopCloser(body)
-	_, err := body.Peek(largeTermsBytes) // The handler's read meets a failure again.
+	_, err := body.Peek(largeTermsBytes) // If this read fails, so will the handler's.
 	return err == nil
 }

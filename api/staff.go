@@ -28,7 +28,7 @@ func newStaffVerifier(config *Config) (*staffVerifier, error) {
 		leeway: auth.JWTLeeway, revoked: config.StaffRevoked,
 	}
 	others := []string{auth.AdminKey, auth.SecondAdminKey, auth.ServiceKey, auth.SecondServiceKey, auth.JWTSecret, auth.SecondJWTSecret}
-	for _, secret := range thoseSet(auth.StaffSecret, auth.SecondStaffSecret) {
+	for _, secret := range nonEmpty(auth.StaffSecret, auth.SecondStaffSecret) {
 		if slices.Contains(others, secret) {
 			return nil, errors.New("the staff secret must differ from every other secret")
 		}
@@ -37,7 +37,8 @@ func newStaffVerifier(config *Config) (*staffVerifier, error) {
 	return v, nil
 }
 
-// staffClaims are raw, so that one of the wrong type is refused by name, after the signature.
+// staffClaims keeps its claims as raw JSON. So the signature is checked first, and a claim of the wrong
+// type then gets an error that names it.
 type staffClaims struct {
 	commonClaims
 	Role   json.RawMessage `json:"role"`

@@ -154,7 +154,8 @@ func voucherID(name string, raw json.RawMessage) (string, error) {
 	return id, cmp.Or(err, domain.CheckVoucherID(name, id))
 }
 
-// choice reads a keyword, and gives the empty one for the default. The terms' check knows the others.
+// choice reads a keyword. The default becomes the empty string, which is how domain stores it.
+// [domain.Terms.Check] refuses an unknown keyword.
 func choice[W ~string](byDefault W) parser[W] {
 	return func(name string, raw json.RawMessage) (W, error) {
 		word, err := keyword(name, raw)

@@ -23,8 +23,8 @@ type workerMetrics interface {
 	FailedPasses(worker string) prometheus.Counter
 }
 
-// tokenVerifier checks buyers' tokens.
-type tokenVerifier struct {
+// buyerVerifier checks buyers' tokens.
+type buyerVerifier struct {
 	parser      *jwt.Parser
 	leeway      time.Duration
 	groupsClaim string
@@ -32,11 +32,11 @@ type tokenVerifier struct {
 	publicKeys  *keyset.Cache
 }
 
-// newTokenVerifier returns nil if buyers cannot sign in.
-func newTokenVerifier(ctx context.Context, config *Config) (*tokenVerifier, error) {
+// newBuyerVerifier returns nil if buyers cannot sign in.
+func newBuyerVerifier(ctx context.Context, config *Config) (*buyerVerifier, error) {
 	auth := config.Auth
-	v := &tokenVerifier{leeway: auth.JWTLeeway, groupsClaim: cmp.Or(auth.GroupsClaim, defaultGroupsClaim)}
-	for _, secret := range thoseSet(auth.JWTSecret, auth.SecondJWTSecret) {
+	v := &buyerVerifier{leeway: auth.JWTLeeway, groupsClaim: cmp.Or(auth.GroupsClaim, defaultGroupsClaim)}
+	for _, secret := range nonEmpty(auth.JWTSecret, auth.SecondJWTSecret) {
 		v.secrets.Keys = append(v.secrets.Keys, []byte(secret))
 	}
 	var methods []string
@@ -89,7 +89,7 @@ func (c *commonClaims) subject() (string, error) {
 	return subject, cmp.Or(err, domain.CheckUserID("sub", subject))
 }
 
-func (v *tokenVerifier) verify(token string) (caller, error) {
+func (v *buyerVerifier) verify(token string) (caller, error) {
 	claims := buyerClaims{commonClaims: commonClaims{leeway: v.leeway}, groupsClaim: v.groupsClaim}
 	var userID string
 	_, err := v.parser.ParseWithClaims(token, &claims, v.keysFor)
@@ -113,7 +113,7 @@ func refusedToken(cause error) error {
 }
 
 // keysFor is a [jwt.Keyfunc]. The parser has checked the token's method before.
-func (v *tokenVerifier) keysFor(token *jwt.Token) (any, error) {
+func (v *buyerVerifier) keysFor(token *jwt.Token) (any, error) {
 	if token.Method == jwt.SigningMethodHS256 {
 		return v.secrets, nil
 	}

@@ -14,7 +14,7 @@ const (
 	paymentRequired domain.Payment    = "required"
 )
 
-// voucherReply has fields of its own for the terms that are stored only when they are set.
+// voucherReply repeats some fields of Terms. Terms omits them when they are not set, and a reply always has them.
 type voucherReply struct {
 	ID string `json:"id"`
 	domain.Terms

@@ -11,10 +11,10 @@ import (
 	"voucherd/internal/pause"
 )
 
-// A void waits so long for its cancellations, and looks so often.
+// A void waits up to voidPatience for its orders to be cancelled, and checks every voidPoll.
 const voidPatience, voidPoll = 3 * time.Second, 50 * time.Millisecond
 
-// view reads a voucher, whoever may see it.
+// view reads a voucher, and does not check whether the caller may see it.
 func (s *server) view(id string) (*domain.Answer, error) {
 	answer, err := s.Sales.Execute(id, domain.Command{Action: domain.View})
 	return &answer, refusal(id, &answer, err)
@@ -104,7 +104,8 @@ func (s *server) voidVoucher(c *call) error {
 	return c.sendVoucher(http.StatusOK, answer)
 }
 
-// awaitCancellations returns the latest that it has seen of a voided voucher.
+// awaitCancellations waits until a voided voucher has no unpaid orders or the time is up. It returns
+// the last state that it has read.
 func (s *server) awaitCancellations(ctx context.Context, latest *domain.Answer) *domain.Answer {
 	ctx, cancel := context.WithTimeout(ctx, voidPatience)
 	defer cancel()
@@ -128,7 +129,7 @@ func (s *server) listVouchers(c *call) error {
 		return err
 	}
 	vouchers := source[domain.Voucher]{
-		store: readModel, turns: s.turns.vouchers, maxRows: voucherRows, public: !mayReadPrivate.admits(c.caller),
+		store: readModel, slots: s.readSlots.vouchers, maxRows: voucherRows, public: !mayReadPrivate.admits(c.caller),
 		read: func(ctx context.Context, after string, limit int) ([]domain.Voucher, error) {
 			query.After, query.Limit = after, limit
 			return s.Reports.Vouchers(ctx, query)

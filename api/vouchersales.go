@@ -49,10 +49,10 @@ func (s *server) listVoucherSales(c *call) error {
 }
 
 func (s *server) periodsOf(query sales.PeriodQuery) source[sales.Period] {
-	// One read adds up the minutes of at most this time.
+	// One read covers at most this span of periods, which bounds the rows that Postgres adds up.
 	const longestRead = 100 * sales.EachDay
 	return source[sales.Period]{
-		store: readModel, turns: s.turns.reports, maxRows: min(reportRows, int(longestRead/query.Step)),
+		store: readModel, slots: s.readSlots.reports, maxRows: min(reportRows, int(longestRead/query.Step)),
 		keyOf: func(period *sales.Period) string { return strconv.FormatInt(period.Start.Unix(), 10) },
 		read: func(ctx context.Context, after string, limit int) ([]sales.Period, error) {
 			query.From, query.Limit = time.Unix(0, 0), limit
