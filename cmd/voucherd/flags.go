@@ -183,6 +183,14 @@ func (z *zoneFlag) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// timeFlagError names the flag whose time was refused, and says how to mend a missing offset.
+func timeFlagError(flag string, err error) error {
+	if errors.Is(err, timetext.ErrNoOffset) {
+		return fmt.Errorf("%s: %w; add one such as +08:00 or Z, or set --timezone", flag, err)
+	}
+	return fmt.Errorf("%s: %w", flag, err)
+}
+
 type originFlag string
 
 func (o *originFlag) UnmarshalText(text []byte) error {

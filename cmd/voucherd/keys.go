@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,6 +31,14 @@ func (f *keyFlags) auth() api.Auth {
 		StaffSecret: strings.TrimRight(f.StaffSecret, "\r\n"),
 		JWTIssuer:   strings.TrimSpace(f.JWTIssuer), JWTAudience: strings.TrimSpace(f.JWTAudience),
 	}
+}
+
+// keysOfDataFlag reads the keys that `voucherd dev` has made in the folder which --data names.
+func keysOfDataFlag(dir string) (keys devKeys, err error) {
+	if err := readJSON(filepath.Join(dir, keysFile), &keys); err != nil {
+		return keys, fmt.Errorf("--data: %w", err)
+	}
+	return keys, nil
 }
 
 // callerFlags are all that an instance checks its callers by.

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -44,7 +42,7 @@ func (c *loadtestCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return exitError{exitUnchecked, err}
 	}
-	bar := newProgressOf("loadtest", "buyers")
+	bar := newProgress("loadtest", "buyers")
 	config.OnProgress = bar.set
 	result, err := loadtest.Run(ctx, config)
 	bar.finish()
@@ -66,9 +64,9 @@ func (c *loadtestCommand) Run(ctx context.Context) error {
 
 func (c *loadtestCommand) config() (loadtest.Config, error) {
 	if c.Data != "" {
-		var keys devKeys
-		if err := readJSON(filepath.Join(c.Data, keysFile), &keys); err != nil {
-			return loadtest.Config{}, fmt.Errorf("--data: %w", err)
+		keys, err := keysOfDataFlag(c.Data)
+		if err != nil {
+			return loadtest.Config{}, err
 		}
 		c.AdminKey = cmp.Or(c.AdminKey, keys.AdminKey)
 		c.ServiceKey = cmp.Or(c.ServiceKey, keys.ServiceKey)

@@ -15,13 +15,12 @@ type progress struct {
 	label, unit      string
 	bar              *progressbar.ProgressBar
 	started, printed time.Time
-	// A stage has started when the one before it was last heard of.
-	stageStarted, heard time.Time
+	// A stage counts as started at the last report of the stage before it.
+	stageStarted, lastReport time.Time
 }
 
-func newProgress(label string) *progress { return newProgressOf(label, "records") }
-
-func newProgressOf(label, unit string) *progress {
+// newProgress is for a job with one stage, which reports through set.
+func newProgress(label, unit string) *progress {
 	p := newStagedProgress(label)
 	p.beginStage(unit)
 	return p
@@ -30,7 +29,7 @@ func newProgressOf(label, unit string) *progress {
 // newStagedProgress is for a job that reports through setStage.
 func newStagedProgress(label string) *progress {
 	now := time.Now()
-	return &progress{label: label, started: now, heard: now}
+	return &progress{label: label, started: now, lastReport: now}
 }
 
 // newQuietProgress is newStagedProgress for a job that is often short, and then prints no line.
@@ -42,7 +41,7 @@ func newQuietProgress(label string) *progress {
 
 func (p *progress) beginStage(unit string) {
 	p.clear()
-	p.unit, p.stageStarted = unit, p.heard
+	p.unit, p.stageStarted = unit, p.lastReport
 	if isTerminal(os.Stderr) {
 		p.bar = progressbar.NewOptions64(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit),
@@ -55,7 +54,7 @@ func (p *progress) setStage(unit string, done, total int64) {
 	if unit != p.unit {
 		p.beginStage(unit)
 	}
-	p.heard = time.Now()
+	p.lastReport = time.Now()
 	p.set(done, total)
 }
 

@@ -38,10 +38,8 @@ func (c *replayCommand) until() (domain.Time, error) {
 	switch {
 	case c.Into == "":
 		return 0, errors.New("--until needs --into SCHEMA: the live tables always hold the whole log")
-	case errors.Is(err, timetext.ErrNoOffset):
-		return 0, fmt.Errorf("--until: %w; add one such as +08:00 or Z, or set --timezone", err)
 	case err != nil:
-		return 0, fmt.Errorf("--until: %w", err)
+		return 0, timeFlagError("--until", err)
 	}
 	return max(domain.TimeOf(moment), 1), nil
 }
@@ -67,7 +65,7 @@ func (c *replayCommand) Run(ctx context.Context, logger zerolog.Logger) error {
 
 	defer raiseHeapFloor()()
 	var records int64
-	bar := newProgress("replay")
+	bar := newProgress("replay", "records")
 	stalls, err := s.postgres.Replay(ctx, projector.Replay{
 		Log: s.log, Logger: logger, Into: strings.TrimSpace(c.Into), Until: until, GateMarks: marks,
 		OnProgress: func(done int64) {

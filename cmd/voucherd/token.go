@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -56,14 +55,16 @@ func (c *tokenCommand) sign() (string, error) {
 }
 
 func (c *tokenCommand) secret() (string, error) {
-	keys := devKeys{StaffSecret: strings.TrimRight(c.StaffSecret, "\r\n")}
-	if keys.StaffSecret == "" && c.Data != "" {
-		if err := readJSON(filepath.Join(c.Data, keysFile), &keys); err != nil {
-			return "", fmt.Errorf("--data: %w", err)
+	secret := strings.TrimRight(c.StaffSecret, "\r\n")
+	if secret == "" && c.Data != "" {
+		keys, err := keysOfDataFlag(c.Data)
+		if err != nil {
+			return "", err
 		}
+		secret = keys.StaffSecret
 	}
-	if keys.StaffSecret == "" {
+	if secret == "" {
 		return "", errors.New("set --staff-secret or VOUCHERD_STAFF_SECRET, or --data to the folder of `voucherd dev`")
 	}
-	return keys.StaffSecret, nil
+	return secret, nil
 }

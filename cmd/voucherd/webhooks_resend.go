@@ -45,11 +45,9 @@ func (c *webhooksResendCommand) since() (domain.Time, error) {
 	}
 	moment, err := timetext.Parse(c.Since, c.Timezone.zone)
 	switch {
-	case errors.Is(err, timetext.ErrNoOffset):
-		return 0, fmt.Errorf("--since: %w; add one such as +08:00 or Z, or set --timezone", err)
 	case err != nil:
-		return 0, fmt.Errorf("--since: %w", err)
-	case time.Until(moment) > time.Minute:
+		return 0, timeFlagError("--since", err)
+	case time.Until(moment) > webhooks.ClockMargin:
 		return 0, fmt.Errorf("--since: %s is in the future", domain.TimeOf(moment))
 	}
 	return domain.TimeOf(moment), nil

@@ -15,8 +15,8 @@ import (
 const (
 	// rebuiltLately is how long after its rebuilding a database is taken to have forgotten the endpoints that it meets.
 	rebuiltLately = 24 * time.Hour
-	// clockMargin is how far the gate's clock, which stamps the events, can be from an instance's.
-	clockMargin = time.Minute
+	// ClockMargin is how far the gate's clock, which stamps the events, can be from an instance's.
+	ClockMargin = time.Minute
 )
 
 var errLost = errors.New("Postgres does not know how far this endpoint has come, so nothing is sent to it: " + //nolint:staticcheck // Postgres is a name.
@@ -58,7 +58,7 @@ func (w *worker) begin(ctx context.Context, search subscription.Search) (subscri
 	}
 	progress, err := survey(ctx, search, func(position eventstore.Position, _ *domain.Event) bool { return !first.Start.Before(position) })
 	if err == nil {
-		progress.OwedFrom = first.At.Add(-clockMargin)
+		progress.OwedFrom = first.At.Add(-ClockMargin)
 		err = w.Store.Begin(ctx, w.Endpoint, search.From, progress)
 	}
 	if err == nil {

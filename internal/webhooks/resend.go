@@ -30,7 +30,7 @@ func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since 
 	if err != nil {
 		return err
 	}
-	progress.OwedFrom = since.UTC().Add(-clockMargin)
+	progress.OwedFrom = since.UTC().Add(-ClockMargin)
 	if standing.State != Lost && standing.OwedFrom.Before(progress.OwedFrom) {
 		progress.OwedFrom = standing.OwedFrom
 	}
