@@ -18,8 +18,8 @@ const (
 	// The stores get a quarter of the open files, within these bounds.
 	minStoreFiles, maxStoreFiles = 128, 1024
 
-	// While a caller waits for a place, each sweep closes up to an eighth of the connections: those
-	// that have been silent longest, and for tolerableSilence at least.
+	// While a caller waits for a slot, each sweep closes up to an eighth of the connections. It takes
+	// those that have been silent longest, and none that has been silent for less than tolerableSilence.
 	sweepEvery       = 50 * time.Millisecond
 	sweepShare       = 8
 	tolerableSilence = 500 * time.Millisecond
@@ -47,9 +47,9 @@ func connectionLimit(wanted int, logger zerolog.Logger) int {
 type cappedListener struct {
 	net.Listener
 	logger zerolog.Logger
-	// places has an element for each open connection.
-	places chan struct{}
-	// full is set while a caller waits for a place.
+	// slots has an element for each open connection.
+	slots chan struct{}
+	// full is set while a caller waits for a slot.
 	full    atomic.Bool
 	sweeps  *time.Ticker
 	closed  chan struct{}
@@ -64,7 +64,7 @@ func newCappedListener(listener net.Listener, limit int, logger zerolog.Logger) 
 	return &cappedListener{
 		Listener: listener,
 		logger:   logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
-		places:   make(chan struct{}, limit),
+		slots:    make(chan struct{}, limit),
 		sweeps:   time.NewTicker(sweepEvery),
 		closed:   make(chan struct{}),
 		open:     map[*cappedConn]struct{}{},
@@ -76,7 +76,7 @@ func (l *cappedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !l.takePlace() {
+	if !l.takeSlot() {
 		_ = accepted.Close() // It has not been served.
 		return nil, net.ErrClosed
 	}
@@ -92,19 +92,19 @@ func (l *cappedListener) Close() error {
 	return l.Listener.Close()
 }
 
-// takePlace reports false if the listener is closed first.
-func (l *cappedListener) takePlace() bool {
+// takeSlot reports false if the listener is closed first.
+func (l *cappedListener) takeSlot() bool {
 	select {
-	case l.places <- struct{}{}:
+	case l.slots <- struct{}{}:
 		return true
 	default:
 	}
-	l.logger.Warn().Int("max_connections", cap(l.places)).Msg("every HTTP connection is taken, so idle ones are being closed; raise --max-connections and the limit on open files, or add instances")
+	l.logger.Warn().Int("max_connections", cap(l.slots)).Msg("every HTTP connection is taken, so idle ones are being closed; raise --max-connections and the limit on open files, or add instances")
 	l.full.Store(true)
 	defer l.full.Store(false)
 	for {
 		select {
-		case l.places <- struct{}{}:
+		case l.slots <- struct{}{}:
 			return true
 		case <-l.sweeps.C:
 			l.closeSilent()
@@ -131,14 +131,15 @@ func (l *cappedListener) closeSilent() {
 		}
 	}
 	slices.SortFunc(silent, func(a, b candidate) int { return cmp.Compare(b.silence, a.silence) })
-	for _, longest := range silent[:min(len(silent), cap(l.places)/sweepShare+1)] {
+	for _, longest := range silent[:min(len(silent), cap(l.slots)/sweepShare+1)] {
 		if longest.conn.silence(now) >= tolerableSilence { // A request may have come meanwhile.
 			_ = longest.conn.Close() // Its reader sees the error.
 		}
 	}
 }
 
-// closeWhenFull makes clients that are never silent take turns with those who wait.
+// closeWhenFull ends each connection after its reply while a caller waits for a slot. Otherwise
+// clients that are never silent would keep their slots for good.
 func (l *cappedListener) closeWhenFull(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.full.Load() {
@@ -148,7 +149,7 @@ func (l *cappedListener) closeWhenFull(next http.Handler) http.Handler {
 	})
 }
 
-// cappedConn gives its place back when it is closed.
+// cappedConn gives its slot back when it is closed.
 type cappedConn struct {
 	leanConn
 	listener *cappedListener
@@ -161,7 +162,7 @@ func (c *cappedConn) Close() error {
 		c.listener.mu.Lock()
 		defer c.listener.mu.Unlock()
 		delete(c.listener.open, c)
-		<-c.listener.places
+		<-c.listener.slots
 	})
 	return err
 }

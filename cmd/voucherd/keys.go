@@ -41,7 +41,7 @@ func keysOfDataFlag(dir string) (keys devKeys, err error) {
 	return keys, nil
 }
 
-// callerFlags are all that an instance checks its callers by.
+// callerFlags are all the settings with which an instance authenticates its callers.
 type callerFlags struct {
 	keyFlags
 	SecondAdminKey    string        `group:"Callers" placeholder:"KEY" help:"Valid beside --admin-key, while that is replaced."`

@@ -24,7 +24,7 @@ type leanConn struct {
 	socketReads, socketWrites roughDeadline
 }
 
-// deadlineSlack is how much later than asked a deadline may strike.
+// deadlineSlack is how much later than asked a deadline may take effect.
 const deadlineSlack = time.Second
 
 type roughDeadline struct{ at time.Time }
@@ -70,8 +70,8 @@ func (c *leanConn) Read(p []byte) (int, error) {
 	return c.TCPConn.Read(p)
 }
 
-// beginRead turns down the read that watches the client. Every other read has a deadline, since
-// the server has all its timeouts set.
+// beginRead reports false for the one-byte read with which net/http watches for a client that leaves.
+// Only that read has no deadline, since the server has all its timeouts set.
 func (c *leanConn) beginRead(size int) (wanted bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -36,9 +36,9 @@ func observe(bar *progress) logfile.Observer {
 	}}
 }
 
-// collectEarly keeps the heap near what is live. That is mostly tables without pointers, which cost
-// the collector little. It defers to an operator's own setting.
-func collectEarly() {
+// lowerGCPercent keeps the heap close to the live data. That is mostly tables without pointers, so the
+// extra collections cost little. An operator's own GOGC wins.
+func lowerGCPercent() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
@@ -46,7 +46,7 @@ func collectEarly() {
 
 // openJob opens the log and reads its witnesses. The caller closes the log.
 func (f *toolFlags) openJob(ctx context.Context, logger zerolog.Logger, bar *progress) (*logfile.Job, error) {
-	collectEarly()
+	lowerGCPercent()
 	log, err := f.openLogAlone(ctx, opening{logger: logger})
 	if err != nil {
 		return nil, err
@@ -184,7 +184,7 @@ Example:
 }
 
 func (c *importCommand) Run(ctx context.Context, logger zerolog.Logger) error {
-	collectEarly()
+	lowerGCPercent()
 	bar := newStagedProgress("import")
 	summary, err := c.importAll(ctx, logger, observe(bar))
 	took := bar.finish()
@@ -206,7 +206,7 @@ func (c *importCommand) importAll(ctx context.Context, logger zerolog.Logger, ob
 		return logfile.Summary{}, fmt.Errorf("%w; nothing was written", err)
 	}
 	defer input.Close()
-	// Input that is not whole by itself makes no log, but one that exists may have what it lacks.
+	// Input with gaps must not create a log. It may go into an existing log, which may fill the gaps.
 	incomplete := input.Check(ctx)
 	log, err := c.openLogAlone(ctx, opening{createLog: incomplete == nil, restoresLog: true, logger: logger})
 	switch {

@@ -11,7 +11,7 @@ import (
 // Measured: 7% less of voucherd's CPU for an order (docs/performance.md).
 const heapFloor = 48 << 20
 
-// raiseHeapFloor holds until its result is called. It defers to an operator's own settings.
+// raiseHeapFloor reserves heapFloor until release is called. It does nothing if GOGC or GOMEMLIMIT is set.
 func raiseHeapFloor() (release func()) {
 	var floor []byte
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {

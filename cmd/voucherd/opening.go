@@ -26,17 +26,17 @@ type opening struct {
 	// patience is how long to keep trying.
 	patience time.Duration
 	logger   zerolog.Logger
-	// glance is for a first look at a log that is opened again, and warned about then.
-	glance bool
+	// quiet drops the log's warnings. It is set when the log will be opened a second time, which warns.
+	quiet bool
 }
 
 func (how opening) warn(message string) {
-	if !how.glance {
+	if !how.quiet {
 		how.logger.Warn().Msg(message)
 	}
 }
 
-// await tries to reach a store.
+// await retries until a store answers. It gives up at once if the store is unsuitable or has no log.
 func (how opening) await(ctx context.Context, store, flag, address string, try func(context.Context) error) error {
 	isFinal := func(err error) bool {
 		return errors.Is(err, eventstore.ErrUnsuitable) || errors.Is(err, eventstore.ErrMissing)
@@ -55,12 +55,12 @@ func (how opening) await(ctx context.Context, store, flag, address string, try f
 	})
 }
 
-// persist repeats a step of the start while a store fails it.
-func (how opening) persist(ctx context.Context, try func() error) error {
+// retryUnlessRefused repeats a step of the start while it fails, unless the stores do not belong together.
+func (how opening) retryUnlessRefused(ctx context.Context, try func() error) error {
 	return how.retry(ctx, pairing.IsRefusal, try)
 }
 
-// retry goes on for as long as the command has patience, and says in one line what it is waiting for.
+// retry repeats try until it succeeds, its error is final or the patience is over. It logs only the first failure.
 func (how opening) retry(ctx context.Context, isFinal func(error) bool, try func() error) error {
 	giveUp := time.Now().Add(how.patience)
 	for announced := false; ; announced = true {

@@ -58,7 +58,7 @@ func (found foundLog) close() {
 
 // findLog waits for the log's server, and neither makes nor changes a log.
 func (f *storeFlags) findLog(ctx context.Context, how opening) (foundLog, error) {
-	how.glance = how.createLog || how.restoresLog
+	how.quiet = how.createLog || how.restoresLog
 	how.createLog = false
 	log, err := f.openLog(ctx, how)
 	if errors.Is(err, eventstore.ErrMissing) {
@@ -67,10 +67,10 @@ func (f *storeFlags) findLog(ctx context.Context, how opening) (foundLog, error)
 	return foundLog{log: log}, err
 }
 
-// makeLog opens the log with the right to make or change it, once the stores have been found to
-// allow that. It closes the log that was found.
+// makeLog checks that the stores belong together, and only then opens the log with the right to create
+// or change it. It closes found.
 func (f *storeFlags) makeLog(ctx context.Context, found foundLog, config pairing.Config, how opening) (pairing.Log, error) {
-	err := how.persist(ctx, func() error {
+	err := how.retryUnlessRefused(ctx, func() error {
 		_, err := pairing.Check(ctx, config, found.log)
 		return err
 	})
@@ -87,9 +87,10 @@ func (f *storeFlags) makeLog(ctx context.Context, found foundLog, config pairing
 	return f.openLog(ctx, how)
 }
 
-// pair puts the log and Postgres behind a guard. It takes over the log that was found.
+// pair puts the log and Postgres behind a guard, which refuses stores that do not belong together. The
+// caller must not close found afterwards.
 func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how opening) (err error) {
-	// The guard needs connections that do not wait for its own verdict.
+	// The guard needs connections of its own, since those of s.postgres wait for its verdict.
 	unguarded, err := projector.Open(f.Postgres)
 	if err != nil {
 		found.close()
@@ -102,7 +103,7 @@ func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how op
 	}
 	if how.restoresLog {
 		config.Purpose = pairing.Recover
-		// A log is not put back without one of the witnesses.
+		// Postgres is a witness of what the log has lost, so it has to answer before the log is restored.
 		if err := f.pingPostgres(ctx, unguarded); err != nil {
 			found.close()
 			return err
@@ -113,7 +114,7 @@ func (s *stores) pair(ctx context.Context, f *storeFlags, found foundLog, how op
 		return err
 	}
 	s.closers = append(s.closers, log)
-	err = how.persist(ctx, func() (err error) {
+	err = how.retryUnlessRefused(ctx, func() (err error) {
 		s.guard, err = pairing.Start(ctx, config, log)
 		return err
 	})
@@ -148,8 +149,8 @@ func (f *storeFlags) openImportTarget(ctx context.Context, found foundLog, confi
 	return pairing.ForImport(log, f.Deployment), nil
 }
 
-// optionalFollowers connects to the gate and Postgres for a command that goes on without them.
-func (f *storeFlags) optionalFollowers(ctx context.Context, withGate, withPostgres bool) (config pairing.Config, closeAll func()) {
+// connectOptionalStores connects to the gate and Postgres for a command that goes on without them.
+func (f *storeFlags) connectOptionalStores(ctx context.Context, withGate, withPostgres bool) (config pairing.Config, closeAll func()) {
 	config.Name, config.Address = f.Deployment, f.logAddress()
 	opened := &stores{}
 	keep := func(connection io.Closer) { opened.closers = append(opened.closers, connection) }

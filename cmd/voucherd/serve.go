@@ -32,7 +32,7 @@ type serveCommand struct {
 	serviceFlags
 	storeFlags
 
-	// remakesLog begins a new log in the place of a lost one.
+	// remakesLog allows an empty log to be created in place of a lost one.
 	remakesLog bool
 	// draws is set from the flags at the start.
 	draws drawSource
@@ -95,7 +95,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 		},
 	}
 	hooks := &webhooks.Service{Config: hookConfig, Log: s.log, Store: s.postgres.Webhooks(), Logger: logger, Metrics: set}
-	if err := how.persist(ctx, func() error { return hooks.Announce(ctx) }); err != nil {
+	if err := how.retryUnlessRefused(ctx, func() error { return hooks.Announce(ctx) }); err != nil {
 		return fmt.Errorf("cannot note in the log where the webhooks begin: %w", err)
 	}
 	handler, err := api.NewHandler(working, c.apiConfig(ctx.Done(), s, service, monitor, logger))
@@ -120,7 +120,7 @@ func (c *serveCommand) serve(ctx context.Context, logger zerolog.Logger, onReady
 }
 
 func startService(ctx context.Context, how opening, config ordering.Config) (service *ordering.Service, err error) {
-	err = how.persist(ctx, func() (err error) {
+	err = how.retryUnlessRefused(ctx, func() (err error) {
 		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		service, err = ordering.Start(bounded, config)

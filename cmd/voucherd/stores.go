@@ -66,8 +66,8 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	if err := s.openLocks(f, client, how.logger); err != nil {
 		return nil, err
 	}
-	// Before a log is begun on the gate's server, and again below in case a server was not up yet.
-	if err := f.checkApart(ctx, client, zerolog.Nop()); err != nil {
+	// Check now, before a log can be created on the gate's server, and again below in case a server was not up yet.
+	if err := f.checkSeparateServers(ctx, client, zerolog.Nop()); err != nil {
 		return nil, err
 	}
 
@@ -82,7 +82,7 @@ func (f *storeFlags) open(ctx context.Context, how opening) (_ *stores, err erro
 	})
 	err = group.Wait()
 	if err == nil {
-		err = f.checkApart(ctx, client, how.logger)
+		err = f.checkSeparateServers(ctx, client, how.logger)
 	}
 	if err != nil {
 		found.close()
@@ -115,7 +115,7 @@ func (f *storeFlags) connectLog(ctx context.Context, create bool, warn func(mess
 	if err != nil {
 		return nil, err
 	}
-	return log.(pairing.Log), nil // Both adapters are one, as they assert.
+	return log.(pairing.Log), nil // Each adapter asserts that it implements this.
 }
 
 func (f *storeFlags) natsOptions(create bool) jetstream.Options {
@@ -129,8 +129,8 @@ func (f *storeFlags) pingPostgres(ctx context.Context, store *projector.Store) e
 	return opening{}.await(ctx, "the read model (Postgres)", "--postgres", f.Postgres, store.Ping)
 }
 
-// checkApart refuses one server for both jobs: the gate's may be flushed at will.
-func (f *storeFlags) checkApart(ctx context.Context, gate redisconn.Client, logger zerolog.Logger) error {
+// checkSeparateServers refuses one Redis as both gate and log, since the gate's may be flushed at will.
+func (f *storeFlags) checkSeparateServers(ctx context.Context, gate redisconn.Client, logger zerolog.Logger) error {
 	if f.Broker != brokerRedis {
 		return nil
 	}
@@ -185,8 +185,8 @@ func (f *toolFlags) openLogAlone(ctx context.Context, how opening) (pairing.Log,
 	if err != nil {
 		return nil, err
 	}
-	config, closeFollowers := f.optionalFollowers(ctx, gateGiven, postgresGiven)
-	defer closeFollowers()
+	config, closeOptional := f.connectOptionalStores(ctx, gateGiven, postgresGiven)
+	defer closeOptional()
 	if how.restoresLog {
 		return f.openImportTarget(ctx, found, config, how)
 	}

@@ -10,7 +10,8 @@ import (
 	"voucherd/internal/webhooks"
 )
 
-// These are plain texts, since the parser of flags would quote a value that it refuses.
+// webhookFlags are plain strings that webhookConfig checks. The flag parser would quote a value that it
+// refuses, and these hold secrets.
 type webhookFlags struct {
 	WebhookURL          []string `group:"Webhooks" placeholder:"URL" name:"webhook-url" sep:" " help:"An endpoint that gets every event; repeat it for several."`
 	WebhookSecret       string   `group:"Webhooks" placeholder:"whsec_…" help:"Signs the webhooks. Required with --webhook-url."`

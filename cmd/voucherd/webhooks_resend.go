@@ -84,8 +84,9 @@ func (c *webhooksResendCommand) Run(ctx context.Context, logger zerolog.Logger) 
 
 func (c *webhooksResendCommand) resend(ctx context.Context, s *stores, endpoint webhooks.Status, since domain.Time) error {
 	store := s.postgres.Webhooks()
-	// Meant for another endpoint, "now" would make a lost one skip all that it is owed.
-	if mayMeanAnother := c.isFromNow() && len(c.WebhookURL) == 0; endpoint.State == webhooks.Lost && (c.Parked || mayMeanAnother) {
+	// `--since now` without a URL may be meant for another endpoint, and would make a lost one skip all that it is owed.
+	mayMeanAnother := c.isFromNow() && len(c.WebhookURL) == 0
+	if endpoint.State == webhooks.Lost && (c.Parked || mayMeanAnother) {
 		return fmt.Errorf("%s %s", endpoint.Label, stateAdvice[webhooks.Lost])
 	}
 	if c.Parked {

@@ -34,7 +34,8 @@ type witness struct {
 	err   error
 }
 
-// readWitnesses only warns of one that cannot be read: a backup is most needed when stores are down.
+// readWitnesses collects the marks of the gate, Postgres and the notes of halts. A witness that cannot be
+// read is only a warning, since a backup is most needed when stores are down.
 func (f *storeFlags) readWitnesses(ctx context.Context, halts reload.HaltBook) logfile.Witnessed {
 	witnesses := []*witness{
 		{name: "the gate", flag: "--redis", address: f.Redis, read: readGateMarks},
@@ -69,8 +70,8 @@ func warnOfWitness(ctx context.Context, cause error) {
 	}
 }
 
-// ask leaves a read behind that outlasts its time. The Redis driver heeds a context's deadline and not
-// its cancellation, so it would wait on for a frozen server.
+// ask reads the witness's marks in a goroutine, and abandons that when the time is up. The Redis driver
+// heeds a context's deadline but not its cancellation, so it would keep waiting for a frozen server.
 func (w *witness) ask(ctx context.Context) (marksByVoucher, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
