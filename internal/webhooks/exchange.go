@@ -35,7 +35,8 @@ func (s *sender) settle(ctx context.Context) error {
 	return err
 }
 
-// checkIn takes or renews the lease, and fails unless the endpoint is to get anything.
+// checkIn takes or renews the lease, and stores the sender's health. It fails if this sender must stop:
+// it has lost the lease, or the endpoint is disabled, lost or rewound.
 func (s *sender) checkIn(ctx context.Context) error {
 	askedAt := time.Now()
 	held, err := s.Store.HoldLease(ctx, SenderName(s.Name), s.holder, lease)
@@ -43,10 +44,11 @@ func (s *sender) checkIn(ctx context.Context) error {
 		return err
 	}
 	// After a pause, another instance may have sent what this one still has in memory.
-	if hasRunOut := !s.leasedAt.IsZero() && time.Since(s.leasedAt) >= lease; !held || hasRunOut {
+	isFirst := s.leasedAt.IsZero()
+	hasRunOut := !isFirst && time.Since(s.leasedAt) >= lease
+	if !held || hasRunOut {
 		return errStandby
 	}
-	isFirst := s.leasedAt.IsZero()
 	s.leasedAt = askedAt
 	if s.schedule.failures == 0 {
 		s.lastError = ""
@@ -59,10 +61,18 @@ func (s *sender) checkIn(ctx context.Context) error {
 		return errGone
 	case standing.State != OK: // The intake reports one that is lost.
 		return errStandby
-	case !isFirst && standing.Rewinds != s.rewinds: // The queue is no longer the one in memory.
+	}
+	if isFirst {
+		s.rewinds = standing.Rewinds
+	}
+	return s.stopIfRewound(standing)
+}
+
+// stopIfRewound ends the turn after a resend, since the queue is then no longer the one in memory.
+func (s *sender) stopIfRewound(standing Standing) error {
+	if standing.Rewinds != s.rewinds {
 		return errStandby
 	}
-	s.rewinds = standing.Rewinds
 	return nil
 }
 
@@ -74,13 +84,14 @@ func (s *sender) load(ctx context.Context) error {
 	if err != nil || len(messages) == 0 {
 		return err
 	}
-	// A rewind ends this turn, which would cut off and repeat the requests for what was queued after it.
+	// These messages may have been queued by a resend that checkIn has not seen yet. If this turn sent
+	// them, the next checkIn would cut their requests off, and they would be sent twice.
 	standing, err := s.Store.Standing(ctx, s.Name)
 	if err != nil {
 		return err
 	}
-	if standing.Rewinds != s.rewinds {
-		return errStandby
+	if err := s.stopIfRewound(standing); err != nil {
+		return err
 	}
 	for _, message := range messages {
 		s.loaded = message.Place
