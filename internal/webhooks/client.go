@@ -27,7 +27,7 @@ const (
 // Secret signs messages.
 type Secret struct{ signer *standardwebhooks.Webhook }
 
-// ParseSecret quotes nothing of a bad secret.
+// ParseSecret reads a secret of the form whsec_BASE64. Its error does not quote the text.
 func ParseSecret(text string) (Secret, error) {
 	text = strings.TrimSpace(text)
 	signer, err := standardwebhooks.NewWebhook(text)
@@ -48,10 +48,10 @@ type result struct {
 
 var busyStatuses = []int{http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
-// isRefusal says that the receiver itself has seen the message, and not merely that it is away or busy.
+// isRefusal says that the receiver has seen the message and rejected it, as opposed to being down or busy.
 func (r result) isRefusal() bool { return r.status != 0 && !slices.Contains(busyStatuses, r.status) }
 
-func (r result) asksForPatience() bool {
+func (r result) asksToSlowDown() bool {
 	return r.status == http.StatusTooManyRequests || r.retryAfter > 0
 }
 

@@ -9,7 +9,7 @@
 // is down stays in the log. The sender deletes an event from the queue after the endpoint has accepted it. So
 // a crash loses nothing, and repeats only what was accepted since the sender last wrote to Postgres.
 //
-// The checkpoint is a position, which an import changes. The marks are versions, which it keeps, so they
-// find the place again. A note in the log's server says that the endpoint is known, so that a Postgres
-// which has lost it does not take it for a new one.
+// The checkpoint is a position in the log, and an import changes positions. It keeps versions, so after
+// an import the marks, which are versions, give the new checkpoint. A note in the log's server records
+// that the endpoint is known. So if Postgres loses an endpoint, it is not mistaken for a new one.
 package webhooks

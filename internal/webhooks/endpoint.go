@@ -10,7 +10,7 @@ import (
 
 // Endpoint is a receiver of webhooks.
 type Endpoint struct {
-	// Name follows from the URL without its user and password. It names the endpoint's progress.
+	// Name is derived from the URL without its user and password. The endpoint's progress is stored under it.
 	Name string
 	// Label is the URL without anything that may be secret, for logs and operators.
 	Label string
@@ -18,7 +18,7 @@ type Endpoint struct {
 	url string
 }
 
-// ParseEndpoint quotes nothing of a bad URL, which may have a password anywhere.
+// ParseEndpoint reads an endpoint's URL. Its errors do not quote the text, which may have a password anywhere.
 func ParseEndpoint(text string) (Endpoint, error) {
 	address, err := url.Parse(strings.TrimSpace(text))
 	switch {

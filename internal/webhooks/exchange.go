@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// exchange is all that a sender does with Postgres while it sends.
+// exchange writes the outcomes to Postgres, renews the lease when that is due, and reads new messages.
 func (s *sender) exchange(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -95,24 +95,25 @@ func (s *sender) load(ctx context.Context) error {
 	}
 	for _, message := range messages {
 		s.loaded = message.Place
-		s.offer(message)
+		s.scheduleIfWanted(message)
 	}
 	return nil
 }
 
 func (s *sender) loadRetries(ctx context.Context) error {
-	if s.schedule.isDown() || len(s.schedule.ready) > 2*fullAt {
+	if s.schedule.isDown() || len(s.schedule.ready) > 2*fullQueue {
 		return nil
 	}
 	messages, err := s.Store.TakeRetries(ctx, s.Name, retriesAtOnce, retryParkedEvery, retryParkedFor)
 	for _, message := range messages {
-		s.offer(message)
+		s.scheduleIfWanted(message)
 	}
 	return err
 }
 
-// offer drops a type that is no longer wanted, so that an operator can free a queue which is full of it.
-func (s *sender) offer(message Message) {
+// scheduleIfWanted drops a message whose type is no longer in --webhook-types. So an operator can free a
+// queue that is full of one type.
+func (s *sender) scheduleIfWanted(message Message) {
 	if s.Types.includes(message.Type) {
 		s.schedule.add(message)
 	} else {

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// fullAt is the length from which a queue takes no further batch.
-	fullAt, batchRecords = 2000, 1000
-	batchTimeout         = 10 * time.Second
+	// fullQueue is the length from which a queue takes no further batch.
+	fullQueue    = 2000
+	batchRecords = 1000
+	batchTimeout = 10 * time.Second
 	// lease is how long a dead instance holds up an endpoint.
 	lease = 3 * time.Second
 )
@@ -23,14 +24,14 @@ func (w *worker) runIntake(ctx context.Context) {
 	intake := subscription.Subscription{
 		Name: w.Name, Log: w.Log, Store: w.Store, Logger: w.logger, OnFailure: w.countFailure,
 		Lease: lease, BatchSize: batchRecords, BatchTimeout: batchTimeout,
-		HasRoom: w.queueHasRoom, Apply: w.enqueue, Relocate: w.findPlace,
+		HasRoom: w.queueHasRoom, Apply: w.enqueue, Relocate: w.relocate,
 	}
 	intake.Run(ctx)
 }
 
 func (w *worker) queueHasRoom(ctx context.Context) (bool, error) {
 	length, err := w.Store.QueueLength(ctx, w.Name)
-	return length < fullAt, err
+	return length < fullQueue, err
 }
 
 func (w *worker) enqueue(ctx context.Context, batch subscription.Batch) error {
@@ -45,8 +46,9 @@ func (w *worker) enqueue(ctx context.Context, batch subscription.Batch) error {
 	return err
 }
 
-// pick raises the marks, and returns the messages to queue. A voucher from before the endpoint's time that
-// has no mark has been imported since, and nobody knows how much of it the endpoint has had.
+// pick raises the marks, and returns the messages to queue. It returns errLost for an event from before
+// owedFrom whose voucher has no mark. That voucher has been imported since, and nobody knows how many of
+// its events the endpoint has had.
 func (w *worker) pick(records []eventstore.Record, marks Marks, owedFrom time.Time) (messages []Message, err error) {
 	for i := range records {
 		event, isEvent := history.Header(&records[i])

@@ -33,7 +33,8 @@ func messageOf(event *domain.Event, stored []byte) Message {
 	}
 }
 
-// laneOf leaves the VoucherOrdered of a winner with its order, which must not be paid before it is placed.
+// laneOf puts a winner's VoucherOrdered, which has a ticket too, into the order's lane. Otherwise the
+// order's payment could arrive first.
 func laneOf(event *domain.Event) string {
 	if event.OrderID == 0 && event.Ticket != "" {
 		return fmt.Sprintf("%s/ticket/%s", event.VoucherID, event.Ticket)
@@ -54,7 +55,7 @@ type Types []domain.EventType
 // restatements are sent only on request, since a receiver could mistake one for a new payment, entry or draw.
 var restatements = []domain.EventType{domain.OrderRestated, domain.EntryRestated, domain.DrawRestated}
 
-// includes takes no types for all but the restatements.
+// includes says whether a type is to be sent. An empty list selects all but the restatements.
 func (t Types) includes(eventType domain.EventType) bool {
 	if len(t) == 0 {
 		return !slices.Contains(restatements, eventType)

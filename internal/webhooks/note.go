@@ -34,7 +34,8 @@ type note struct {
 func announce(ctx context.Context, log Log, name string) (note, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	// The end is read first. Should this overwrite another instance's note, that instance had sold nothing yet.
+	// Read the end before the note. If another instance writes a note meanwhile and this one overwrites
+	// it, no event is skipped: that instance sells only after it has written its note.
 	status, statusErr := history.Status(ctx, log)
 	found, isThere, noteErr := readNote(ctx, log, name)
 	if err := errors.Join(statusErr, noteErr); err != nil || isThere {
@@ -44,8 +45,9 @@ func announce(ctx context.Context, log Log, name string) (note, error) {
 	return first, writeNote(ctx, log, name, first)
 }
 
-// noteInPostgres makes sure that a loss of the endpoint's progress will be noticed.
-func noteInPostgres(ctx context.Context, log Log, name string) error {
+// markKnownToPostgres records in the log's server that Postgres has the endpoint's progress, so that a
+// loss of it will be noticed.
+func markKnownToPostgres(ctx context.Context, log Log, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	found, _, err := readNote(ctx, log, name)
@@ -61,7 +63,7 @@ func readNote(ctx context.Context, log Log, name string) (found note, isThere bo
 		return note{}, false, err
 	}
 	if json.Unmarshal(data, &found) != nil {
-		found = note{InPostgres: true} // The reading that can skip nothing in silence.
+		found = note{InPostgres: true} // A damaged note is read in the way that can never skip events silently.
 	}
 	return found, true, nil
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// rebuiltLately is how long after its rebuilding a database is taken to have forgotten the endpoints that it meets.
-	rebuiltLately = 24 * time.Hour
+	// For recentRebuild after a database was rebuilt, an endpoint that it lacks counts as lost and not as new.
+	recentRebuild = 24 * time.Hour
 	// ClockMargin is how far the gate's clock, which stamps the events, can be from an instance's.
 	ClockMargin = time.Minute
 )
@@ -22,8 +22,8 @@ const (
 var errLost = errors.New("Postgres does not know how far this endpoint has come, so nothing is sent to it: " + //nolint:staticcheck // Postgres is a name.
 	"run `voucherd webhooks resend --since TIME --webhook-url URL`, with a time up to which it surely has every event")
 
-// findPlace is called when the log does not hold an endpoint's checkpoint.
-func (w *worker) findPlace(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
+// relocate finds a new checkpoint when the log does not hold the endpoint's own.
+func (w *worker) relocate(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
 	standing, err := w.Store.Standing(ctx, w.Name)
 	if err != nil {
 		return search.From, err
@@ -35,12 +35,12 @@ func (w *worker) findPlace(ctx context.Context, search subscription.Search) (sub
 	case "":
 		place, err = w.begin(ctx, search)
 	default:
-		place, err = w.followMarks(ctx, search)
+		place, err = w.placeByMarks(ctx, search)
 	}
 	if err != nil {
 		return search.From, err
 	}
-	return place, noteInPostgres(ctx, w.Log, w.Name)
+	return place, markKnownToPostgres(ctx, w.Log, w.Name)
 }
 
 // begin places an endpoint that Postgres does not know.
@@ -56,7 +56,7 @@ func (w *worker) begin(ctx context.Context, search subscription.Search) (subscri
 	if isLost {
 		return search.From, w.declareLost(ctx, search.From)
 	}
-	progress, err := survey(ctx, search, func(position eventstore.Position, _ *domain.Event) bool { return !first.Start.Before(position) })
+	progress, err := surveyLog(ctx, search, func(position eventstore.Position, _ *domain.Event) bool { return !first.Start.Before(position) })
 	if err == nil {
 		progress.OwedFrom = first.At.Add(-ClockMargin)
 		err = w.Store.Begin(ctx, w.Endpoint, search.From, progress)
@@ -67,13 +67,14 @@ func (w *worker) begin(ctx context.Context, search subscription.Search) (subscri
 	return progress.Checkpoint, err
 }
 
-// declareLost always returns an error.
+// declareLost gives the endpoint the state Lost. It returns errLost, or the store's error.
 func (w *worker) declareLost(ctx context.Context, from subscription.Checkpoint) error {
 	return cmp.Or(w.Store.DeclareLost(ctx, w.Endpoint, from), errLost)
 }
 
-// mayBeForgotten also knows the loss of the log and Postgres together, which takes the note with it. It
-// leaves a new database beside older events.
+// mayBeForgotten says whether an endpoint that Postgres lacks may have had events before. Usually the
+// note tells. If the log and Postgres were lost together, the note is gone too, and the sign is a new
+// database beside events that are older than it.
 func (w *worker) mayBeForgotten(ctx context.Context, first note, logIdentity string) (bool, error) {
 	if first.InPostgres || first.Log != logIdentity {
 		return true, nil
@@ -81,7 +82,7 @@ func (w *worker) mayBeForgotten(ctx context.Context, first note, logIdentity str
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	begun, err := w.Store.BegunEmptyAt(ctx)
-	if err != nil || time.Since(begun.UTC()) > rebuiltLately {
+	if err != nil || time.Since(begun.UTC()) > recentRebuild {
 		return false, err
 	}
 	for oldest, err := range history.Events(ctx, w.Log) {
@@ -90,8 +91,8 @@ func (w *worker) mayBeForgotten(ctx context.Context, first note, logIdentity str
 	return false, nil
 }
 
-// followMarks places an endpoint before the first event that its marks do not cover.
-func (w *worker) followMarks(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
+// placeByMarks places an endpoint before the first event that its marks do not cover.
+func (w *worker) placeByMarks(ctx context.Context, search subscription.Search) (subscription.Checkpoint, error) {
 	marks, err := w.Store.Marks(ctx, w.Name)
 	if err != nil {
 		return search.From, err
@@ -110,9 +111,9 @@ func (w *worker) followMarks(ctx context.Context, search subscription.Search) (s
 	return place, w.Store.MoveCheckpoint(ctx, w.Name, search.From, place)
 }
 
-// survey reads the whole log, and returns the progress of an endpoint that has had just the events
-// which isPast names. Of each voucher it leaves out no event behind the first that is due.
-func survey(ctx context.Context, search subscription.Search, isPast func(eventstore.Position, *domain.Event) bool) (Progress, error) {
+// surveyLog reads the whole log, and returns the progress of an endpoint that has had the events for
+// which isPast is true. Once one of a voucher's events is due, all its later ones are due too.
+func surveyLog(ctx context.Context, search subscription.Search, isPast func(eventstore.Position, *domain.Event) bool) (Progress, error) {
 	marks, hasDue := Marks{}, map[string]bool{}
 	var last eventstore.Record
 	for record, err := range search.Log.Read(ctx, "", eventstore.Position{}) {

@@ -9,8 +9,8 @@ import (
 	"voucherd/internal/subscription"
 )
 
-// Resend has an endpoint get every event from a time on. Earlier events that it is known to be owed
-// stay owed. It works whether or not an instance is running.
+// Resend makes every event from a time on due for an endpoint. Earlier events that are known to be due
+// stay due. It works whether or not an instance is running.
 func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since domain.Time) error {
 	standing, err := store.Standing(ctx, endpoint.Name)
 	if err != nil {
@@ -24,7 +24,7 @@ func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since 
 	if err != nil {
 		return err
 	}
-	progress, err := survey(ctx, subscription.Search{Log: log, LogIdentity: status.Identity}, func(_ eventstore.Position, event *domain.Event) bool {
+	progress, err := surveyLog(ctx, subscription.Search{Log: log, LogIdentity: status.Identity}, func(_ eventstore.Position, event *domain.Event) bool {
 		return event.At < since && (standing.State == Lost || marks.covers(event))
 	})
 	if err != nil {
@@ -40,5 +40,5 @@ func Resend(ctx context.Context, store Store, log Log, endpoint Endpoint, since 
 	if _, err := store.RetryParked(ctx, endpoint.Name, since); err != nil {
 		return err
 	}
-	return noteInPostgres(ctx, log, endpoint.Name)
+	return markKnownToPostgres(ctx, log, endpoint.Name)
 }

@@ -20,7 +20,7 @@ const (
 type delivery struct {
 	Message
 	failures int
-	// strikes weighs the failures that were this message's own.
+	// strikes counts, by weight, the failures that this message has caused and no outage explains.
 	strikes int
 	// Tries are numbered over all messages, in the order in which they were begun.
 	firstTry, previousTry, lastTry int64
@@ -41,25 +41,27 @@ const (
 
 // schedule decides which message goes when. It does no I/O, and has no clock.
 //
-// Only the first message of each lane is tried. While the endpoint is down, one at a time is.
+// Only the first message of each lane is tried. While the endpoint is down, only one try is in flight.
 type schedule struct {
 	lanes map[string][]*delivery
-	// ready may be tried now, and resting once their time has come.
-	ready, resting []*delivery
-	inFlight       int
+	// ready may be tried now, and backingOff from their retryAt on.
+	ready, backingOff []*delivery
+	inFlight          int
 	// failures counts the failed tries of the messages that wait.
 	failures int
 
-	// tries is the number of the last try, and lastPass the highest that has passed. passedAt is when any last did.
-	tries, lastPass int64
-	passedAt        time.Time
-	// failedInARow counts the messages since then that have failed their first try, and inDoubt says that
-	// one of them was sent only after it. So the endpoint may refuse everything now.
+	// tries is the number of the last try, and lastSuccess the highest number of one that has succeeded.
+	// succeededAt is the time of the latest success.
+	tries, lastSuccess int64
+	succeededAt        time.Time
+	// failedInARow counts the messages that have failed their first try since succeededAt. mayRefuseAll says
+	// that one of them was also sent after succeededAt, so the endpoint may be refusing everything by now.
 	failedInARow int
-	inDoubt      bool
+	mayRefuseAll bool
 	failedProbes int
-	// Nothing is sent before probeAt while the endpoint is down, or ever before askedToWait.
-	probeAt, askedToWait time.Time
+	// While the endpoint is down, nothing is sent before probeAt. Nothing is ever sent before waitUntil,
+	// which comes from Retry-After.
+	probeAt, waitUntil time.Time
 }
 
 func newSchedule() *schedule { return &schedule{lanes: map[string][]*delivery{}} }
@@ -77,9 +79,9 @@ func (s *schedule) add(message Message) {
 	}
 }
 
-// wake makes ready the messages that have rested long enough.
+// wake makes ready the messages whose retryAt has come.
 func (s *schedule) wake(now time.Time) {
-	s.resting = slices.DeleteFunc(s.resting, func(d *delivery) bool {
+	s.backingOff = slices.DeleteFunc(s.backingOff, func(d *delivery) bool {
 		isDue := !d.retryAt.After(now)
 		if isDue {
 			s.ready = append(s.ready, d)
@@ -91,7 +93,7 @@ func (s *schedule) wake(now time.Time) {
 // take returns the message to try now, or nil.
 func (s *schedule) take(now time.Time) *delivery {
 	switch {
-	case len(s.ready) == 0, s.inFlight >= mostInFlight, now.Before(s.askedToWait):
+	case len(s.ready) == 0, s.inFlight >= mostInFlight, now.Before(s.waitUntil):
 		return nil
 	case s.isDown() && (s.inFlight > 0 || now.Before(s.probeAt)):
 		return nil
@@ -112,7 +114,7 @@ func (s *schedule) take(now time.Time) *delivery {
 }
 
 // bestProbe is the newest of the messages that have failed least. It is the least like those that the
-// endpoint has refused, so a run of bad messages does not pass for an outage.
+// endpoint has refused, so a run of bad messages is not mistaken for an outage.
 func (s *schedule) bestProbe() (best int) {
 	for i, d := range s.ready {
 		if leader := s.ready[best]; d.failures < leader.failures || d.failures == leader.failures && d.Place > leader.Place {
@@ -126,12 +128,12 @@ func (s *schedule) bestProbe() (best int) {
 func (s *schedule) finish(d *delivery, r result, now time.Time) fate {
 	s.inFlight--
 	if r.err == nil {
-		s.notePass(d, now)
+		s.noteSuccess(d, now)
 		s.remove(d)
 		return delivered
 	}
-	if until := now.Add(r.retryAfter); until.After(s.askedToWait) {
-		s.askedToWait = until
+	if until := now.Add(r.retryAfter); until.After(s.waitUntil) {
+		s.waitUntil = until
 	}
 	if d.IsParked { // It is expected to fail, and says nothing about the endpoint.
 		return stillParked
@@ -143,17 +145,17 @@ func (s *schedule) finish(d *delivery, r result, now time.Time) fate {
 		return parked
 	}
 	delay := delayAfter(d.failures)
-	d.retryAt = now.Add(delay - rand.N(delay/4)) // Or those that have failed together would overload the receiver together.
-	s.resting = append(s.resting, d)
+	d.retryAt = now.Add(delay - rand.N(delay/4)) // The jitter keeps messages that failed together from being retried together.
+	s.backingOff = append(s.backingOff, d)
 	return retried
 }
 
-func (s *schedule) notePass(d *delivery, now time.Time) {
+func (s *schedule) noteSuccess(d *delivery, now time.Time) {
 	if s.isDown() {
-		s.wake(now.Add(longestDelay)) // They rest for an outage that is over.
+		s.wake(now.Add(longestDelay)) // The outage is over, so no message need wait any longer.
 	}
-	s.lastPass, s.passedAt = max(s.lastPass, d.lastTry), now
-	s.failedInARow, s.inDoubt, s.failedProbes = 0, false, 0
+	s.lastSuccess, s.succeededAt = max(s.lastSuccess, d.lastTry), now
+	s.failedInARow, s.mayRefuseAll, s.failedProbes = 0, false, 0
 }
 
 func (s *schedule) noteFailure(d *delivery, now time.Time) {
@@ -161,7 +163,7 @@ func (s *schedule) noteFailure(d *delivery, now time.Time) {
 	d.failures++
 	if d.failures == 1 {
 		s.failedInARow++
-		s.inDoubt = s.inDoubt || d.triedAt.After(s.passedAt)
+		s.mayRefuseAll = s.mayRefuseAll || d.triedAt.After(s.succeededAt)
 	}
 	if d.isProbe {
 		s.failedProbes++
@@ -169,16 +171,16 @@ func (s *schedule) noteFailure(d *delivery, now time.Time) {
 	s.probeAt = now.Add(delayAfter(s.failedProbes + 1))
 }
 
-// strikesFor is zero unless a retry has failed though the endpoint works. After the receiver's own refusal
-// it is enough that a message which was sent after the first try has passed. Other failures are like those
-// of an outage, so one must have passed since the try before.
+// strikesFor is zero unless a retry has failed though the endpoint is known to work. For a refusal, the
+// proof is the success of any message that was sent after this one's first try. Other failures look like
+// an outage, so they need the success of one that was sent after this one's previous try.
 func (s *schedule) strikesFor(d *delivery, r result) int {
 	switch {
-	case d.failures == 1, s.inDoubt, s.isDown(), r.asksForPatience():
+	case d.failures == 1, s.mayRefuseAll, s.isDown(), r.asksToSlowDown():
 		return 0
-	case r.isRefusal() && s.lastPass > d.firstTry:
+	case r.isRefusal() && s.lastSuccess > d.firstTry:
 		return refusalStrikes
-	case s.lastPass > d.previousTry:
+	case s.lastSuccess > d.previousTry:
 		return 1
 	}
 	return 0

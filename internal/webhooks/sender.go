@@ -54,7 +54,7 @@ type sender struct {
 	// leasedAt is when the lease was last asked for, and loaded the last place read from the queue.
 	leasedAt time.Time
 	loaded   int64
-	// rewinds is the endpoint's count when this turn began.
+	// rewinds is the endpoint's Standing.Rewinds when this turn began.
 	rewinds int64
 	// outcomes are not yet in the store.
 	outcomes  Outcomes
@@ -78,7 +78,7 @@ func (s *sender) run(ctx context.Context) error {
 	sending, stopSending := context.WithCancel(ctx)
 	defer s.leave(ctx, stopSending)
 	s.requests.Go(func() { // The queue can be sent without the log.
-		if err := noteInPostgres(sending, s.Log, s.Name); err != nil && sending.Err() == nil {
+		if err := markKnownToPostgres(sending, s.Log, s.Name); err != nil && sending.Err() == nil {
 			s.logger.Warn().Err(err).Msg("could not note the endpoint in the log's server")
 		}
 	})
@@ -119,12 +119,12 @@ func (s *sender) finish(ctx context.Context, ended try) error {
 		s.meters.Delivered.Inc()
 		return nil
 	case parked:
-		s.outcomes.Parked = append(s.outcomes.Parked, Parked{ID: d.ID, Error: storable(ended.err)})
+		s.outcomes.Parked = append(s.outcomes.Parked, Parked{ID: d.ID, Error: storableText(ended.err)})
 		s.sampledLogger.Error().Err(ended.err).Str("webhook_id", d.ID).Msg("parked an event that fails while others pass; see `voucherd webhooks status`")
 	case retried, stillParked:
 	}
 	s.meters.Failed.Inc()
-	s.lastError = storable(ended.err)
+	s.lastError = storableText(ended.err)
 	if time.Since(s.warnedAt) > time.Minute && ctx.Err() == nil {
 		s.warnedAt = time.Now()
 		s.logger.Warn().Err(ended.err).Str("webhook_id", d.ID).Msg("a webhook has failed, and will be tried again")
@@ -137,8 +137,8 @@ func (s *sender) finish(ctx context.Context, ended try) error {
 	return cmp.Or(s.Store.Disable(ctx, s.Name), errGone)
 }
 
-// storable is for an error that may quote whatever a server has sent.
-func storable(err error) string {
+// storableText makes an error's text fit for Postgres. It may quote any bytes that a server has sent.
+func storableText(err error) string {
 	const longest = 300
 	text := strings.ReplaceAll(err.Error(), "\x00", "")
 	return strings.ToValidUTF8(text[:min(len(text), longest)], "")
@@ -156,6 +156,6 @@ func (s *sender) leave(ctx context.Context, stopSending func()) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = s.settle(ctx)                                              // Else they are sent again.
-	_, _ = s.Store.HoldLease(ctx, SenderName(s.Name), s.holder, 0) // Else it runs out.
+	_ = s.settle(ctx)                                              // If this fails, they are sent again.
+	_, _ = s.Store.HoldLease(ctx, SenderName(s.Name), s.holder, 0) // If this fails, the lease runs out.
 }

@@ -20,7 +20,8 @@ type Mark struct {
 // Marks has a mark for each voucher.
 type Marks map[string]Mark
 
-// covers also asks the time. If every witness of a lost event is lost too, a later event gets its version.
+// covers says whether the endpoint has had the event. It compares the time as well as the version: if an
+// event is lost together with all its witnesses, a later event gets the same version.
 func (m Marks) covers(event *domain.Event) bool {
 	mark := m[event.VoucherID]
 	return event.Version <= mark.Version && event.At <= mark.At
@@ -32,7 +33,7 @@ func (m Marks) raise(event *domain.Event) { m[event.VoucherID] = Mark{event.Vers
 type Progress struct {
 	Checkpoint subscription.Checkpoint
 	Marks      Marks
-	// OwedFrom is the time before which the endpoint expects no voucher that it has no mark of.
+	// OwedFrom is when the endpoint's events begin. Every voucher with an earlier event must have a mark.
 	OwedFrom time.Time
 }
 
@@ -61,7 +62,7 @@ const (
 
 // Outcomes is what a sender has to write down.
 type Outcomes struct {
-	// Done leave the queue, unless they have been queued anew, in another place.
+	// Done are deleted from the queue, unless they have been queued again under another Place.
 	Done   []Message
 	Parked []Parked
 }
@@ -113,7 +114,7 @@ type progressStore interface {
 type queueStore interface {
 	// Queued returns the messages behind a place that are not parked, in their order.
 	Queued(ctx context.Context, name string, after int64) ([]Message, error)
-	// Settle parks a message with its first retry after the given time.
+	// Settle deletes the messages that are done, and parks the others. Their first retry is due after retryAfter.
 	Settle(ctx context.Context, name string, outcomes Outcomes, retryAfter time.Duration) error
 	// TakeRetries returns parked messages whose retry is due. It sets the next retry of each, unless
 	// that has been parked for longer than giveUpAfter.
