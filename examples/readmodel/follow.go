@@ -47,7 +47,7 @@ func follow(ctx context.Context, broker jetstream.JetStream, db *sql.DB) error {
 
 	for {
 		events, end, readErr := readBatch(messages, done)
-		// This is asked for every batch, because a consumer goes on in a replaced log without a word.
+		// This is asked for every batch, because a consumer goes on in a replaced log without an error.
 		isSameLog, err := done.isIn(ctx, stream)
 		if err != nil {
 			return err

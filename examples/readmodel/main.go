@@ -30,7 +30,7 @@ func main() {
 	log.Fatal(run(context.Background(), *natsURL, *postgresURL, *rebuild))
 }
 
-// run returns only what trying again would not mend.
+// run follows the log for good. It returns only an error that a retry would not mend.
 func run(ctx context.Context, natsURL, postgresURL string, rebuild bool) error {
 	connection, err := nats.Connect(natsURL, nats.MaxReconnects(-1))
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package failures makes a failed pass of a background worker seen: each one is counted, and logged
+// Package failures reports the failed passes of a background worker. Each one is counted, and logged
 // as an error unless it only repeats the last line.
 package failures
 

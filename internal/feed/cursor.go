@@ -24,16 +24,17 @@ type cursor struct {
 	since domain.Time
 }
 
-// clockMargin is how far the broker's clock may be behind the gate's before `since` misses an event.
-const clockMargin = time.Hour
+// brokerClockMargin is how far the broker's clock may be behind the gate's before `since` misses an event.
+const brokerClockMargin = time.Hour
 
-// shared is the place without what is one reader's own. Before the first event, its time is one from which
-// the broker has stored all that is wanted: no event is stored before it has happened.
-func (c cursor) shared() cursor {
+// segmentKey drops what is particular to one reader, so that readers can share a segment. A cursor that has
+// passed an event keeps only that event. Any other keeps its time, less brokerClockMargin and rounded down
+// to the hour. That misses nothing, since no event is stored before it has happened.
+func (c cursor) segmentKey() cursor {
 	if c.digest != "" {
 		return cursor{log: c.log, position: c.position, digest: c.digest}
 	}
-	earliest := c.since.UTC().Add(-clockMargin).Truncate(time.Hour)
+	earliest := c.since.UTC().Add(-brokerClockMargin).Truncate(time.Hour)
 	return cursor{log: c.log, since: max(domain.TimeOf(earliest), 0)}
 }
 

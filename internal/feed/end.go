@@ -12,15 +12,15 @@ import (
 // leastGap bounds how often an instance asks for the log's end, however many readers arrive.
 const leastGap = 10 * time.Millisecond
 
-// sharedEnd lets one look at the log's end serve every reader that has arrived before it.
+// sharedEnd lets one query for the log's end answer every reader that has arrived before it was sent.
 type sharedEnd struct {
 	log eventstore.Log
 
 	mu     sync.Mutex
-	latest *look
+	latest *endQuery
 }
 
-type look struct {
+type endQuery struct {
 	// at is when the broker is asked, which may be a moment from now.
 	at     time.Time
 	done   chan struct{}
@@ -29,7 +29,7 @@ type look struct {
 }
 
 func (e *sharedEnd) notOlderThan(ctx context.Context, moment time.Time) (eventstore.Status, error) {
-	l := e.lookFrom(moment)
+	l := e.queryNotBefore(moment)
 	select {
 	case <-l.done:
 		return l.status, l.err
@@ -38,20 +38,20 @@ func (e *sharedEnd) notOlderThan(ctx context.Context, moment time.Time) (eventst
 	}
 }
 
-func (e *sharedEnd) lookFrom(moment time.Time) *look {
+func (e *sharedEnd) queryNotBefore(moment time.Time) *endQuery {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.latest != nil && !e.latest.at.Before(moment) {
 		return e.latest
 	}
-	l := &look{at: time.Now(), done: make(chan struct{})}
+	l := &endQuery{at: time.Now(), done: make(chan struct{})}
 	if e.latest != nil && l.at.Sub(e.latest.at) < leastGap {
 		l.at = e.latest.at.Add(leastGap)
 	}
 	e.latest = l
 	time.AfterFunc(time.Until(l.at), func() {
 		defer close(l.done)
-		ctx, cancel := context.WithTimeout(context.Background(), readTimeout) // It is no one reader's.
+		ctx, cancel := context.WithTimeout(context.Background(), readTimeout) // Readers share it, so none of them may cancel it.
 		defer cancel()
 		l.status, l.err = history.Status(ctx, e.log)
 	})

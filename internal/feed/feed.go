@@ -65,15 +65,15 @@ func New(log Log, stopping <-chan struct{}) *Feed {
 	return &Feed{log: log, end: &sharedEnd{log: log}, segments: newSegments(log), stopping: stopping}
 }
 
-// Read returns a page. One that is empty without a wait has at least moved its cursor, or has reached
-// where the log ended at the call.
+// Read returns a page. Even an empty one makes progress: its cursor has moved, or stands where the log
+// ended when Read was called.
 func (f *Feed) Read(ctx context.Context, query Query) (Page, error) {
 	began := time.Now()
 	end, err := f.end.notOlderThan(ctx, began)
 	if err != nil {
 		return Page{}, err
 	}
-	r := &reading{Query: query, at: cursor{log: fingerprint([]byte(end.Identity)), since: query.Since}}
+	r := &pageBuilder{Query: query, at: cursor{log: fingerprint([]byte(end.Identity)), since: query.Since}}
 	if query.Cursor != "" {
 		if r.at, err = parseCursor(query.Cursor); err != nil {
 			return Page{}, err
@@ -98,7 +98,7 @@ func (f *Feed) Read(ctx context.Context, query Query) (Page, error) {
 }
 
 // collect goes on until the page is full, the end is reached or the search has had its time.
-func (f *Feed) collect(ctx context.Context, r *reading, end eventstore.Status) error {
+func (f *Feed) collect(ctx context.Context, r *pageBuilder, end eventstore.Status) error {
 	for began := time.Now(); !r.isFull() && time.Since(began) < searchTime; {
 		events, err := f.segments.after(ctx, r.at, end.Last, r.Limit)
 		if len(events) == 0 {
@@ -119,23 +119,24 @@ func (f *Feed) pause(ctx context.Context, span time.Duration) bool {
 	return false
 }
 
-// reading is a page in the making.
-type reading struct {
+// pageBuilder collects the events of one page.
+type pageBuilder struct {
 	Query
 	at     cursor
 	events [][]byte
 	bytes  int
 }
 
-func (r *reading) isFull() bool { return len(r.events) >= r.Limit || r.bytes >= pageBytes }
+func (r *pageBuilder) isFull() bool { return len(r.events) >= r.Limit || r.bytes >= pageBytes }
 
-// take moves the cursor past the events that it leaves out, too.
-func (r *reading) take(events []event) {
+// take adds the wanted events until the page is full. The cursor also moves past those that are not wanted.
+func (r *pageBuilder) take(events []event) {
 	var last *event
 	for i := 0; i < len(events) && !r.isFull(); i++ {
 		last = &events[i]
 		if last.at >= r.at.since {
-			r.at.since = 0 // Times may fall a little between vouchers, and nothing behind the first is left out.
+			// Times may go back a little between vouchers, so since applies only up to its first match.
+			r.at.since = 0
 		}
 		if r.at.since == 0 && (len(r.Types) == 0 || slices.Contains(r.Types, last.eventType)) {
 			r.events, r.bytes = append(r.events, last.data), r.bytes+len(last.data)

@@ -40,7 +40,7 @@ type segment struct {
 	readAt  time.Time
 }
 
-// after reports false if the cursor is not in the segment.
+// after returns the events that follow a cursor, or false if the cursor is not in the segment.
 func (s *segment) after(at cursor) ([]event, bool) {
 	if at == s.from {
 		return s.events, true
@@ -56,7 +56,7 @@ func (s *segment) after(at cursor) ([]event, bool) {
 type segments struct {
 	log     Log
 	reading singleflight.Group
-	turns   *semaphore.Weighted
+	slots   *semaphore.Weighted
 
 	mu sync.RWMutex
 	// kept is oldest first.
@@ -64,12 +64,12 @@ type segments struct {
 }
 
 func newSegments(log Log) *segments {
-	return &segments{log: log, turns: semaphore.NewWeighted(readsAtOnce)}
+	return &segments{log: log, slots: semaphore.NewWeighted(readsAtOnce)}
 }
 
 // after returns some of the events behind a cursor. It returns none only if there are none up to end.
 func (s *segments) after(ctx context.Context, at cursor, end eventstore.Position, pageSize int) ([]event, error) {
-	at = at.shared()
+	at = at.segmentKey()
 	if events, isKnown := s.fromKept(at, end); isKnown {
 		return events, nil
 	}
@@ -101,12 +101,12 @@ func (s *segments) fromKept(at cursor, end eventstore.Position) (events []event,
 }
 
 func (s *segments) read(from cursor, end eventstore.Position, size int) (*segment, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), readTimeout) // It is no one reader's.
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout) // Readers share it, so none of them may cancel it.
 	defer cancel()
-	if err := s.turns.Acquire(ctx, 1); err != nil {
+	if err := s.slots.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.turns.Release(1)
+	defer s.slots.Release(1)
 	read := &segment{from: from, through: end}
 	if err := read.fill(ctx, s.log, size); err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
-// Package jsontext appends JSON values to a buffer, for the two encoders that run once an order
-// and cannot afford reflection: the event's header and the reply.
+// Package jsontext appends JSON values to a buffer, for the encoders that run for every order
+// or entry and cannot afford reflection: those of events, replies and webhooks.
 package jsontext
 
 import (

@@ -21,7 +21,7 @@ const (
 	retryAfter = time.Minute
 	// fetchGap keeps tokens with made-up key ids from flooding the login server.
 	fetchGap = 2 * time.Second
-	// fetchTimeout is longer than callerPatience, so that a slow server's keys serve the retry.
+	// fetchTimeout is longer than callerPatience, so that a slow server's keys arrive for the caller's retry.
 	fetchTimeout   = 10 * time.Second
 	callerPatience = 4 * time.Second
 )
@@ -64,7 +64,7 @@ func NewCache(ctx context.Context, address string, logger zerolog.Logger, onFail
 	return c, nil
 }
 
-// Find returns the keys that may have signed a token. It calls a key unknown only on the word of a
+// Find returns the keys that may have signed a token. It returns ErrUnknownKey only after a
 // fetch that began after the call, since the key may have been published a moment ago.
 func (c *Cache) Find(keyID, algorithm string) ([]jwt.VerificationKey, error) {
 	asked := time.Now()

@@ -33,7 +33,7 @@ type DrawFigures struct {
 	Objections []string `json:"objections,omitempty"`
 }
 
-// checkChain finds out before anybody enters that the draw could not be verified.
+// checkChain fails before anybody enters if the service uses another chain, since the draw could not be verified.
 func (r *rehearsal) checkChain(ctx context.Context) error {
 	draw, err := r.client.admin(ctx, http.MethodGet, r.voucherPath()+"/draw", "")
 	if err != nil {

@@ -34,7 +34,7 @@ func (r *rehearsal) fetchStored(ctx context.Context, result *Result) (stored, er
 		case time.Since(movedAt) > r.Patience:
 			return stored{}, fmt.Errorf("the read model (Postgres) has stood at version %d of %d for %s; is a projector running?", version, live.Version, r.Patience)
 		default:
-			pause.For(ctx, 20*time.Millisecond)
+			pause.For(ctx, pollEvery)
 		}
 	}
 	result.PostgresSeconds = time.Since(ended).Seconds()

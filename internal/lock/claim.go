@@ -94,7 +94,7 @@ func (c *claim) ask(call func(ctx context.Context, to *link) vote) *ballot {
 		started := c.locker.spawn(func() {
 			defer close(done)
 			<-previous
-			ctx, cancel := context.WithDeadline(context.Background(), b.askedAt.Add(answerWithin))
+			ctx, cancel := context.WithDeadline(context.Background(), b.deadline())
 			defer cancel()
 			v := call(ctx, to)
 			to.absent = v.err == nil && !v.ours

@@ -1,4 +1,4 @@
-// Package pause waits without outstaying a context.
+// Package pause sleeps until a time has passed or a context has ended.
 package pause
 
 import (

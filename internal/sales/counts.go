@@ -23,7 +23,7 @@ type Counts struct {
 	Undone int64
 }
 
-// Add adds other, so many times.
+// Add adds other multiplied by times, which may be negative.
 func (c *Counts) Add(other Counts, times int64) {
 	c.Ordered += times * other.Ordered
 	c.Paid += times * other.Paid

@@ -67,7 +67,7 @@ func DateAt(moment time.Time, zone *time.Location) time.Time {
 // Day is all the time during which a zone's clocks show one date.
 type Day struct {
 	Date time.Time
-	// Spans has two where the clocks are set back across midnight, and else one.
+	// Spans has one span, or two if the clocks are set back across midnight.
 	Spans []Span
 }
 
