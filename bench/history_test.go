@@ -74,26 +74,34 @@ func measureLargeReload(b *testing.B, f figures, release string) {
 
 // importHistory fills the log with the voucher v1 and so many unpaid orders.
 func importHistory(b *testing.B, d *rig.Deployment, orders int) {
-	file := filepath.Join(d.Dir, "log.jsonl")
-	writeLines(b, file, orders+2, func(n int) string { return exportLine(n, orders) })
-	d.MustRun(0, "log", "import", file)
+	importEvents(b, d, orders+1, func(n int) domain.Event {
+		at := historyStart + domain.Time(n/500*25_001) // 20,000 a second, in batches of 500.
+		return saleEvent("v1", n, at, firstID+domain.ID(n))
+	})
 }
 
-// exportLine is line n of the export of a sale that sold 20,000 a second, in batches of 500.
-func exportLine(n, orders int) string {
-	event := domain.Event{
-		VoucherID: "v1", Version: int64(n + 1), Remaining: domain.Count(plentiful - n),
-		At: historyStart + domain.Time(n/500*25_001), CommandID: firstID + domain.ID(n),
-	}
-	switch n {
-	case 0:
+// saleEvent is a voucher's creation if sold is zero, and else the order of that number.
+func saleEvent(voucherID string, sold int, at domain.Time, commandID domain.ID) domain.Event {
+	event := domain.Event{VoucherID: voucherID, Version: int64(sold + 1), Remaining: domain.Count(plentiful - sold), At: at, CommandID: commandID}
+	if sold == 0 {
 		event.Type, event.Terms = domain.VoucherCreated, &domain.Terms{Kind: domain.Flash, Title: "t", Stock: plentiful, PerUserLimit: 1}
-	case orders + 1:
-		return fmt.Sprintf(`{"end":true,"events":%d}`, n)
-	default:
-		event.Type, event.OrderID, event.UserID = domain.VoucherOrdered, event.CommandID, fmt.Sprint("earlier-", n)
+	} else {
+		event.Type, event.OrderID, event.UserID = domain.VoucherOrdered, commandID, fmt.Sprint("earlier-", sold)
 	}
-	return string(eventstore.Encode(&event))
+	return event
+}
+
+// importEvents writes an export of so many events, and imports it.
+func importEvents(b *testing.B, d *rig.Deployment, count int, eventAt func(n int) domain.Event) {
+	file := filepath.Join(d.Dir, "log.jsonl")
+	writeLines(b, file, count+1, func(n int) string {
+		if n == count {
+			return fmt.Sprintf(`{"end":true,"events":%d}`, count)
+		}
+		event := eventAt(n)
+		return string(eventstore.Encode(&event))
+	})
+	d.MustRun(0, "log", "import", file)
 }
 
 // loadOrders asks for an order, since a read of the voucher leaves its orders out of the gate.

@@ -2,12 +2,10 @@ package bench
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -36,7 +34,7 @@ func measureLapse(b *testing.B, f figures) {
 func importPaidOrders(b *testing.B, d *rig.Deployment, orders int, useBy domain.Time) {
 	terms := &domain.Terms{Kind: domain.Flash, Title: "t", Stock: plentiful, PerUserLimit: 1, Payment: domain.NoPayment, Codes: domain.GeneratedCodes, UseBy: useBy}
 	var sale domain.Sale
-	var lines []string
+	var events []domain.Event
 	for n := range orders + 1 {
 		command := domain.Command{Action: domain.Place, ID: firstID + domain.ID(n), UserID: fmt.Sprint("earlier-", n), NewCode: domain.NewCode()}
 		if n == 0 {
@@ -44,12 +42,7 @@ func importPaidOrders(b *testing.B, d *rig.Deployment, orders int, useBy domain.
 		}
 		decision, err := sale.Propose("v1", &command, historyStart)
 		rig.Check(b, err)
-		for _, event := range decision.Events {
-			lines = append(lines, string(eventstore.Encode(&event)))
-		}
+		events = append(events, decision.Events...)
 	}
-	lines = append(lines, fmt.Sprintf(`{"end":true,"events":%d}`, len(lines)))
-	file := filepath.Join(d.Dir, "log.jsonl")
-	writeLines(b, file, len(lines), func(n int) string { return lines[n] })
-	d.MustRun(0, "log", "import", file)
+	importEvents(b, d, len(events), func(n int) domain.Event { return events[n] })
 }

@@ -21,7 +21,7 @@ func measureList(b *testing.B, f figures, name string) {
 
 	// wrk asks its script for a first request that it never sends, so the first few buyers may have no entry.
 	for n := range 2 {
-		i.Enter("v1", fmt.Sprint("buyer-", n))
+		i.Enter("v1", buyerID(n))
 	}
 	asking := wrk(b, load{url: i.URL, onEntry: http.MethodGet, buyers: entering.requests - connections})
 	if position := i.Entry("v1", "buyer-2").Get("position"); asking.refusals > 0 || position == "null" {

@@ -2,14 +2,12 @@ package bench
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 
 	"voucherd/domain"
-	"voucherd/eventstore"
 	"voucherd/internal/testkit/rig"
 )
 
@@ -22,7 +20,7 @@ const (
 	replaySeconds, reconcileSeconds, idleShare = "replay-s", "reconcile-s", "idle-NATS-%"
 )
 
-// measureFewVouchers is the base from which reconcile should grow in a line.
+// measureFewVouchers is the base for checking that reconcile's time grows linearly.
 func measureFewVouchers(b *testing.B, f figures, name string) {
 	measureReconcile(b, f, name, importVouchers(b, fewVouchers))
 }
@@ -45,7 +43,7 @@ func measureManyVouchers(b *testing.B, f figures, name string) {
 	for n := range vouchersInUse {
 		rig.Retry(func() rig.Reply { return old.Order(oldID(n*manyVouchers/vouchersInUse), "late", "once") }).Want(b, "201")
 	}
-	time.Sleep(passEvery) // An instance's first look at a voucher has no landmarks.
+	time.Sleep(passEvery) // The first reconcile pass is slower than the later ones, since it has no landmarks yet.
 	f.add(b, name, idleShare, processorPercent(b, d.Log.PID(), 2*passEvery))
 	sell(old, answered)
 	sell(old, answered)
@@ -74,23 +72,8 @@ func oldID(n int) string { return fmt.Sprint("old-", n) }
 // importVouchers fills a log with small sales, one after the other.
 func importVouchers(b *testing.B, vouchers int) *rig.Deployment {
 	d := newDeployment(b, rig.JetStream)
-	file, events := filepath.Join(d.Dir, "log.jsonl"), vouchers*eventsOfEach
-	writeLines(b, file, events+1, func(n int) string {
-		if n == events {
-			return fmt.Sprintf(`{"end":true,"events":%d}`, events)
-		}
-		sold := n % eventsOfEach
-		event := domain.Event{
-			VoucherID: oldID(n / eventsOfEach), Version: int64(sold + 1), Remaining: domain.Count(plentiful - sold),
-			At: historyStart + domain.Time(n), CommandID: firstID + domain.ID(n),
-		}
-		if sold == 0 {
-			event.Type, event.Terms = domain.VoucherCreated, &domain.Terms{Kind: domain.Flash, Title: "t", Stock: plentiful, PerUserLimit: 1}
-		} else {
-			event.Type, event.OrderID, event.UserID = domain.VoucherOrdered, event.CommandID, fmt.Sprint("earlier-", sold)
-		}
-		return string(eventstore.Encode(&event))
+	importEvents(b, d, vouchers*eventsOfEach, func(n int) domain.Event {
+		return saleEvent(oldID(n/eventsOfEach), n%eventsOfEach, historyStart+domain.Time(n), firstID+domain.ID(n))
 	})
-	d.MustRun(0, "log", "import", file)
 	return d
 }

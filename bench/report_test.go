@@ -207,7 +207,8 @@ var generated = regexp.MustCompile(`(?s)(<!-- make bench writes from here -->\n)
 func publish(b *testing.B, f figures, versus *comparison) {
 	const page = "../docs/performance.md"
 	text, err := os.ReadFile(page)
-	if rig.Check(b, err); !generated.Match(text) {
+	rig.Check(b, err)
+	if !generated.Match(text) {
 		b.Fatalf("%s lacks the comments between which the tables go", page)
 	}
 	rig.Check(b, os.WriteFile(page, generated.ReplaceAll(text, []byte("${1}"+tables(f, versus)+"${2}")), 0o644))

@@ -80,7 +80,7 @@ func prepare(b *testing.B) tools {
 	if output, err := exec.Command("go", "build", "-o", t.baseline, "./baseline").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
-	writeLines(b, t.tokens, int(runTime.Seconds()*tokensPerRunTime), func(n int) string { return rig.Token(b, fmt.Sprint("buyer-", n)) })
+	writeLines(b, t.tokens, int(runTime.Seconds()*tokensPerRunTime), func(n int) string { return rig.Token(b, buyerID(n)) })
 	return t
 }
 
@@ -100,14 +100,15 @@ func measureDesign(b *testing.B, f figures, name string, s *service) {
 		rig.Check(b, s.db.Ping()) // So that the count does not wait for a connection.
 	}
 	result := wrk(b, load{url: s.url})
-	if took := time.Since(result.started); name != ceiling {
+	took := time.Since(result.started)
+	if name != ceiling {
 		f.add(b, name, stored, float64(s.rows(b))/took.Seconds())
 	}
 	f.add(b, name, answered, result.accepted())
 	f.add(b, name, p99, result.p99.Seconds()*1000)
 }
 
-// measureLoneOrder takes a redemption by code and two references in turn with it, each after the same pause.
+// measureLoneOrder times an order, a redemption by code, a bare publish and a bare script call in turn, each after the same pause.
 func measureLoneOrder(b *testing.B, f figures, name string) {
 	const samples, idle = 40, 60 * time.Millisecond
 	d, i := startVoucherd(b, rig.JetStream, 1, plentiful)

@@ -149,7 +149,8 @@ func measureLoss(b *testing.B, f figures, t tools, design, fault string) {
 				user := fmt.Sprint(worker, "-", n)
 				won := client.Order("v1", user).Status == http.StatusCreated
 				mu.Lock()
-				if over = struck; won {
+				over = struck
+				if won {
 					winners[user] = true
 				}
 				mu.Unlock()
@@ -183,8 +184,8 @@ func measureLoss(b *testing.B, f figures, t tools, design, fault string) {
 	f.add(b, design+" "+fault, lost, float64(s.awaitStored(b, winners)))
 }
 
-// awaitStored returns how many winners have no row once none has come for eight seconds, which is
-// longer than any of them takes to recover.
+// awaitStored returns how many winners have no row. It gives up after eight seconds without a new
+// one, which is longer than any design takes to recover.
 func (s *service) awaitStored(b *testing.B, winners map[string]bool) int {
 	missing := len(winners)
 	for movedAt := time.Now(); missing > 0 && time.Since(movedAt) < 8*time.Second; time.Sleep(100 * time.Millisecond) {
