@@ -99,8 +99,8 @@ func Rank[T any](items []T, randomness string, ticketOf func(T) Ticket) {
 // PlaceInDraw is the [Entry.Place] of a ticket that has so many of all tickets ahead of it.
 func PlaceInDraw(ahead, tickets int) int64 { return int64(ahead - tickets) }
 
-// EntriesInDraw returns the entries whose tickets take part in the draw, in no order. It needs the whole sale.
-func (l *List) EntriesInDraw() []*Entry {
+// entriesInDraw returns the entries whose tickets take part in the draw, in no order. It needs the whole sale.
+func (l *List) entriesInDraw() []*Entry {
 	if l.closed != nil {
 		return slices.Clone(l.closed)
 	}
@@ -115,7 +115,7 @@ func (l *List) EntriesInDraw() []*Entry {
 
 // ClosingOfDraw is the body of the DrawClosed that the sale's tickets give. It needs the whole sale.
 func (l *List) ClosingOfDraw() *Draw {
-	entries := l.EntriesInDraw()
+	entries := l.entriesInDraw()
 	tickets := make([]Ticket, len(entries))
 	for i, entry := range entries {
 		tickets[i] = entry.Ticket
@@ -185,7 +185,7 @@ func (d *Draw) apply(e *Event) error {
 
 // applyDraw fixes the tickets, and once there is randomness puts them ahead of all who came later.
 func (l *List) applyDraw(draw *Draw) {
-	l.closed = l.EntriesInDraw()
+	l.closed = l.entriesInDraw()
 	if draw.Randomness == "" {
 		return
 	}

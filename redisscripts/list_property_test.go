@@ -111,13 +111,7 @@ func (r *race) stepDraw(t *rapid.T) {
 	if r.model.Draw.Randomness == "" {
 		return
 	}
-	entries := r.model.EntriesInDraw()
-	domain.Rank(entries, r.model.Draw.Randomness, func(entry *domain.Entry) domain.Ticket { return entry.Ticket })
-	ranked := make([]string, len(entries))
-	for i, entry := range entries {
-		ranked[i] = entry.UserID
-	}
-	must(0, r.WritePlaces(ctx, r.id, r.model.Draw.Randomness, ranked))
+	must(0, r.WritePlaces(ctx, r.id, r.model.Draw.Randomness, rankedBuyers(r.model)))
 }
 
 // sameAnswer compares the entries, and not where they are in memory.

@@ -16,6 +16,17 @@ func withList(stock domain.Count) *domain.Terms {
 	return terms
 }
 
+// rankedBuyers returns the buyers whose latest ticket is in the sale's draw, the best first.
+func rankedBuyers(sale *domain.Sale) (userIDs []string) {
+	for userID, entry := range sale.Entries {
+		if entry.InDraw {
+			userIDs = append(userIDs, userID)
+		}
+	}
+	domain.Rank(userIDs, sale.Draw.Randomness, func(userID string) domain.Ticket { return sale.Entries[userID].Ticket })
+	return userIDs
+}
+
 func onEntry(action domain.Action, user string) domain.Command {
 	return domain.Command{Action: action, ID: newID(), UserID: user, NewTicket: domain.NewTicket()}
 }
@@ -62,10 +73,7 @@ func TestPlacesAreWrittenOnlyWhereTheyAreMissing(t *testing.T) {
 		randomness := strings.Repeat("ab", 32)
 		v.run(domain.Command{Action: domain.CloseDraw, ID: newID(), Draw: v.log.ClosingOfDraw(), TermsVersion: 1},
 			domain.Command{Action: domain.HoldDraw, ID: newID(), Draw: &domain.Draw{Randomness: randomness}})
-		var ranked []string
-		for _, entry := range v.log.EntriesInDraw() {
-			ranked = append(ranked, entry.UserID)
-		}
+		ranked := rankedBuyers(v.log)
 		v.run(onEntry(domain.Leave, ranked[0]), onEntry(domain.Leave, ranked[1]), onEntry(domain.Enter, ranked[1]))
 		wantRecordsOf(t, v, v.log)
 
