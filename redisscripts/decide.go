@@ -21,8 +21,8 @@ type Rate struct {
 // Call is one batch of commands for one voucher.
 type Call struct {
 	VoucherID string
-	// Commands may give at most [eventstore.MaxBatch] events, by [Command.MostEvents], since one append
-	// has to take them all. View is not among them: set WantTerms.
+	// Commands has at most [eventstore.MaxBatch] commands. Their [Command.MostEvents] add up to no more than that,
+	// since one append has to take them all. To read the voucher, set WantTerms instead of sending a View.
 	Commands []Command
 	// Caller names the holder of the append lease, which lasts for Lease. Zero asks for none.
 	Caller    string
@@ -41,17 +41,22 @@ type Command struct {
 	WasReferred bool
 }
 
-// MostEvents is two for an order that Go decides, which may be paid at once, and else one.
+// MostEvents is the most events that the command can cause: none for a read, two for an order that Go
+// decides, which may be paid at once, and otherwise one.
 func (c Command) MostEvents() int {
-	if c.WasReferred || c.Action == domain.Serve {
+	switch {
+	case c.Action == domain.View, c.Action == domain.ReadOrder, c.Action == domain.ReadEntry:
+		return 0
+	case c.WasReferred, c.Action == domain.Serve:
 		return 2
+	default:
+		return 1
 	}
-	return 1
 }
 
 // isOrder says that place.lua decides the command.
 func (c Command) isOrder() bool  { return c.Action == domain.Place && !c.WasReferred }
-func (c Command) mayWrite() bool { return c.Action != domain.ReadOrder && c.Action != domain.ReadEntry }
+func (c Command) mayWrite() bool { return c.MostEvents() > 0 }
 
 // Conflict is the outcome of a command whose records moved while it was being decided. It has had
 // no effect, and must be sent again. Only [Gate.Attempt] gives it.

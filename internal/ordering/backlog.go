@@ -46,7 +46,7 @@ func (b *backlog) nextBatch() []*request {
 	bytes, events := 0, 0
 	for i, r := range b.ready {
 		bytes += r.termsBytes() + len(r.command.Groups)
-		events += r.forGate().MostEvents()
+		events += max(1, r.forGate().MostEvents()) // A read counts too, to bound the size of the call.
 		if events > eventstore.MaxBatch || i > 0 && bytes > maxBatchBytes {
 			return b.ready[:i]
 		}

@@ -83,10 +83,7 @@ func (r *request) isAboutVoucher() bool {
 	return action == domain.View || action == domain.Create || action == domain.Change
 }
 
-func (r *request) mayWrite() bool {
-	action := r.command.Action
-	return action != domain.View && action != domain.ReadOrder && action != domain.ReadEntry
-}
+func (r *request) mayWrite() bool { return r.forGate().MostEvents() > 0 }
 
 // needsRecords is false for the one request that a summary is made for: a plain read of the voucher.
 func (r *request) needsRecords() bool { return r.command.Action != domain.View || r.exact }
