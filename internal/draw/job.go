@@ -30,7 +30,7 @@ type job struct {
 	voucherID string
 	logger    zerolog.Logger
 	// closed has the tickets if this job has closed the draw, which spares the ranking a second read of the log.
-	closed *lots
+	closed *ticketFold
 }
 
 // finish takes the steps that are left. It stops without an error if the draw is not due after all.
@@ -65,36 +65,38 @@ func (j *job) close(ctx context.Context) error {
 	if err := j.Sales.Sync(j.voucherID); err != nil {
 		return err
 	}
-	read, err := j.readLots(ctx)
+	read, err := j.readTickets(ctx)
 	if err != nil {
 		return err
 	}
-	command := domain.Command{Action: domain.CloseDraw, Actor: domain.BySystem, Draw: read.closing(), TermsVersion: read.TermsVersion}
+	closing := &domain.Draw{Tickets: int64(len(read.buyerOf)), Digest: read.digest}
+	command := domain.Command{Action: domain.CloseDraw, Actor: domain.BySystem, Draw: closing, TermsVersion: read.TermsVersion}
 	if read.At < read.DrawAt { // An entry from before draw_at may still be on its way to the log.
 		command.UpToVersion = read.Version
 	}
 	answer, err := j.Sales.Execute(j.voucherID, command)
 	if answer.Outcome == domain.Done {
 		j.closed = read
-		j.logger.Info().Int64("entries", command.Draw.Tickets).Str("digest", command.Draw.Digest).Msg("closed a draw")
+		j.logger.Info().Int64("entries", closing.Tickets).Str("digest", closing.Digest).Msg("closed a draw")
 	}
 	return err
 }
 
-func (j *job) readLots(ctx context.Context) (*lots, error) {
+func (j *job) readTickets(ctx context.Context) (*ticketFold, error) {
 	select {
 	case j.foldSlots <- struct{}{}:
 		defer func() { <-j.foldSlots }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	fold, err := history.FoldVoucher(ctx, j.Log, j.voucherID, newLots(), history.Observer{})
+	fold, err := history.FoldVoucher(ctx, j.Log, j.voucherID, newTicketFold(), history.Observer{})
 	if err == nil && fold.Break != nil {
 		err = fold.Break
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the tickets from the log: %w", err)
 	}
+	fold.State.digest = domain.DigestOf(fold.State.tickets())
 	return fold.State, nil
 }
 
@@ -137,11 +139,11 @@ func (j *job) writePlaces(ctx context.Context, held *domain.Draw) error {
 	read := j.closed
 	if read == nil {
 		var err error
-		if read, err = j.readLots(ctx); err != nil {
+		if read, err = j.readTickets(ctx); err != nil {
 			return err
 		}
 	}
-	if read.closing().Digest != held.Digest { // A repair could not restore every ticket. A reload ranks those that are left.
+	if read.digest != held.Digest { // A repair could not restore every ticket. A reload ranks those that are left.
 		return j.Gate.Invalidate(ctx, j.voucherID)
 	}
 	return j.Gate.WritePlaces(ctx, j.voucherID, held.Randomness, read.rankedBuyers(held.Randomness))
