@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rs/zerolog"
+
 	"voucherd/eventstore"
 	"voucherd/internal/reload"
 	"voucherd/projector"
@@ -19,6 +21,8 @@ type Reconciler struct {
 	Postgres *projector.Store
 	Loader   *reload.Loader
 	Locks    reload.Locker
+	// Logger is told why a Sweep has stopped early.
+	Logger zerolog.Logger
 }
 
 // Depth says how much a comparison reads.

@@ -24,28 +24,27 @@ type page struct {
 	postgres map[string]*projector.Snapshot
 }
 
-// readPage returns nil if the log is in doubt, as it is when its leader has a hole that the other
-// replicas lack. Check then names the cause for each voucher that it concerns.
-func (r *Reconciler) readPage(ctx context.Context, ids []string, askPostgres bool) *page {
+// readPage fails if the log cannot be read or trusted, as when its leader has a hole that the other replicas lack.
+func (r *Reconciler) readPage(ctx context.Context, ids []string, askPostgres bool) (*page, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout/2)
 	defer cancel()
 	p := &page{noted: map[string]bool{}}
 	if askPostgres {
-		p.postgres, _ = r.Postgres.Snapshots(ctx, ids) // One voucher's row may be at fault.
+		p.postgres, _ = r.Postgres.Snapshots(ctx, ids) // If one voucher's row makes this fail, each asks for its own.
 	}
 	status, err := history.Status(ctx, r.Log)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	p.identity = status.Identity
 	noted, err := r.Loader.NotedIDs(ctx)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	for _, id := range noted {
 		p.noted[id] = true
 	}
-	return p
+	return p, nil
 }
 
 // inPages yields each voucher of a pass with its page, which is read when its first voucher is due.
@@ -60,7 +59,7 @@ func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool)
 	sortByPosition(ids, func(id string) eventstore.Position { return known[id].earliest() })
 	return func(yield func(string, *page) bool) {
 		for ids := range slices.Chunk(ids, pageSize) {
-			shared := p.readPage(ctx, ids, postgresIsUp)
+			shared, _ := p.readPage(ctx, ids, postgresIsUp) // Without a page, Check names the cause for each voucher.
 			for _, id := range ids {
 				if !yield(id, shared) {
 					return
