@@ -13,7 +13,7 @@ const OrderUnredeemed EventType = "OrderUnredeemed"
 
 const (
 	// tillUndoWithin is how long a till may undo its own redemption.
-	tillUndoWithin Time = 15 * 60 * 1_000_000
+	tillUndoWithin Time = 15 * 60 * second
 	// maxUndos bounds what an order has to remember.
 	maxUndos = 50
 )

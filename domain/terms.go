@@ -21,9 +21,11 @@ const (
 	// maxExact is the largest whole number that JavaScript and Lua read exactly.
 	maxExact = 1<<53 - 1
 
-	minPayWithin Duration = 1_000_000
-	maxPayWithin Duration = 366 * 24 * 3600 * minPayWithin
+	minPayWithin Duration = second
+	maxPayWithin Duration = 366 * 24 * 3600 * second
 )
+
+var errPayWithin = Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
 
 var currencyCode = regexp.MustCompile(`^([A-Z]{3})?$`)
 
@@ -161,7 +163,7 @@ func (t *Terms) checkTimes() error {
 	case !Time(t.ValidFor).inRange():
 		return errValidFor
 	case !Time(t.PayWithin).inRange():
-		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
+		return errPayWithin
 	}
 	return nil
 }
@@ -171,7 +173,7 @@ func (t *Terms) checkTimeLimits() error {
 	case t.EndsAt != 0 && t.EndsAt <= t.BeginsAt:
 		return Errorf(ErrInvalid, "ends_at (%s) must be after begins_at (%s)", t.EndsAt, t.BeginsAt)
 	case t.PayWithin != 0 && (t.PayWithin < minPayWithin || t.PayWithin > maxPayWithin):
-		return Errorf(ErrInvalid, "pay_within must be from %s to %s", minPayWithin, maxPayWithin)
+		return errPayWithin
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ const OrderLapsed EventType = "OrderLapsed"
 // Lapsed is the status that it gives. The order keeps its unit until it is refunded.
 const Lapsed Status = "lapsed"
 
-const maxValidFor = 10 * maxPayWithin
+const minValidFor, maxValidFor Duration = second, 3660 * 24 * 3600 * second
 
 var errValidFor = Errorf(ErrInvalid, "valid_for must be from 1s to 3660d")
 
@@ -81,7 +81,7 @@ func (t *Terms) checkValidityLimits() error {
 		return Errorf(ErrInvalid, "use_by (%s) must be after use_from (%s)", t.UseBy, t.UseFrom)
 	case t.UseBy != 0 && t.UseBy <= t.BeginsAt:
 		return Errorf(ErrInvalid, "use_by (%s) must be after the sale opens, at begins_at (%s)", t.UseBy, t.BeginsAt)
-	case t.ValidFor != 0 && (t.ValidFor < minPayWithin || t.ValidFor > maxValidFor):
+	case t.ValidFor != 0 && (t.ValidFor < minValidFor || t.ValidFor > maxValidFor):
 		return errValidFor
 	}
 	return nil

@@ -32,17 +32,15 @@ func (s *Sale) enter(c *Command, given *circumstances) (Answer, []Event) {
 	}
 	offer := s.ByID[entry.OrderID]
 	switch {
-	case entry.EnteredBy == c.ID && (entry.Status != Waiting || s.AwaitsDraw()):
-		return answerAboutEntry(entry, Done), nil
 	case entry.EnteredBy == c.ID:
-		// Done promises the position at the entry's own event, which a second run cannot know.
-		return answerAboutEntry(entry, Unchanged), nil
+		return s.answerSecondRunOfEnter(entry), nil
 	case entry.Status == Waiting && !s.hasEnded(given):
 		return answerAboutEntry(entry, Unchanged), nil
 	case offer != nil && (offer.Status == Cancelled || offer.Status == Expired):
 		return Answer{Outcome: OfferPassed, DependsOn: offer.Version}, nil
 	case offer != nil && (offer.Status == Unpaid || s.isAtLimit(c.UserID)):
-		// It may be a retry. And a new entry would let a buyer pass one offer after the other.
+		// This may be a retry of the entry that has won. And if a buyer could enter while an offer is open,
+		// they could let one offer after another expire.
 		return answerAboutEntry(entry, Unchanged), nil
 	}
 	if refusal, refused := s.refusalOfEntry(c, given); refused {
@@ -54,6 +52,16 @@ func (s *Sale) enter(c *Command, given *circumstances) (Answer, []Event) {
 	}
 	event.InDraw = event.InDraw || s.drawTakesTickets(given)
 	return Answer{Outcome: Done}, []Event{event}
+}
+
+// answerSecondRunOfEnter says Done only if the answer has no position. With Done, a position must be the
+// one at the entry's own event, and a second run knows only the current one.
+func (s *Sale) answerSecondRunOfEnter(entry *Entry) Answer {
+	hasPosition := entry.Status == Waiting && !s.AwaitsDraw()
+	if hasPosition {
+		return answerAboutEntry(entry, Unchanged)
+	}
+	return answerAboutEntry(entry, Done)
 }
 
 func (s *Sale) refusalOfEntry(c *Command, given *circumstances) (refusal Answer, refused bool) {
@@ -128,7 +136,9 @@ func (s *Sale) refusalOfListChange(terms *Terms, given *circumstances) (refusal 
 	movesDraw := terms.DrawAt != s.DrawAt
 	addsDraw, endsDraw := movesDraw && s.DrawAt == 0, movesDraw && terms.DrawAt == 0
 	switch {
-	case movesDraw && s.DrawAt != 0 && !s.drawTakesTickets(given), movesDraw && !endsDraw && given.reached(terms.DrawAt):
+	case movesDraw && !addsDraw && !s.drawTakesTickets(given): // The old draw_at has come.
+		return Answer{Outcome: DrawHasCome, DependsOn: s.TermsVersion}, true
+	case movesDraw && !endsDraw && given.reached(terms.DrawAt): // The new one has.
 		return Answer{Outcome: DrawHasCome, DependsOn: s.TermsVersion}, true
 	case addsDraw && given.atLeast(OrdersPlaced, 1):
 		return Answer{Outcome: HasOrders, DependsOn: s.TakenVersion}, true
