@@ -10,13 +10,13 @@ import (
 
 var installScript = script("gate.lua", "install.lua")
 
-// keeping says how long install.lua keeps a gate's records.
-type keeping string
+// retention says how long install.lua keeps a gate's records.
+type retention string
 
 const (
-	keepLong    keeping = "long"
-	keepBriefly keeping = "briefly"
-	keepNone    keeping = "none"
+	keepLong    retention = "long"
+	keepBriefly retention = "briefly"
+	keepNone    retention = "none"
 )
 
 // Install replaces a gate by the state of a sale, whose last event the mark names. It does so in
@@ -41,7 +41,7 @@ func (g *Gate) InstallSummary(ctx context.Context, voucherID string, voucher *do
 	return g.install(ctx, voucherID, sale, mark, seen, keepNone)
 }
 
-func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale, mark Mark, seen *Snapshot, keep keeping) (bool, error) {
+func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale, mark Mark, seen *Snapshot, keep retention) (bool, error) {
 	staging := newStager(g, voucherID)
 	if keep == keepNone { // Without the sizes, no tables pass for whole.
 		return staging.switchTo(ctx, sale, nil, mark, seen, keep)
@@ -55,7 +55,7 @@ func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale,
 }
 
 // switchTo makes the staged tables the gate's. Of the sale it needs no records.
-func (s *stager) switchTo(ctx context.Context, sale *domain.Sale, sizeFields map[string]string, mark Mark, seen *Snapshot, keep keeping) (bool, error) {
+func (s *stager) switchTo(ctx context.Context, sale *domain.Sale, sizeFields map[string]string, mark Mark, seen *Snapshot, keep retention) (bool, error) {
 	fields := voucherFields(&sale.Voucher)
 	maps.Copy(fields, sizeFields)
 	maps.Copy(fields, map[string]string{

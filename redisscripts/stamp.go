@@ -23,8 +23,8 @@ func (g *Gate) Pairing() pairing.Follower { return follower{g} }
 
 type follower struct{ *Gate }
 
-// orNone takes a key that is missing or of another type for one without a value.
-func orNone(err error) error {
+// ignoreAbsent takes a key that is missing or of another type for one without a value.
+func ignoreAbsent(err error) error {
 	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return nil
 	}
@@ -33,7 +33,7 @@ func orNone(err error) error {
 
 func (f follower) Stamp(ctx context.Context) ([]byte, error) {
 	stamp, err := f.client.Get(ctx, stampKey).Bytes()
-	return stamp, orNone(err)
+	return stamp, ignoreAbsent(err)
 }
 
 func (f follower) SetStamp(ctx context.Context, stamp []byte) (bool, error) {
@@ -80,7 +80,7 @@ func (f follower) tracesOf(ctx context.Context, ids []string) (traces []pairing.
 	}
 	_, _ = pipe.Exec(ctx) // Each read has its own error.
 	for _, r := range reads {
-		if err := errors.Join(orNone(r.mark.Err()), orNone(r.state.Err())); err != nil {
+		if err := errors.Join(ignoreAbsent(r.mark.Err()), ignoreAbsent(r.state.Err())); err != nil {
 			return nil, err
 		}
 		mark, _ := parseMark(r.mark.Val()) // One that cannot be read is no trace.
@@ -116,9 +116,9 @@ func (f follower) createdBy(ctx context.Context, voucherID string) (domain.ID, e
 		creationTable.read(&codec{rest: record}, &sale, creationKey)
 		return sale.CreatedBy, nil
 	}
-	if err := orNone(err); err != nil {
+	if err := ignoreAbsent(err); err != nil {
 		return 0, err
 	}
 	inLayout1, err := f.client.HGet(ctx, sharedKey(voucherID, "gate"), "created_by").Result()
-	return idOf(inLayout1), orNone(err)
+	return idOf(inLayout1), ignoreAbsent(err)
 }

@@ -188,13 +188,13 @@ var creationTable = &table{
 	},
 	write: func(c *codec, sale *domain.Sale, _ string) {
 		if sale.CreatedBy != 0 {
-			codeCreation(c, sale, creationKey)
+			readOrWriteCreation(c, sale, creationKey)
 		}
 	},
-	read: codeCreation,
+	read: readOrWriteCreation,
 }
 
-func codeCreation(c *codec, sale *domain.Sale, _ string) {
+func readOrWriteCreation(c *codec, sale *domain.Sale, _ string) {
 	c.id(&sale.CreatedBy)
 	c.terms(&sale.Original)
 }

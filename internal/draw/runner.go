@@ -71,7 +71,7 @@ func (r *Runner) Run(ctx context.Context) {
 		}
 		for _, id := range voucherIDs {
 			if _, isRunning := r.running.LoadOrStore(id, true); !isRunning {
-				draws.Go(func() { r.seeThrough(ctx, id) })
+				draws.Go(func() { r.runUntilFinished(ctx, id) })
 			}
 		}
 	}
@@ -110,9 +110,9 @@ func (r *Runner) unfinished(ctx context.Context) (voucherIDs []string, err error
 	return append(voucherIDs, unordered...), nil
 }
 
-// seeThrough tries until the draw is finished or another instance has it. It frees the lock after each
+// runUntilFinished tries until the draw is finished or another instance has it. It frees the lock after each
 // failure, since another instance may reach the beacon where this one cannot.
-func (r *Runner) seeThrough(ctx context.Context, voucherID string) {
+func (r *Runner) runUntilFinished(ctx context.Context, voucherID string) {
 	defer r.running.Delete(voucherID)
 	logger := r.Logger.With().Str("voucher", voucherID).Logger()
 	failed := r.reporter(logger, "a draw is delayed, and will be tried again")

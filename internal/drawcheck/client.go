@@ -39,20 +39,20 @@ func (c *client) close() { c.http.CloseIdleConnections() }
 // get decodes a route's JSON into reply. Its error is safe to print.
 func (c *client) get(ctx context.Context, path string, reply any) error {
 	for giveUp := time.Now().Add(c.patience); ; {
-		mayPass, err := c.try(ctx, path, reply)
+		mayRetry, err := c.try(ctx, path, reply)
 		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !mayPass || time.Now().After(giveUp):
+		case !mayRetry || time.Now().After(giveUp):
 			return errors.New(printable(err.Error()))
 		}
 		pause.For(ctx, retryEvery)
 	}
 }
 
-func (c *client) try(ctx context.Context, path string, reply any) (mayPass bool, _ error) {
+func (c *client) try(ctx context.Context, path string, reply any) (mayRetry bool, _ error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
 	if err != nil {
 		return false, err
@@ -69,7 +69,7 @@ func (c *client) try(ctx context.Context, path string, reply any) (mayPass bool,
 		return true, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return isPassing(response.StatusCode), problemOf(response.StatusCode, body)
+		return isTemporary(response.StatusCode), problemOf(response.StatusCode, body)
 	}
 	if err := json.Unmarshal(body, reply); err != nil {
 		return false, fmt.Errorf("the answer is not voucherd's: %w", err)
@@ -77,7 +77,7 @@ func (c *client) try(ctx context.Context, path string, reply any) (mayPass bool,
 	return false, nil
 }
 
-func isPassing(status int) bool {
+func isTemporary(status int) bool {
 	switch status {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true

@@ -56,7 +56,8 @@ func (g *Guide) Head() *eventstore.Record { return &g.head }
 
 // Last is [Scanner.Last].
 func (g *Guide) Last(ctx context.Context, voucherID string, known int64) (_ eventstore.Record, err error) {
-	if g.head, err = g.log.Head(ctx, voucherID); err != nil || g.head.Position.IsZero() {
+	g.head, err = g.log.Head(ctx, voucherID)
+	if err != nil || g.head.Position.IsZero() {
 		return g.head, err
 	}
 	if g.head.Event.Version < max(known, 1) {

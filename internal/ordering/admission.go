@@ -42,8 +42,8 @@ func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
 	}
 }
 
-// ticket is what a caller waits with.
-type ticket struct {
+// pendingAnswer is what a caller waits with.
+type pendingAnswer struct {
 	// request is the caller's own, or an equal read that was queued already.
 	request  *request
 	deadline time.Time
@@ -51,24 +51,24 @@ type ticket struct {
 	delay time.Duration
 }
 
-func (a *admission) admit(voucherID string, r *request) (ticket, error) {
+func (a *admission) admit(voucherID string, r *request) (pendingAnswer, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
-		return ticket{}, errShuttingDown
+		return pendingAnswer{}, errShuttingDown
 	}
 	crowded := a.queued >= crowdedFrom
 	if crowded {
 		if shared := a.crowd.share(voucherID, r); shared != nil {
-			return ticket{request: shared, deadline: r.deadline, delay: delayOfLastSharer(shared)}, nil
+			return pendingAnswer{request: shared, deadline: r.deadline, delay: delayForNewSharer(shared)}, nil
 		}
 	}
 	in := a.inboxes[voucherID]
 	switch {
 	case a.queued >= maxQueued, in == nil && a.cold >= maxColdInboxes, in != nil && len(in.requests) >= maxQueuedPerVoucher:
-		return ticket{}, errOverloaded
+		return pendingAnswer{}, errOverloaded
 	case crowded && !a.crowd.enter(voucherID, r):
-		return ticket{}, errTooManyOfOne
+		return pendingAnswer{}, errBuyerOverloaded
 	case in == nil:
 		in = &inbox{admission: a, voucherID: voucherID, arrived: make(chan struct{}, 1)}
 		a.inboxes[voucherID] = in
@@ -76,7 +76,7 @@ func (a *admission) admit(voucherID string, r *request) (ticket, error) {
 		a.startWorker(in)
 	}
 	in.add(r)
-	return ticket{request: r, deadline: r.deadline}, nil
+	return pendingAnswer{request: r, deadline: r.deadline}, nil
 }
 
 func (a *admission) queuedCommands() int {

@@ -60,7 +60,7 @@ func (a *aheadDecider) await(ctx context.Context, pending *appendRequest) (event
 func (a *aheadDecider) decide(ctx context.Context, requests []*request) {
 	batch := make([]*request, 0, len(requests))
 	for _, r := range requests {
-		if r.isAboutVoucher() {
+		if r.answersWithVoucher() {
 			a.backlog.ready = append(a.backlog.ready, r)
 		} else {
 			batch = append(batch, r)

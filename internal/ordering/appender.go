@@ -112,7 +112,7 @@ func (a *appender) write(ctx context.Context, group []*appendRequest) {
 		}
 	}
 	positions, err := a.send(ctx, batch)
-	if isAboutEntries(err) && len(group) > 1 {
+	if mayBeOneVouchersFault(err) && len(group) > 1 {
 		// The log does not say whose they are.
 		var halves sync.WaitGroup
 		halves.Go(func() { a.write(ctx, group[:len(group)/2]) })
@@ -138,13 +138,13 @@ func (a *appender) send(ctx context.Context, batch eventstore.Batch) ([]eventsto
 	started := time.Now()
 	positions, err := a.log.Append(bounded, batch)
 	a.metrics.AppendTime.Observe(time.Since(started).Seconds())
-	if err != nil && !isAboutEntries(err) && ctx.Err() == nil {
+	if err != nil && !mayBeOneVouchersFault(err) && ctx.Err() == nil {
 		a.health.appendFailed(err)
 	}
 	return positions, err
 }
 
-// isAboutEntries says that nothing was written, and that the log may well take other vouchers' entries.
-func isAboutEntries(err error) bool {
+// mayBeOneVouchersFault says that nothing was written, and that the log may well take other vouchers' entries.
+func mayBeOneVouchersFault(err error) bool {
 	return errors.Is(err, eventstore.ErrConflict) || errors.Is(err, eventstore.ErrRefused)
 }

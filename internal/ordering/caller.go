@@ -47,8 +47,8 @@ type callResult struct {
 	decided []*request
 }
 
-// mustLookFirst says that the batch would put an id on the watch list that may be made up.
-func (c *caller) mustLookFirst(batch []*request, voucherExists bool) bool {
+// mustCheckVoucherExists says that the batch would put an id on the watch list that may be made up.
+func (c *caller) mustCheckVoucherExists(batch []*request, voucherExists bool) bool {
 	creates := slices.ContainsFunc(batch, func(r *request) bool { return r.command.Action == domain.Create })
 	return !voucherExists && !creates && c.watchedUntil.IsZero() && slices.ContainsFunc(batch, (*request).mayWrite)
 }
@@ -82,7 +82,7 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 		Commands: make([]redisscripts.Command, 0, len(batch)),
 	}
 	for _, r := range batch {
-		call.WantTerms = call.WantTerms || r.isAboutVoucher()
+		call.WantTerms = call.WantTerms || r.answersWithVoucher()
 		if r.command.Action != domain.View {
 			call.Commands = append(call.Commands, r.forGate())
 		}
@@ -113,7 +113,7 @@ func (c *caller) call(ctx context.Context, batch []*request, lease time.Duration
 
 // hadNoEffect says that the error is the gate's own refusal of a call.
 func hadNoEffect(err error) bool {
-	return errors.Is(err, redisscripts.ErrDamaged) || redisscripts.IsFull(err) || wrongClock(err) != nil
+	return errors.Is(err, redisscripts.ErrDamaged) || redisscripts.IsFull(err) || clockErrorIn(err) != nil
 }
 
 func storeAnswers(batch []*request, round *redisscripts.Round) {

@@ -23,8 +23,8 @@ type checker struct {
 	// The gate's mark had reached the log's end, levelTail, at levelAt.
 	levelAt   time.Time
 	levelTail eventstore.Position
-	// unhalted says that the log's server was found without a halt, and that the gate has shown none since.
-	unhalted bool
+	// foundNoHalt says that the log's server was found without a halt, and that the gate has shown none since.
+	foundNoHalt bool
 }
 
 func (c *checker) noteLevel(at time.Time, tail eventstore.Position) {
@@ -71,8 +71,8 @@ func (c *checker) compare(ctx context.Context, requests []*request, mark redissc
 // findForgottenHalt comes before an append. A gate that has gone back to before its halt may be level
 // with a log that has lost events, and would sell their units again. It is flagged stale.
 func (c *checker) findForgottenHalt(ctx context.Context, mark redisscripts.Mark) (found bool, err error) {
-	if c.unhalted || mark.Version == 0 { // A marker is seconds old, and whoever left it has asked.
-		c.unhalted = true
+	if c.foundNoHalt || mark.Version == 0 { // A marker is seconds old, and whoever left it has asked.
+		c.foundNoHalt = true
 		return false, nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
@@ -84,7 +84,7 @@ func (c *checker) findForgottenHalt(ctx context.Context, mark redisscripts.Mark)
 	if noted.Reason != "" {
 		return true, c.flagStale(ctx, mark, "it has forgotten its halt")
 	}
-	c.unhalted = true
+	c.foundNoHalt = true
 	return false, nil
 }
 

@@ -24,14 +24,14 @@ type committer struct {
 	logger    *zerolog.Logger
 }
 
-// logged is a voucher as the log is known to have it. Its terms are set only if the call asked.
-type logged struct {
+// loggedVoucher is a voucher as the log is known to have it. Its terms are set only if the call asked.
+type loggedVoucher struct {
 	voucher domain.Voucher
 	mark    redisscripts.Mark
 }
 
-func loggedAtMark(voucherID string, round *redisscripts.Round) *logged {
-	l := &logged{voucher: domain.Voucher{ID: voucherID, Tally: round.Mark.Tally}, mark: round.Mark}
+func loggedAtMark(voucherID string, round *redisscripts.Round) *loggedVoucher {
+	l := &loggedVoucher{voucher: domain.Voucher{ID: voucherID, Tally: round.Mark.Tally}, mark: round.Mark}
 	if round.Terms != nil {
 		l.voucher.Terms = *round.Terms
 	}
@@ -40,7 +40,7 @@ func loggedAtMark(voucherID string, round *redisscripts.Round) *logged {
 
 // commit appends the call's outbox, and returns the voucher after it. It returns nil if the gate and
 // the log disagreed. That has been dealt with, and the commands must run again.
-func (c *committer) commit(ctx context.Context, call *callResult) (*logged, error) {
+func (c *committer) commit(ctx context.Context, call *callResult) (*loggedVoucher, error) {
 	if halted, err := c.checker.findForgottenHalt(ctx, call.Mark); halted || err != nil {
 		return nil, err
 	}

@@ -49,8 +49,8 @@ func (c *crowd) share(voucherID string, r *request) *request {
 	return queued
 }
 
-// delayOfLastSharer is zero for a read of the voucher, whose sharers are many people.
-func delayOfLastSharer(r *request) time.Duration {
+// delayForNewSharer is zero for a read of the voucher, whose sharers are many people.
+func delayForNewSharer(r *request) time.Duration {
 	if r.command.Action == domain.View {
 		return 0
 	}

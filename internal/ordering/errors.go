@@ -10,12 +10,12 @@ import (
 )
 
 var (
-	errShuttingDown = domain.Errorf(domain.ErrUnavailable, "this instance is shutting down")
-	errOverloaded   = domain.Errorf(domain.ErrUnavailable, "too many commands are queued on this instance")
-	errTooManyOfOne = domain.Errorf(domain.ErrUnavailable, "too many commands of this buyer are queued on this instance")
-	errTimedOut     = domain.Errorf(domain.ErrUnavailable, "the command was not completed within %s", answerWithin)
-	errReloading    = domain.Errorf(domain.ErrUnavailable, "the voucher's gate is being reloaded from the log")
-	errInDoubt      = domain.Errorf(domain.ErrUnavailable, "the gate (Redis) failed during the command, which may still take effect")
+	errShuttingDown    = domain.Errorf(domain.ErrUnavailable, "this instance is shutting down")
+	errOverloaded      = domain.Errorf(domain.ErrUnavailable, "too many commands are queued on this instance")
+	errBuyerOverloaded = domain.Errorf(domain.ErrUnavailable, "too many commands of this buyer are queued on this instance")
+	errTimedOut        = domain.Errorf(domain.ErrUnavailable, "the command was not completed within %s", answerWithin)
+	errReloading       = domain.Errorf(domain.ErrUnavailable, "the voucher's gate is being reloaded from the log")
+	errInDoubt         = domain.Errorf(domain.ErrUnavailable, "the gate (Redis) failed during the command, which may still take effect")
 )
 
 // publicError turns what holds up a worker into an error that a client may see.
@@ -23,8 +23,8 @@ func publicError(err error) error {
 	switch {
 	case errors.Is(err, eventstore.ErrNewerFormat):
 		return domain.Errorf(domain.ErrUnavailable, "%s", eventstore.ErrNewerFormat)
-	case wrongClock(err) != nil:
-		return domain.Errorf(domain.ErrUnavailable, "%s", wrongClock(err))
+	case clockErrorIn(err) != nil:
+		return domain.Errorf(domain.ErrUnavailable, "%s", clockErrorIn(err))
 	case isFromGate(err):
 		return domain.Errorf(domain.ErrUnavailable, "the gate (Redis) is not available")
 	case errors.As(err, new(*outage.Error)):
@@ -39,8 +39,8 @@ func isFromGate(err error) bool {
 	return ok && failure.Store == outage.Gate
 }
 
-// wrongClock returns the ClockError inside an error, or nil.
-func wrongClock(err error) error {
+// clockErrorIn returns the ClockError inside an error, or nil.
+func clockErrorIn(err error) error {
 	if clocks, ok := errors.AsType[*redisscripts.ClockError](err); ok {
 		return clocks
 	}

@@ -48,7 +48,7 @@ func newHealth(config Config, ids *idSource) *health {
 // probeOnce lets an instance start beside a wrong clock, unready, so that /readyz can say why.
 func (h *health) probeOnce(ctx context.Context) error {
 	gateErr := h.gate.probe(ctx)
-	if wrongClock(gateErr) != nil {
+	if clockErrorIn(gateErr) != nil {
 		h.gate.record(gateErr)
 		gateErr = nil
 	}
@@ -68,7 +68,7 @@ func (h *health) probeGate(ctx context.Context) error {
 // reportWrongClock logs what the probe can miss: a clock that is wrong for a moment, or on another
 // node of a cluster.
 func (h *health) reportWrongClock(err error) {
-	if clocks := wrongClock(err); clocks != nil {
+	if clocks := clockErrorIn(err); clocks != nil {
 		h.clockLogger.Error().Err(clocks).Msg("the gate has refused a call")
 	}
 }

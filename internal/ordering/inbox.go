@@ -47,8 +47,8 @@ func (in *inbox) add(r *request) {
 	}
 }
 
-// whileOnlyRead returns a context that ends once the inbox has a request that needs records.
-func (in *inbox) whileOnlyRead(ctx context.Context) (_ context.Context, stop func()) {
+// untilRecordsNeeded returns a context that ends once the inbox has a request that needs records.
+func (in *inbox) untilRecordsNeeded(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	a := in.admission
 	a.mu.Lock()

@@ -60,7 +60,7 @@ func prove(r *request, s commitState) verdict {
 		return retry
 	case committed && levelEnough:
 		return giveAnswer
-	case s.hasChunk && !r.isAboutVoucher(): // A receipt would not bring the voucher to answer with.
+	case s.hasChunk && !r.answersWithVoucher(): // A receipt would not bring the voucher to answer with.
 		return waitForChunk
 	case !committed:
 		return retry

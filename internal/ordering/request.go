@@ -77,8 +77,8 @@ func allExpired(requests []*request) bool {
 
 func (r *request) wasChecked() bool { return !r.checkedAt.IsZero() }
 
-// isAboutVoucher says that the answer carries the voucher as the log has it.
-func (r *request) isAboutVoucher() bool {
+// answersWithVoucher says that the answer carries the voucher as the log has it.
+func (r *request) answersWithVoucher() bool {
 	action := r.command.Action
 	return action == domain.View || action == domain.Create || action == domain.Change
 }

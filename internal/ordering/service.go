@@ -93,7 +93,7 @@ func (s *Service) Close() {
 func (s *Service) Ready() map[string]bool { return s.health.ready() }
 
 // WrongClock names both clocks if they are why the gate is not ready, and is nil otherwise.
-func (s *Service) WrongClock() error { return wrongClock(s.health.gate.problem()) }
+func (s *Service) WrongClock() error { return clockErrorIn(s.health.gate.problem()) }
 
 // Execute runs a command, to which it gives an id, and gives up after four seconds. A refusal is
 // an Answer. The error is an ErrUnavailable or an ErrHalted.
@@ -112,13 +112,13 @@ type Task struct {
 // ExecuteAll is Execute for many commands at once. It returns each task's error.
 func (s *Service) ExecuteAll(tasks []Task) []error {
 	deadline := time.Now().Add(answerWithin)
-	tickets, errs := make([]ticket, len(tasks)), make([]error, len(tasks))
+	pending, errs := make([]pendingAnswer, len(tasks)), make([]error, len(tasks))
 	for i := range tasks {
-		tickets[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
+		pending[i], errs[i] = s.submit(tasks[i].VoucherID, newRequest(tasks[i].Command, deadline))
 	}
-	for i, t := range tickets {
+	for i, p := range pending {
 		if errs[i] == nil {
-			_, errs[i] = s.await(t)
+			_, errs[i] = s.await(p)
 		}
 	}
 	return errs
@@ -175,32 +175,32 @@ func (s *Service) Sync(voucherID string) error {
 }
 
 func (s *Service) execute(voucherID string, r *request) (domain.Answer, error) {
-	t, err := s.submit(voucherID, r)
-	if errors.Is(err, errTooManyOfOne) {
+	p, err := s.submit(voucherID, r)
+	if errors.Is(err, errBuyerOverloaded) {
 		time.Sleep(refusalDelay)
 	}
 	if err != nil {
 		return domain.Answer{}, err
 	}
-	return s.await(t)
+	return s.await(p)
 }
 
-func (s *Service) submit(voucherID string, r *request) (ticket, error) {
+func (s *Service) submit(voucherID string, r *request) (pendingAnswer, error) {
 	if err := s.health.lastingOutage(); err != nil {
-		return ticket{}, err
+		return pendingAnswer{}, err
 	}
 	return s.admission.admit(voucherID, r)
 }
 
-func (s *Service) await(t ticket) (domain.Answer, error) {
-	r := t.request
+func (s *Service) await(p pendingAnswer) (domain.Answer, error) {
+	r := p.request
 	select {
 	case <-r.done:
-	case <-s.alarms.after(t.deadline):
+	case <-s.alarms.after(p.deadline):
 		return domain.Answer{}, s.whyLate(r)
 	}
-	if t.delay > 0 {
-		time.Sleep(min(t.delay, time.Until(t.deadline)))
+	if p.delay > 0 {
+		time.Sleep(min(p.delay, time.Until(p.deadline)))
 	}
 	if r.err != nil {
 		return domain.Answer{}, r.err

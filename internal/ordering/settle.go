@@ -47,7 +47,7 @@ func (w *worker) settleConfirmed(call *callResult) (moved bool) {
 
 // settleAppended answers the chunks of earlier calls that this worker has just appended. The others
 // wait for the next call: some were decided during the append, and this call knows nothing of them.
-func (w *worker) settleAppended(call *callResult, inLog *logged) {
+func (w *worker) settleAppended(call *callResult, inLog *loggedVoucher) {
 	w.backlog.settleWaiting(inLog.mark.Version, func(chunk *chunkWaiters) verdict {
 		if call.InOutbox(chunk.receipt) {
 			return giveAnswer
@@ -57,7 +57,7 @@ func (w *worker) settleAppended(call *callResult, inLog *logged) {
 }
 
 // settleDecided acts on a verdict for each request of this call. They are the start of ready.
-func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *logged, appended bool) (moved bool, err error) {
+func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *loggedVoucher, appended bool) (moved bool, err error) {
 	state := commitState{
 		committed: inLog.mark.Version, tail: inLog.mark.Tail, gateVersion: call.Version, hasChunk: call.Receipt != "",
 		level: appended, levelLately: w.checker.wasLevelLately(&inLog.mark),
@@ -69,7 +69,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 		}
 		switch prove(r, state) {
 		case giveAnswer:
-			answer(r, inLog)
+			finishWithVoucher(r, inLog)
 		case waitForChunk:
 			waiters = append(waiters, r)
 		case retry:
@@ -83,7 +83,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 	level, err := w.compareWithLog(ctx, unchecked, inLog)
 	for _, r := range unchecked {
 		if level {
-			answer(r, inLog)
+			finishWithVoucher(r, inLog)
 		} else {
 			retries = append(retries, r)
 		}
@@ -96,7 +96,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 }
 
 // checkMarker verifies a gate that says "no such voucher", for requests that have not been sent.
-func (w *worker) checkMarker(ctx context.Context, inLog *logged) error {
+func (w *worker) checkMarker(ctx context.Context, inLog *loggedVoucher) error {
 	level, err := w.compareWithLog(ctx, w.backlog.ready, inLog)
 	if level {
 		w.backlog.denyVoucher()
@@ -104,7 +104,7 @@ func (w *worker) checkMarker(ctx context.Context, inLog *logged) error {
 	return err
 }
 
-func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog *logged) (level bool, err error) {
+func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog *loggedVoucher) (level bool, err error) {
 	if len(requests) == 0 {
 		return false, nil
 	}
@@ -115,12 +115,12 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	return w.checker.compare(ctx, requests, inLog.mark)
 }
 
-// answer gives a proven answer, with the voucher if it is about that.
-func answer(r *request, inLog *logged) {
+// finishWithVoucher gives a proven answer, with the voucher if it is about that.
+func finishWithVoucher(r *request, inLog *loggedVoucher) {
 	switch {
-	case r.isAboutVoucher() && inLog.voucher.Version == 0:
+	case r.answersWithVoucher() && inLog.voucher.Version == 0:
 		r.answer = domain.Answer{Outcome: domain.VoucherNotFound}
-	case r.isAboutVoucher():
+	case r.answersWithVoucher():
 		r.answer.Voucher = &inLog.voucher
 	}
 	r.finish(inLog.mark.Version)

@@ -99,7 +99,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 		return progress{}, err
 	}
 	batch := w.backlog.nextBatch()
-	if w.caller.mustLookFirst(batch, w.inbox.warm) {
+	if w.caller.mustCheckVoucherExists(batch, w.inbox.warm) {
 		batch = nil // An empty call shows whether the voucher exists. The requests stay ready.
 	}
 	if err := w.caller.prepare(ctx, batch); err != nil {
@@ -115,7 +115,7 @@ func (w *worker) step(ctx context.Context) (progress, error) {
 	case call.State == redisscripts.Halted:
 		w.inbox.warmUp()
 		w.checker.forget()
-		w.checker.unhalted = false
+		w.checker.foundNoHalt = false
 		w.backlog.failAll(haltedError(w.inbox.voucherID, call.Reason))
 		return moved, nil
 	case call.State != redisscripts.Live:
@@ -163,7 +163,7 @@ func (w *worker) restore(ctx context.Context, state redisscripts.State) error {
 
 // summarize gives way to a reload as soon as a request needs one, so that a buyer waits for one fold only.
 func (w *worker) summarize(ctx context.Context) error {
-	onlyRead, stop := w.inbox.whileOnlyRead(ctx)
+	onlyRead, stop := w.inbox.untilRecordsNeeded(ctx)
 	defer stop()
 	err := w.loader.Summarize(onlyRead, w.inbox.voucherID)
 	if err != nil && onlyRead.Err() != nil {

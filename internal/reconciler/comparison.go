@@ -32,7 +32,7 @@ type comparison struct {
 	// noted is the halt that the log's server keeps.
 	noted reload.Halt
 	// deep is set for a deep comparison.
-	deep *witnessed
+	deep *deepState
 	// wrongMinutes are those whose sales a deep comparison found different in Postgres.
 	wrongMinutes []domain.Time
 	// suspect says that the log may lack or have what it must not.
@@ -46,7 +46,7 @@ func (r *Reconciler) checkOnce(ctx context.Context, voucherID string, depth Dept
 	}
 	c := &comparison{Reconciler: r, Report: &Report{VoucherID: voucherID}, scanner: history.Scanner{Log: r.Log}, identity: status.Identity}
 	if depth == Deep {
-		c.deep = &witnessed{postgres: map[domain.ID]domain.Order{}}
+		c.deep = &deepState{postgres: map[domain.ID]domain.Order{}}
 	}
 	postgresErr := c.readPostgres(ctx)
 	if err := c.readGate(ctx); err != nil {
@@ -114,7 +114,7 @@ func (c *comparison) logHolds(ctx context.Context, store string, mark domain.Mar
 	held = record.Event.Mark() == mark
 	if err == nil && !held && !record.Event.PassesOver(mark.Version) {
 		c.suspect = true
-		c.find(inLog, "it lacks version %d (command %s), which %s has", mark.Version, mark.CommandID, store)
+		c.addFinding(inLog, "it lacks version %d (command %s), which %s has", mark.Version, mark.CommandID, store)
 	}
 	return record.Event, held, err
 }
@@ -125,13 +125,13 @@ func (c *comparison) compareAt(ctx context.Context, store string, tally *domain.
 	last, held, err := c.logHolds(ctx, store, tally.Mark)
 	if last.PassesOver(tally.Version) {
 		c.suspect = true // The repair may be unfinished.
-		c.find(store, "it is at version %d, which a repair of the log has passed over", tally.Version)
+		c.addFinding(store, "it is at version %d, which a repair of the log has passed over", tally.Version)
 	}
 	if !held {
 		return false, err
 	}
 	if tally.Remaining != last.Remaining {
-		c.find(store, "remaining is %s at version %d, and %s in the log", tally.Remaining, tally.Version, last.Remaining)
+		c.addFinding(store, "remaining is %s at version %d, and %s in the log", tally.Remaining, tally.Version, last.Remaining)
 	}
 	set, err := c.scanner.Event(ctx, c.VoucherID, tally.TermsVersion)
 	logged := set.Event.Terms
@@ -139,13 +139,13 @@ func (c *comparison) compareAt(ctx context.Context, store string, tally *domain.
 	case err != nil:
 		return false, err
 	case logged == nil || terms == nil:
-		c.find(store, "its terms are not those of version %d in the log", tally.TermsVersion)
+		c.addFinding(store, "its terms are not those of version %d in the log", tally.TermsVersion)
 	case terms.Stock != logged.Stock:
-		c.find(store, "stock is %s, and %s in the log", terms.Stock, logged.Stock)
+		c.addFinding(store, "stock is %s, and %s in the log", terms.Stock, logged.Stock)
 	case terms.Known() != logged.Known():
-		c.find(store, "its terms differ from those of version %d in the log", tally.TermsVersion)
+		c.addFinding(store, "its terms differ from those of version %d in the log", tally.TermsVersion)
 	case logged.Stock != domain.Unlimited && int64(logged.Stock-last.Remaining) != tally.Sold():
-		c.find(store, "it counts %d units sold at version %d, and the log %d", tally.Sold(), tally.Version, logged.Stock-last.Remaining)
+		c.addFinding(store, "it counts %d units sold at version %d, and the log %d", tally.Sold(), tally.Version, logged.Stock-last.Remaining)
 	}
 	return true, nil
 }

@@ -16,8 +16,8 @@ import (
 // NamedOrders is how many orders or buyers a finding spells out. The report lists all.
 const NamedOrders = 10
 
-// witnessed is what the gate and Postgres have of each order.
-type witnessed struct {
+// deepState is what the gate and Postgres have of each order.
+type deepState struct {
 	// postgres is of one moment.
 	postgres map[domain.ID]domain.Order
 	// gate is scanned while it sells, up to the moment of gateAfter. It is nil unless the gate has
@@ -28,7 +28,7 @@ type witnessed struct {
 	tickets loggedTickets
 }
 
-func (w *witnessed) readGate(ctx context.Context, gate *redisscripts.Gate, voucherID string, before *redisscripts.Snapshot) error {
+func (d *deepState) readGate(ctx context.Context, gate *redisscripts.Gate, voucherID string, before *redisscripts.Snapshot) error {
 	if before.State != redisscripts.Live {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (w *witnessed) readGate(ctx context.Context, gate *redisscripts.Gate, vouch
 	after, inspectErr := gate.Inspect(ctx, voucherID)
 	err = errors.Join(err, inspectErr)
 	if err == nil && after.State == redisscripts.Live {
-		w.gate, w.gateAfter = audit, after
+		d.gate, d.gateAfter = audit, after
 	}
 	return err
 }
@@ -87,27 +87,27 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	}
 	wrongInGate, strayRecords := c.deep.differInGate()
 	if audit != nil {
-		c.findEntries(inGate, audit.DifferingEntries())
+		c.reportEntries(inGate, audit.DifferingEntries())
 	}
-	if (gateCountsDiffer || strayRecords) && !c.faults(inGate) {
-		c.find(inGate, "its counts, or records that belong to no order, differ from the log's")
+	if (gateCountsDiffer || strayRecords) && !c.hasFindingIn(inGate) {
+		c.addFinding(inGate, "its counts, or records that belong to no order, differ from the log's")
 	}
-	if postgresRowDiffers && !c.faults(inPostgres) {
-		c.find(inPostgres, "the voucher's row differs from the log")
+	if postgresRowDiffers && !c.hasFindingIn(inPostgres) {
+		c.addFinding(inPostgres, "the voucher's row differs from the log")
 	}
-	c.findOrders(inGate, wrongInGate)
-	c.findOrders(inPostgres, wrongInPostgres)
-	c.findEntries(inPostgres, wrongEntryRows)
-	c.findSales()
+	c.reportOrders(inGate, wrongInGate)
+	c.reportOrders(inPostgres, wrongInPostgres)
+	c.reportEntries(inPostgres, wrongEntryRows)
+	c.reportSales()
 	return nil
 }
 
-func (c *comparison) findOrders(store string, wrong map[domain.ID]bool) {
+func (c *comparison) reportOrders(store string, wrong map[domain.ID]bool) {
 	if len(wrong) == 0 {
 		return
 	}
 	ids := slices.Sorted(maps.Keys(wrong))
-	c.find(store, "orders that are missing, extra or different (%d): %s", len(ids), nameFirst(ids, domain.ID.String))
+	c.addFinding(store, "orders that are missing, extra or different (%d): %s", len(ids), nameFirst(ids, domain.ID.String))
 	c.DifferingOrders = append(c.DifferingOrders, ids...)
 	slices.Sort(c.DifferingOrders)
 	c.DifferingOrders = slices.Compact(c.DifferingOrders)
@@ -124,16 +124,16 @@ func nameFirst[T any](items []T, nameOf func(T) string) string {
 	return strings.Join(names, ", ")
 }
 
-func (w *witnessed) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
+func (d *deepState) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
 	wrong := map[domain.ID]bool{}
 	for id, logged := range sale.ByID {
 		want := logged.WithoutCommands()
 		sale.Complete(&want)
-		if w.postgres[id] != want {
+		if d.postgres[id] != want {
 			wrong[id] = true
 		}
 	}
-	for id := range w.postgres {
+	for id := range d.postgres {
 		if sale.ByID[id] == nil {
 			wrong[id] = true
 		}
@@ -142,14 +142,14 @@ func (w *witnessed) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
 }
 
 // differInGate needs the fold to have passed. It also reports whether records of no order differ.
-func (w *witnessed) differInGate() (wrong map[domain.ID]bool, stray bool) {
-	if w.gate == nil {
+func (d *deepState) differInGate() (wrong map[domain.ID]bool, stray bool) {
+	if d.gate == nil {
 		return nil, false
 	}
-	for _, chunk := range w.gateAfter.Outbox {
+	for _, chunk := range d.gateAfter.Outbox {
 		for i := range chunk.Events {
-			w.gate.Excuse(&chunk.Events[i])
+			d.gate.Excuse(&chunk.Events[i])
 		}
 	}
-	return w.gate.Differences()
+	return d.gate.Differences()
 }

@@ -55,21 +55,21 @@ func (l *loggedTickets) differingBuyers(rows []projector.EntryRow) (userIDs []st
 	return userIDs
 }
 
-func (c *comparison) findEntries(store string, userIDs []string) {
+func (c *comparison) reportEntries(store string, userIDs []string) {
 	if len(userIDs) == 0 {
 		return
 	}
 	slices.Sort(userIDs)
 	userIDs = slices.Compact(userIDs)
-	c.find(store, "buyers whose entries are missing, extra or different (%d): %s", len(userIDs), nameFirst(userIDs, strconv.Quote))
+	c.addFinding(store, "buyers whose entries are missing, extra or different (%d): %s", len(userIDs), nameFirst(userIDs, strconv.Quote))
 	c.DifferingEntries = append(c.DifferingEntries, userIDs...)
 	slices.Sort(c.DifferingEntries)
 	c.DifferingEntries = slices.Compact(c.DifferingEntries)
 }
 
-// misfitOfEntryRows says how the rows of entries contradict the voucher's counts, or is empty. There may
+// entryRowsMismatch says how the rows of entries contradict the voucher's counts, or is empty. There may
 // be fewer rows than entries made, since a buyer who enters again before a draw keeps the ticket.
-func misfitOfEntryRows(snapshot *projector.Snapshot) string {
+func entryRowsMismatch(snapshot *projector.Snapshot) string {
 	voucher, rows := &snapshot.Voucher, snapshot.EntryCounts
 	// A recovery skips versions, and may have had to leave a draw short of tickets.
 	drawIsWhole := voucher.Draw.ClosedAt != 0 && voucher.Version < recovery.VersionStep

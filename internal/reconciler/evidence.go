@@ -25,9 +25,9 @@ type evidence struct {
 	// keysAreKnown says that the gate has given the idempotency keys. Postgres has none.
 	keysAreKnown bool
 	terms        []seenTerms
-	// highest is the highest lost version that any witness has seen committed. Up to described, one of
+	// highest is the highest lost version that any witness has seen committed. Up to completeUpTo, one of
 	// them also has every order.
-	highest, described int64
+	highest, completeUpTo int64
 	// outboxEnd is the version of the last event that the gate has proposed.
 	outboxEnd int64
 }
@@ -39,17 +39,17 @@ func (c *comparison) gatherEvidence(ctx context.Context, fold *history.Verified)
 		outboxEnd: c.gate.Version,
 	}
 	for _, mark := range c.noted.Marks {
-		e.witness(mark, false)
+		e.considerMark(mark, false)
 	}
-	c.hearPostgres(e)
-	for _, hear := range []func(context.Context, *evidence) error{c.hearEarlierGate, c.hearGate, c.hearLogAfterGap} {
-		if err := hear(ctx, e); err != nil {
+	c.gatherFromPostgres(e)
+	for _, gather := range []func(context.Context, *evidence) error{c.gatherFromEarlierGate, c.gatherFromGate, c.gatherFromLogAfterGap} {
+		if err := gather(ctx, e); err != nil {
 			return nil, err
 		}
 	}
 	e.endStaleTickets()
 	if fold.State.Version == 0 && len(e.terms) == 0 {
-		e.seeTerms("the note of its halt", c.noted.Terms, 0)
+		e.considerTerms("the note of its halt", c.noted.Terms, 0)
 	}
 	return e, nil
 }
@@ -63,14 +63,14 @@ func (e *evidence) isLost(mark domain.Mark) bool {
 // whatever it has.
 func (e *evidence) isOutdated(mark domain.Mark) bool { return mark.Version < e.fold.RepairedAt }
 
-// witness notes how far a store has come, and reports whether that is beyond the log.
-func (e *evidence) witness(mark domain.Mark, hasEveryOrder bool) bool {
+// considerMark notes how far a store has come, and reports whether that is beyond the log.
+func (e *evidence) considerMark(mark domain.Mark, hasEveryOrder bool) bool {
 	if !e.isLost(mark) {
 		return false
 	}
 	e.highest = max(e.highest, mark.Version)
 	if hasEveryOrder {
-		e.described = max(e.described, mark.Version)
+		e.completeUpTo = max(e.completeUpTo, mark.Version)
 	}
 	return true
 }
@@ -105,26 +105,26 @@ func covers(logged, seen *domain.Order) bool {
 	return !slices.ContainsFunc(steps, func(step domain.Milestone) bool { return !slices.Contains(inLog, step) })
 }
 
-func (c *comparison) hearPostgres(e *evidence) {
+func (c *comparison) gatherFromPostgres(e *evidence) {
 	if c.postgres == nil {
 		return
 	}
 	voucher := &c.postgres.Voucher
-	if !e.witness(voucher.Mark, int64(len(c.deep.postgres)) >= voucher.Orders) {
+	if !e.considerMark(voucher.Mark, int64(len(c.deep.postgres)) >= voucher.Orders) {
 		return
 	}
-	e.seeTerms(inPostgres, &voucher.Terms, voucher.TermsVersion)
+	e.considerTerms(inPostgres, &voucher.Terms, voucher.TermsVersion)
 	for _, order := range c.deep.postgres {
 		e.consider(&order, false)
 	}
-	c.hearListInPostgres(&e.list)
+	c.gatherListFromPostgres(&e.list)
 }
 
-// hearEarlierGate also listens to one at the log's end, whose outbox may have acknowledged orders.
-func (c *comparison) hearEarlierGate(ctx context.Context, e *evidence) error {
+// gatherFromEarlierGate also listens to one at the log's end, whose outbox may have acknowledged orders.
+func (c *comparison) gatherFromEarlierGate(ctx context.Context, e *evidence) error {
 	mark := c.gate.EarlierMark
-	if e.witness(mark, true) {
-		e.seeTerms(inGate, c.gate.EarlierTerms, mark.Version)
+	if e.considerMark(mark, true) {
+		e.considerTerms(inGate, c.gate.EarlierTerms, mark.Version)
 	} else if mark.Version == 0 || mark != e.fold.State.Mark {
 		return nil
 	}
@@ -133,15 +133,15 @@ func (c *comparison) hearEarlierGate(ctx context.Context, e *evidence) error {
 	}))
 }
 
-func (c *comparison) hearGate(ctx context.Context, e *evidence) error {
+func (c *comparison) gatherFromGate(ctx context.Context, e *evidence) error {
 	mark := c.gate.Mark.Mark
 	if e.isOutdated(mark) {
 		return nil
 	}
-	outboxCounts := !c.outboxHasBeenOvertaken(e)
+	trustOutbox := !c.outboxHasBeenOvertaken(e)
 	readable := map[domain.ID]bool{}
 	err := c.Reconciler.Gate.Orders(ctx, c.VoucherID, func(order domain.Order) {
-		if inOutbox := order.Version > mark.Version; outboxCounts || !inOutbox {
+		if inOutbox := order.Version > mark.Version; trustOutbox || !inOutbox {
 			e.consider(&order, inOutbox)
 		}
 		if order.Version > 0 {
@@ -152,15 +152,15 @@ func (c *comparison) hearGate(ctx context.Context, e *evidence) error {
 		return err
 	}
 	hasEveryOrder := int64(len(readable)) >= max(c.gate.Orders, c.gate.Mark.Orders)
-	if e.witness(mark, hasEveryOrder) {
-		e.seeTerms(inGate, c.gate.Terms, c.gate.Mark.TermsVersion)
+	if e.considerMark(mark, hasEveryOrder) {
+		e.considerTerms(inGate, c.gate.Terms, c.gate.Mark.TermsVersion)
 	}
 	for _, chunk := range c.gate.Outbox { // A change is acknowledged before it leaves the outbox.
-		for i := 0; i < len(chunk.Events) && outboxCounts; i++ {
-			e.seeTerms(inGate+" outbox", chunk.Events[i].Terms, chunk.Events[i].Version)
+		for i := 0; i < len(chunk.Events) && trustOutbox; i++ {
+			e.considerTerms(inGate+" outbox", chunk.Events[i].Terms, chunk.Events[i].Version)
 		}
 	}
-	if err := c.hearListInGate(ctx, e, outboxCounts); err != nil {
+	if err := c.gatherListFromGate(ctx, e, trustOutbox); err != nil {
 		return err
 	}
 	e.keysAreKnown = hasEveryOrder && c.gate.Version >= e.highest
@@ -194,8 +194,8 @@ func ignoreDamage(err error) error {
 	return err
 }
 
-// hearLogAfterGap comes last, since these events are steps from what the other witnesses have.
-func (c *comparison) hearLogAfterGap(ctx context.Context, e *evidence) error {
+// gatherFromLogAfterGap comes last, since these events are steps from what the other witnesses have.
+func (c *comparison) gatherFromLogAfterGap(ctx context.Context, e *evidence) error {
 	if e.fold.Break == nil && !e.fold.RepairIsUnfinished() {
 		return nil
 	}
@@ -203,18 +203,18 @@ func (c *comparison) hearLogAfterGap(ctx context.Context, e *evidence) error {
 		event := &record.Event
 		if !record.IsEvent() {
 			c.damage = unreadableEvent
-			c.find(inLog, "the event at log position %s cannot be read: %v", record.Position, record.Foreign)
+			c.addFinding(inLog, "the event at log position %s cannot be read: %v", record.Position, record.Foreign)
 			return
 		}
 		e.highest = max(e.highest, event.Version)
-		if event.After() == e.described {
-			e.described = event.Version
+		if event.After() == e.completeUpTo {
+			e.completeUpTo = event.Version
 		}
-		if event.After() == e.list.described {
-			e.list.described = event.Version
+		if event.After() == e.list.completeUpTo {
+			e.list.completeUpTo = event.Version
 		}
-		e.seeTerms(inLog, event.Terms, event.Version)
-		e.list.hearEvent(event, false)
+		e.considerTerms(inLog, event.Terms, event.Version)
+		e.list.considerEvent(event, false)
 		e.list.afterGap[event.Ticket] = event.Version
 		if event.OrderID == 0 {
 			return

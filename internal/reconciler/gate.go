@@ -33,7 +33,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 	gate := c.gate
 	if c.noted.Reason != "" && gate.State != redisscripts.Halted { // The gate has forgotten its halt.
 		c.suspect, c.Report.Gate.State = true, string(redisscripts.Halted)
-		c.find(inGate, "halted: %s", c.noted.Reason)
+		c.addFinding(inGate, "halted: %s", c.noted.Reason)
 		return nil
 	}
 	if gate.EarlierMark.Version > 0 {
@@ -46,10 +46,10 @@ func (c *comparison) compareGate(ctx context.Context) error {
 		return nil
 	case redisscripts.Halted:
 		c.suspect = true
-		c.find(inGate, "halted: %s", gate.Reason)
+		c.addFinding(inGate, "halted: %s", gate.Reason)
 		return nil
 	case redisscripts.Stale:
-		c.find(inGate, "it is flagged stale, and waits to be reloaded")
+		c.addFinding(inGate, "it is flagged stale, and waits to be reloaded")
 	case redisscripts.Live, redisscripts.Summary:
 		c.compareGateWithItself()
 	}
@@ -72,7 +72,7 @@ func (c *comparison) compareGate(ctx context.Context) error {
 	}
 	if _, known := reload.LoggedChunks(after.Events, later.Outbox); !known || !after.HoldsMark {
 		c.suspect = true // They may be forged.
-		c.find(inGate, "the log has events after version %d that the gate has neither committed nor in its outbox", gate.Mark.Version)
+		c.addFinding(inGate, "the log has events after version %d that the gate has neither committed nor in its outbox", gate.Mark.Version)
 	}
 	return nil
 }
@@ -83,15 +83,15 @@ func (c *comparison) compareGateWithItself() {
 	for _, chunk := range c.gate.Outbox {
 		for i := range chunk.Events {
 			if err := expected.Apply(&chunk.Events[i]); err != nil {
-				c.find(inGate, "in its outbox, %v", err)
+				c.addFinding(inGate, "in its outbox, %v", err)
 				return
 			}
 		}
 	}
 	switch {
 	case c.gate.Remaining != expected.Remaining:
-		c.find(inGate, "remaining is %s at version %d, and should be %s", c.gate.Remaining, c.gate.Version, expected.Remaining)
+		c.addFinding(inGate, "remaining is %s at version %d, and should be %s", c.gate.Remaining, c.gate.Version, expected.Remaining)
 	case !c.gate.Whole || c.gate.Version != expected.Version || c.gate.Orders != expected.Orders:
-		c.find(inGate, "a key is missing, or a count or a term has been edited")
+		c.addFinding(inGate, "a key is missing, or a count or a term has been edited")
 	}
 }

@@ -13,9 +13,9 @@ import (
 
 // halt stops a voucher whose log is at fault, and names what the log lacks.
 func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
-	c.stoodStill = c.gate.State == redisscripts.Halted
+	c.wasHalted = c.gate.State == redisscripts.Halted
 	hasNewMark := slices.ContainsFunc(fold.Lacks, func(mark domain.Mark) bool { return !slices.Contains(c.noted.Marks, mark) })
-	if !c.stoodStill || hasNewMark {
+	if !c.wasHalted || hasNewMark {
 		c.Report.Gate.State = string(redisscripts.Halted)
 		if err := c.Loader.Halt(ctx, c.VoucherID, reload.Halt{Reason: fold.Fault(), Marks: fold.Lacks, Terms: c.knownTerms()}); err != nil {
 			return err
@@ -41,10 +41,10 @@ func (c *comparison) halt(ctx context.Context, fold *history.Verified) error {
 	if !c.damage.isLoss() {
 		return nil
 	}
-	return c.findLoss(ctx, fold)
+	return c.reportLoss(ctx, fold)
 }
 
-func (c *comparison) findLoss(ctx context.Context, fold *history.Verified) (err error) {
+func (c *comparison) reportLoss(ctx context.Context, fold *history.Verified) (err error) {
 	if c.evidence, err = c.gatherEvidence(ctx, fold); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (c *comparison) findLoss(ctx context.Context, fold *history.Verified) (err 
 	}
 	if fold.Break == nil {
 		c.LostOrders = describeLost(c.evidence.orders, fold.State.ByID)
-		return c.findLostTerms()
+		return c.reportLostTerms()
 	}
 	logged, err := history.Orders(ctx, c.Reconciler.Log, c.VoucherID)
 	c.LostOrders = describeLost(c.evidence.orders, logged)

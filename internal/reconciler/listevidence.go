@@ -20,8 +20,8 @@ type listEvidence struct {
 	afterGap map[domain.Ticket]int64
 	// draw lacks its closing if only the DrawHeld has been seen.
 	draw domain.Draw
-	// described is the highest lost version at which a witness has every entry.
-	described int64
+	// completeUpTo is the highest lost version at which a witness has every entry.
+	completeUpTo int64
 }
 
 type ticketAt struct {
@@ -62,8 +62,8 @@ func (l *listEvidence) considerAsLatest(entry domain.Entry, unconfirmed bool) {
 	}
 }
 
-// seeDraw keeps the first closing and the first randomness that it is given.
-func (l *listEvidence) seeDraw(seen domain.Draw) {
+// considerDraw keeps the first closing and the first randomness that it is given.
+func (l *listEvidence) considerDraw(seen domain.Draw) {
 	d := &l.draw
 	isOther := d.ClosedAt != 0 && seen.ClosedAt != 0 && d.ClosedAt != seen.ClosedAt
 	if isOther {
@@ -77,14 +77,14 @@ func (l *listEvidence) seeDraw(seen domain.Draw) {
 	}
 }
 
-// hearEvent takes any event, from the outbox or from after a gap.
-func (l *listEvidence) hearEvent(event *domain.Event, unconfirmed bool) {
+// considerEvent takes any event, from the outbox or from after a gap.
+func (l *listEvidence) considerEvent(event *domain.Event, unconfirmed bool) {
 	if event.Draw != nil {
 		seen := *event.Draw
 		if event.Type == domain.DrawClosed {
 			seen.ClosedAt = event.At
 		}
-		l.seeDraw(seen)
+		l.considerDraw(seen)
 	}
 	if event.Ticket == "" {
 		return
@@ -95,41 +95,41 @@ func (l *listEvidence) hearEvent(event *domain.Event, unconfirmed bool) {
 	l.considerAsLatest(entry, unconfirmed)
 }
 
-// hearListInPostgres is for a Postgres that is ahead of the log.
-func (c *comparison) hearListInPostgres(l *listEvidence) {
+// gatherListFromPostgres is for a Postgres that is ahead of the log.
+func (c *comparison) gatherListFromPostgres(l *listEvidence) {
 	for i := range c.postgres.Entries {
 		l.consider(c.postgres.Entries[i].Entry, false)
 	}
-	l.seeDraw(c.postgres.Voucher.Draw)
-	if misfitOfEntryRows(c.postgres) == "" {
-		l.described = max(l.described, c.postgres.Voucher.Version)
+	l.considerDraw(c.postgres.Voucher.Draw)
+	if entryRowsMismatch(c.postgres) == "" {
+		l.completeUpTo = max(l.completeUpTo, c.postgres.Voucher.Version)
 	}
 }
 
-func (c *comparison) hearListInGate(ctx context.Context, e *evidence, outboxCounts bool) error {
+func (c *comparison) gatherListFromGate(ctx context.Context, e *evidence, trustOutbox bool) error {
 	l, mark := &e.list, c.gate.Mark.Tally
 	statuses := map[string]domain.EntryStatus{}
 	err := c.Reconciler.Gate.Entries(ctx, c.VoucherID, func(entry domain.Entry) {
 		statuses[entry.UserID] = entry.Status
-		if inOutbox := entry.Version > mark.Version; entry.Version > 0 && (outboxCounts || !inOutbox) {
+		if inOutbox := entry.Version > mark.Version; entry.Version > 0 && (trustOutbox || !inOutbox) {
 			l.considerAsLatest(entry, inOutbox)
 		}
 	})
 	if err := ignoreDamage(err); err != nil {
 		return err
 	}
-	l.seeDraw(mark.Draw)
+	l.considerDraw(mark.Draw)
 	proposed := mark
 	for _, chunk := range c.gate.Outbox {
 		for i := range chunk.Events {
 			_ = proposed.Apply(&chunk.Events[i]) // After one that does not follow, the counts fail to fit.
-			if outboxCounts {
-				l.hearEvent(&chunk.Events[i], true)
+			if trustOutbox {
+				l.considerEvent(&chunk.Events[i], true)
 			}
 		}
 	}
 	if e.isLost(mark.Mark) && fitsTally(statuses, &proposed) {
-		l.described = max(l.described, mark.Version)
+		l.completeUpTo = max(l.completeUpTo, mark.Version)
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (e *evidence) endStaleTickets() {
 		latest, waitedUntil := l.latest[entry.UserID], entry.Version
 		isReplaced := latest.ticket != ticket && latest.version > entry.Version
 		if !isReplaced {
-			waitedUntil = max(waitedUntil, l.described)
+			waitedUntil = max(waitedUntil, l.completeUpTo)
 		}
 		orders := unclaimed[entry.UserID]
 		switch at := slices.IndexFunc(orders, func(id domain.ID) bool { return e.firstSeen[id] > waitedUntil }); {

@@ -19,7 +19,7 @@ func TestATicketWhoseEndNoWitnessHasDoesNotWaitOn(t *testing.T) {
 		orders: map[domain.ID]recovery.Order{}, firstSeen: map[domain.ID]int64{}, list: newListEvidence(logged),
 	}
 	// A witness has the whole list at version 20. Bob and Cy have another ticket there, and Dee waits beside her order.
-	e.list.described = 20
+	e.list.completeUpTo = 20
 	e.list.considerAsLatest(domain.Entry{UserID: "bob", Ticket: "bob2", Status: domain.Waiting, Version: 15}, false)
 	e.list.considerAsLatest(domain.Entry{UserID: "cy", Ticket: "cy2", Status: domain.Waiting, Version: 16}, false)
 	e.consider(&domain.Order{ID: 1, UserID: "ann", Status: domain.Unpaid, Version: 25}, false)

@@ -80,5 +80,5 @@ func (r *Report) noteDraw(plan *recovery.Plan) {
 // mayHaveMissedDraw says that the draw may have been held in versions of which nothing is known.
 func (e *evidence) mayHaveMissedDraw(terms *domain.Terms, now domain.Time) bool {
 	isKnownAsHeld := e.fold.State.Draw.Randomness != "" || e.list.draw.Randomness != ""
-	return terms.DrawAt != 0 && terms.DrawAt <= now && !isKnownAsHeld && max(e.described, e.list.described) < e.highest
+	return terms.DrawAt != 0 && terms.DrawAt <= now && !isKnownAsHeld && max(e.completeUpTo, e.list.completeUpTo) < e.highest
 }

@@ -50,9 +50,9 @@ func (r *Reconciler) readPage(ctx context.Context, ids []string, askPostgres boo
 // inPages yields each voucher of a pass with its page, which is read when its first voucher is due.
 // It forgets the landmarks of the vouchers that have left the pass.
 func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool) iter.Seq2[string, *page] {
-	known := make(map[string]*guidance, len(ids))
+	known := make(map[string]*searchHints, len(ids))
 	for _, id := range ids {
-		known[id] = cmp.Or(p.known[id], &guidance{})
+		known[id] = cmp.Or(p.known[id], &searchHints{})
 	}
 	p.known = known
 	// The terms of old vouchers lie all over the log.

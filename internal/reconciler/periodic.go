@@ -49,7 +49,7 @@ type Periodic struct {
 	Logger  zerolog.Logger
 
 	// known is for the vouchers of the latest pass that this instance has made.
-	known map[string]*guidance
+	known map[string]*searchHints
 }
 
 // Run makes a pass whenever no instance has made one for the interval.

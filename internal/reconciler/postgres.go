@@ -46,7 +46,7 @@ func (c *comparison) comparePostgres(ctx context.Context) error {
 	voucher, rows := &c.postgres.Voucher, c.postgres.Rows
 	if c.postgres.Stalled != "" {
 		c.suspect = true
-		c.find(inPostgres, "stalled: %s", c.postgres.Stalled)
+		c.addFinding(inPostgres, "stalled: %s", c.postgres.Stalled)
 	}
 	if voucher.Version > 0 {
 		if held, err := c.compareAt(ctx, inPostgres, &voucher.Tally, &voucher.Terms); !held {
@@ -56,20 +56,20 @@ func (c *comparison) comparePostgres(ctx context.Context) error {
 	counted := [...]int64{rows[domain.Unpaid], rows[domain.Paid], rows[domain.Redeemed], rows[domain.Lapsed]}
 	tallied := [...]int64{voucher.Unpaid, voucher.Paid, voucher.Redeemed, voucher.Lapsed}
 	if total := *c.Report.Postgres.Orders; total != voucher.Orders {
-		c.find(inPostgres, "it has %d order rows at version %d, and should have %d", total, voucher.Version, voucher.Orders)
+		c.addFinding(inPostgres, "it has %d order rows at version %d, and should have %d", total, voucher.Version, voucher.Orders)
 	} else if counted != tallied {
-		c.find(inPostgres, "it has %d unpaid, %d paid, %d redeemed and %d lapsed order rows, and should have %d, %d, %d and %d",
+		c.addFinding(inPostgres, "it has %d unpaid, %d paid, %d redeemed and %d lapsed order rows, and should have %d, %d, %d and %d",
 			counted[0], counted[1], counted[2], counted[3], tallied[0], tallied[1], tallied[2], tallied[3])
 	}
-	if misfit := misfitOfEntryRows(c.postgres); misfit != "" {
-		c.find(inPostgres, "%s", misfit)
+	if mismatch := entryRowsMismatch(c.postgres); mismatch != "" {
+		c.addFinding(inPostgres, "%s", mismatch)
 	}
 	if voucher.Version >= c.Report.Log.Version || c.postgres.Log != c.identity || c.postgres.Stalled != "" {
 		return nil
 	}
 	next, err := c.scanner.Event(ctx, c.VoucherID, voucher.Version+1)
 	if next.IsEvent() && !c.postgres.Applied.Before(next.Position) {
-		c.find(inPostgres, "it is at version %d, yet the projector is past version %d", voucher.Version, next.Event.Version)
+		c.addFinding(inPostgres, "it is at version %d, yet the projector is past version %d", voucher.Version, next.Event.Version)
 	}
 	return err
 }

@@ -8,15 +8,15 @@ import (
 	"voucherd/internal/history"
 )
 
-// guidance is what is known of a voucher's log before a quick look, which renews the landmarks.
-type guidance struct {
+// searchHints is what is known of a voucher's log before a quick look, which renews the landmarks.
+type searchHints struct {
 	landmarks history.Landmarks
 	// outline is set if the whole log has just been read.
 	outline *history.Outline
 }
 
 // earliest is zero if there are no landmarks.
-func (g *guidance) earliest() (earliest eventstore.Position) {
+func (g *searchHints) earliest() (earliest eventstore.Position) {
 	for _, position := range g.landmarks {
 		if earliest.IsZero() || position.Before(earliest) {
 			earliest = position
@@ -27,7 +27,7 @@ func (g *guidance) earliest() (earliest eventstore.Position) {
 
 // quickLook makes the comparisons of a Glance with a request or two to the log. It only ever clears a
 // voucher: it returns no report if anything is amiss or fails, and leaves the verdict to Check.
-func (r *Reconciler) quickLook(ctx context.Context, p *page, voucherID string, known *guidance) *Report {
+func (r *Reconciler) quickLook(ctx context.Context, p *page, voucherID string, known *searchHints) *Report {
 	if p == nil {
 		return nil
 	}

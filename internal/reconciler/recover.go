@@ -23,12 +23,12 @@ func (r *Reconciler) recoverLoss(ctx context.Context, report *Report, options *R
 	if !known {
 		return errors.New("no store has the voucher's terms any more: restore a copy of the log, or give the voucher up with --accept-log")
 	}
-	if e.described < e.highest {
+	if e.completeUpTo < e.highest {
 		terms.Paused = true
 		report.NotRestored = append(report.NotRestored, fmt.Sprintf("Events up to version %d had been acknowledged, and no store has all that they did. "+
 			"Their units may have buyers, so the voucher is paused: set its stock, and resume it.", e.highest))
 	}
-	if terms.Waitlist && e.list.described < e.highest {
+	if terms.Waitlist && e.list.completeUpTo < e.highest {
 		terms.Paused = true
 		report.NotRestored = append(report.NotRestored, fmt.Sprintf("No store has the whole waiting list as of version %d. "+
 			"Buyers may be missing from it, so the voucher is paused: resume it to serve the rest.", e.highest))

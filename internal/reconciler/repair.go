@@ -31,7 +31,7 @@ func (r *Reconciler) Repair(ctx context.Context, voucherID string, options Repai
 
 func (r *Reconciler) repair(ctx context.Context, voucherID string, options *RepairOptions) (*Report, error) {
 	before, err := r.Check(ctx, voucherID, options.Depth)
-	if err == nil && before != nil && before.damage.isLoss() && !before.stoodStill && (options.Recover || options.AcceptLog) {
+	if err == nil && before != nil && before.damage.isLoss() && !before.wasHalted && (options.Recover || options.AcceptLog) {
 		before, err = r.Check(ctx, voucherID, Deep) // The gate may have moved before it was halted.
 	}
 	switch {
@@ -83,7 +83,7 @@ func (r *Reconciler) checkRepaired(ctx context.Context, voucherID string, depth 
 }
 
 func (r *Reconciler) mend(ctx context.Context, report *Report, options *RepairOptions) error {
-	if report.faults(inPostgres) {
+	if report.hasFindingIn(inPostgres) {
 		if err := r.Postgres.RebuildVoucher(ctx, r.Log, report.VoucherID); err != nil {
 			return fmt.Errorf("rebuild the rows in Postgres: %w", err)
 		}
@@ -91,7 +91,7 @@ func (r *Reconciler) mend(ctx context.Context, report *Report, options *RepairOp
 	if report.futureTime != 0 {
 		return r.setTimeBack(ctx, report.VoucherID, options)
 	}
-	if report.faults(inGate) {
+	if report.hasFindingIn(inGate) {
 		return r.Loader.Rebuild(ctx, report.VoucherID)
 	}
 	return nil

@@ -80,8 +80,8 @@ type Report struct {
 	needsReload bool
 	// salesDiffer says that a finding is about the sales by the minute, which only a deep comparison reads.
 	salesDiffer bool
-	// stoodStill says that the gate was halted before the comparison began.
-	stoodStill bool
+	// wasHalted says that the gate was halted before the comparison began.
+	wasHalted bool
 	// futureTime is the time of the last event, if that lies ahead of the clocks.
 	futureTime domain.Time
 }
@@ -122,20 +122,20 @@ type Finding struct {
 // Agrees says whether nothing is known to be wrong.
 func (r *Report) Agrees() bool { return r.Verdict == OK || r.Verdict == Lag }
 
-func (r *Report) find(store, format string, args ...any) {
+func (r *Report) addFinding(store, format string, args ...any) {
 	r.Findings = append(r.Findings, Finding{Store: store, Detail: fmt.Sprintf(format, args...)})
 }
 
-func (r *Report) faults(store string) bool {
+func (r *Report) hasFindingIn(store string) bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Store == store })
 }
 
 // conclude sets the verdict and the advice. postgresErr is why Postgres could not be read.
 func (r *Report) conclude(postgresErr error) {
 	command := "`voucherd reconcile --voucher " + r.VoucherID
-	r.needsReload = r.faults(inGate) || r.faults(inLog)
+	r.needsReload = r.hasFindingIn(inGate) || r.hasFindingIn(inLog)
 	if r.futureTime != 0 && r.damage == undamaged {
-		r.find(inLog, "the voucher lives on the time %s, since an event was stamped by a clock that was ahead", r.futureTime)
+		r.addFinding(inLog, "the voucher lives on the time %s, since an event was stamped by a clock that was ahead", r.futureTime)
 	}
 	const removal = "with `nats stream rmm VOUCHERS POSITION` or `XDEL {voucherd}:events POSITION`"
 	switch {
@@ -176,7 +176,7 @@ func (r *Report) conclude(postgresErr error) {
 			" --repair`: one may still have the events. If none has: " + r.Advice
 	}
 	if postgresErr != nil {
-		r.find(inPostgres, "not compared: %v", postgresErr)
+		r.addFinding(inPostgres, "not compared: %v", postgresErr)
 	}
 	if r.Findings == nil {
 		r.Findings = []Finding{}

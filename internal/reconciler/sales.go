@@ -36,12 +36,12 @@ func (c *comparison) compareSales(sale *domain.Sale) {
 	}
 }
 
-// findSales adds nothing to another finding in Postgres, whose repair rebuilds the sales too.
-func (c *comparison) findSales() {
-	if len(c.wrongMinutes) == 0 || c.faults(inPostgres) {
+// reportSales adds nothing to another finding in Postgres, whose repair rebuilds the sales too.
+func (c *comparison) reportSales() {
+	if len(c.wrongMinutes) == 0 || c.hasFindingIn(inPostgres) {
 		return
 	}
 	c.salesDiffer = true
-	c.find(inPostgres, "minutes of sales that are missing, extra or different (%d), the first at %s",
+	c.addFinding(inPostgres, "minutes of sales that are missing, extra or different (%d), the first at %s",
 		len(c.wrongMinutes), c.wrongMinutes[0].UTC().Format(time.RFC3339))
 }

@@ -54,7 +54,7 @@ func (r *Reconciler) sweep(ctx context.Context, ids []string, onProgress func(un
 		looks.SetLimit(looksAtOnce)
 		for _, id := range ids {
 			looks.Go(func() error {
-				if report := r.quickLook(ctx, p, id, &guidance{outline: outlines[id]}); report != nil && report.Agrees() {
+				if report := r.quickLook(ctx, p, id, &searchHints{outline: outlines[id]}); report != nil && report.Agrees() {
 					mu.Lock()
 					defer mu.Unlock()
 					agreeing[id] = report

@@ -19,7 +19,7 @@ type seenTerms struct {
 	version   int64
 }
 
-func (e *evidence) seeTerms(store string, terms *domain.Terms, version int64) {
+func (e *evidence) considerTerms(store string, terms *domain.Terms, version int64) {
 	if terms != nil {
 		e.terms = append(e.terms, seenTerms{SeenIn: store, Terms: *terms, version: version})
 	}
@@ -53,8 +53,8 @@ func (e *evidence) latestTerms() (terms domain.Terms, known bool) {
 	return terms, known
 }
 
-// findLostTerms names the changes, such as a pause or a cut in stock, that accepting the log undoes.
-func (c *comparison) findLostTerms() error {
+// reportLostTerms names the changes, such as a pause or a cut in stock, that accepting the log undoes.
+func (c *comparison) reportLostTerms() error {
 	logged := c.evidence.fold.State
 	known := map[domain.Terms]bool{logged.Known(): true}
 	for i := range c.evidence.terms {
@@ -66,14 +66,14 @@ func (c *comparison) findLostTerms() error {
 		witness.VoucherID = c.VoucherID
 		c.lostTerms = append(c.lostTerms, *witness)
 		if logged.Version == 0 {
-			c.find(inLog, "it lacks the voucher itself, whose terms %s has", witness.SeenIn)
+			c.addFinding(inLog, "it lacks the voucher itself, whose terms %s has", witness.SeenIn)
 			continue
 		}
 		changes, err := describeChanges(&witness.Terms, &logged.Terms)
 		if err != nil {
 			return err
 		}
-		c.find(inLog, "it lacks a change of terms that %s has, and --accept-log undoes it: %s", witness.SeenIn, changes)
+		c.addFinding(inLog, "it lacks a change of terms that %s has, and --accept-log undoes it: %s", witness.SeenIn, changes)
 	}
 	return nil
 }

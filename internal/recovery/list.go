@@ -61,12 +61,12 @@ func (p *Plan) ticketsByBuyer() [][]Entry {
 	for _, tickets := range buyers {
 		slices.SortFunc(tickets, func(a, b Entry) int { return cmp.Compare(a.Version, b.Version) })
 	}
-	turn := func(latest *Entry) int {
+	statusRank := func(latest *Entry) int {
 		return slices.Index([]domain.EntryStatus{domain.Won, domain.Waiting, domain.Left, domain.Lost}, latest.Status)
 	}
 	slices.SortFunc(buyers, func(first, second []Entry) int {
 		a, b := &first[len(first)-1], &second[len(second)-1]
-		return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Ticket, b.Ticket))
+		return cmp.Or(cmp.Compare(statusRank(a), statusRank(b)), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Ticket, b.Ticket))
 	})
 	for _, tickets := range buyers {
 		p.voidUnbackedWins(tickets)

@@ -75,7 +75,7 @@ func (r *Repair) Plan(sale *domain.Sale) (*Plan, error) {
 	if err := p.add(&domain.Event{Type: domain.VoucherRepaired, Version: version, Terms: &opening, Reason: r.Reason, Repair: body}); err != nil {
 		return nil, err
 	}
-	for _, order := range p.inOrderOfClaim() {
+	for _, order := range p.ordersByPriority() {
 		if err := p.restate(order); err != nil {
 			p.LeftOut[order.ID] = err
 		}
@@ -101,10 +101,10 @@ func (p *Plan) withRoomForSold(terms domain.Terms) domain.Terms {
 	return terms
 }
 
-// inOrderOfClaim puts first the orders that need no unit, some of which give one back. Should the
+// ordersByPriority puts first the orders that need no unit, some of which give one back. Should the
 // units run short, they go to those who have come furthest.
-func (p *Plan) inOrderOfClaim() []*Order {
-	claim := func(o *Order) int {
+func (p *Plan) ordersByPriority() []*Order {
+	priority := func(o *Order) int {
 		switch {
 		case p.unitsTakenBy(o) <= 0:
 			return 0
@@ -118,7 +118,7 @@ func (p *Plan) inOrderOfClaim() []*Order {
 		orders[i] = &p.repair.Orders[i]
 	}
 	slices.SortFunc(orders, func(a, b *Order) int {
-		return cmp.Or(cmp.Compare(claim(a), claim(b)), cmp.Compare(Progress(&b.Order), Progress(&a.Order)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(priority(a), priority(b)), cmp.Compare(Progress(&b.Order), Progress(&a.Order)), cmp.Compare(a.ID, b.ID))
 	})
 	return orders
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // reloadPiecewise is the reload of a large sale, whose orders it does not hold in memory. It fails
-// with errInDoubt if the log seems to be at fault, since only a fold that rests on no Redis may halt a voucher.
+// with errNeedsFullFold if the log seems to be at fault, since only a fold that rests on no Redis may halt a voucher.
 func (l *Loader) reloadPiecewise(ctx context.Context, voucherID string, witnessed []domain.Mark, seen *redisscripts.Snapshot) error {
 	started := time.Now()
 	gate := l.config.Gate.BeginPiecewise(voucherID)
@@ -29,7 +29,7 @@ func (l *Loader) reloadPiecewise(ctx context.Context, voucherID string, witnesse
 	case err != nil:
 		return outage.InLog(err)
 	case fold.Fault() != "":
-		return errInDoubt
+		return errNeedsFullFold
 	}
 	return l.install(ctx, voucherID, fold, started, func(mark redisscripts.Mark) (bool, error) { return gate.Install(ctx, mark, seen) })
 }

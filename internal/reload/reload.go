@@ -165,7 +165,7 @@ func (l *Loader) reload(ctx context.Context, j job, eventLimit int64) error {
 		witnessed = append([]domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel}, noted.Marks...)
 	}
 	if eventLimit == anyNumber && !j.summaryOnly && noted.Reason == "" {
-		if err := l.reloadPiecewise(ctx, j.voucherID, witnessed, gate); !errors.Is(err, errInDoubt) {
+		if err := l.reloadPiecewise(ctx, j.voucherID, witnessed, gate); !errors.Is(err, errNeedsFullFold) {
 			return err
 		}
 	}
@@ -213,7 +213,8 @@ func (l *Loader) foldSale(ctx context.Context, voucherID string, witnessed []dom
 	fold, err := history.FoldVerified(ctx, l.config.Log, voucherID, history.Verification{
 		Witnessed: witnessed, OnSkip: history.LogSkips(l.config.Logger, voucherID),
 		OnApplied: func(*domain.Sale, *domain.Event) {
-			if events++; events > eventLimit {
+			events++
+			if events > eventLimit {
 				stop()
 			}
 		},

@@ -11,8 +11,8 @@ import (
 	"voucherd/redisscripts"
 )
 
-// errInDoubt says that a voucher is halted or may have to halt, which only a fold of its orders can tell.
-var errInDoubt = errors.New("the voucher's log needs a closer look")
+// errNeedsFullFold says that a voucher is halted or may have to halt, which only a fold of its orders can tell.
+var errNeedsFullFold = errors.New("the voucher's log needs a closer look")
 
 // Summarize is Reload for a reader of the voucher. It leaves a summary in the gate, and holds no
 // orders on the way unless the log is in doubt or has events that no witness has seen.
@@ -21,7 +21,7 @@ func (l *Loader) Summarize(ctx context.Context, voucherID string) error {
 		// Not the lock of a reload, which would then wait for this fold before it began its own.
 		return l.underLock(ctx, "summary:"+voucherID, func(ctx context.Context) error { return l.summarize(ctx, voucherID, limit) })
 	})
-	if errors.Is(err, errInDoubt) {
+	if errors.Is(err, errNeedsFullFold) {
 		return l.run(ctx, job{voucherID: voucherID, policy: keepHalt, summaryOnly: true})
 	}
 	return err
@@ -37,7 +37,7 @@ func (l *Loader) summarize(ctx context.Context, voucherID string, eventLimit int
 		return err
 	}
 	if gate.State == redisscripts.Halted || noted.Reason != "" {
-		return errInDoubt
+		return errNeedsFullFold
 	}
 	voucher, mark, err := l.foldVoucher(ctx, voucherID, []domain.Mark{gate.Mark.Mark, gate.EarlierMark, readModel}, eventLimit)
 	if err != nil {
@@ -46,7 +46,7 @@ func (l *Loader) summarize(ctx context.Context, voucherID string, eventLimit int
 	return l.installSummary(ctx, voucherID, voucher, mark, gate)
 }
 
-// foldVoucher folds the terms and counts. It fails with errInDoubt unless the log is sound, has all
+// foldVoucher folds the terms and counts. It fails with errNeedsFullFold unless the log is sound, has all
 // the marks and ends at one. Counts alone can follow from a forged event, and a summary would then
 // be a witness to it.
 func (l *Loader) foldVoucher(ctx context.Context, voucherID string, witnessed []domain.Mark, eventLimit int64) (*domain.Voucher, redisscripts.Mark, error) {
@@ -64,22 +64,23 @@ func (l *Loader) foldVoucher(ctx context.Context, voucherID string, witnessed []
 		OnSkip: history.LogSkips(l.config.Logger, voucherID),
 		OnEvent: func(record *eventstore.Record) error {
 			if record.Event.Version > lastWitnessed {
-				return errInDoubt
+				return errNeedsFullFold
 			}
 			unseen.Strike(record)
-			if events++; events > eventLimit {
+			events++
+			if events > eventLimit {
 				return errOutgrown
 			}
 			return nil
 		},
 	})
 	switch {
-	case errors.Is(err, errOutgrown), errors.Is(err, errInDoubt):
+	case errors.Is(err, errOutgrown), errors.Is(err, errNeedsFullFold):
 		return nil, redisscripts.Mark{}, err
 	case err != nil:
 		return nil, redisscripts.Mark{}, outage.InLog(err)
 	case fold.Break != nil, fold.RepairIsUnfinished(), len(unseen) > 0:
-		return nil, redisscripts.Mark{}, errInDoubt
+		return nil, redisscripts.Mark{}, errNeedsFullFold
 	}
 	voucher := &fold.State.Voucher
 	return voucher, redisscripts.Mark{Log: status.Identity, Position: fold.Position, Tail: fold.Tail, Tally: voucher.Tally}, nil

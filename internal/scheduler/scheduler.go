@@ -104,7 +104,8 @@ func (s *Scheduler) pass(ctx context.Context, job Job, aside *setAside) (failure
 func (s *Scheduler) repeatRetries(ctx context.Context, job Job, aside *setAside) {
 	failed := s.reporter(job.Name, job.Name+" keeps failing for a voucher, and goes on for the others")
 	for pause.For(ctx, retryEvery) {
-		if err := s.retry(ctx, aside); ctx.Err() == nil {
+		err := s.retry(ctx, aside)
+		if ctx.Err() == nil {
 			failed.Report(err)
 		}
 	}

@@ -27,7 +27,7 @@ func (s Serving) Job() Job {
 			for more := true; more; {
 				var tasks []ordering.Task
 				var err error
-				tasks, more, err = s.turn(ctx, except(), firstOfFullBatch)
+				tasks, more, err = s.nextBatches(ctx, except(), firstOfFullBatch)
 				for batch := range slices.Chunk(tasks, batchTasks) {
 					if !yield(batch, nil) {
 						return
@@ -44,7 +44,7 @@ func (s Serving) Job() Job {
 
 // turn returns a batch for each list. Another turn is due if a batch is full, unless that list has not
 // moved since the turn before.
-func (s Serving) turn(ctx context.Context, except []string, firstOfFullBatch map[string]string) (tasks []ordering.Task, more bool, failure error) {
+func (s Serving) nextBatches(ctx context.Context, except []string, firstOfFullBatch map[string]string) (tasks []ordering.Task, more bool, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	vouchers, err := s.Lists(ctx, except, domain.TimeOf(time.Now()))
