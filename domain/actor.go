@@ -5,7 +5,7 @@ import "strings"
 // Actor says who caused an event: a role, and perhaps a colon and a name, as in "till:till-3".
 type Actor string
 
-// The actors that are no staff. The last two may be followed by a name.
+// The actors that are not staff. ByBackend and ByOperator may be followed by a name.
 const (
 	BySystem   Actor = "system"
 	ByBuyer    Actor = "buyer"
@@ -13,18 +13,20 @@ const (
 	ByOperator Actor = "operator"
 )
 
-// holdsKey is also true for the empty actor of an event from before there were actors.
+// holdsKey says whether the actor used the service key or the admin key. The empty actor of the first release's
+// events counts as one.
 func (a Actor) holdsKey() bool {
 	role, _, _ := strings.Cut(string(a), ":")
 	return a == "" || Actor(role) == ByBackend || Actor(role) == ByOperator
 }
 
-// mayRetryFor says whether the same reference from both actors names the same request. Tills choose
-// their references without knowing of each other, while those who hold a key are one shop's systems.
+// mayRetryFor says whether a reference from this actor repeats the request in which first sent it. Tills choose
+// their references independently, so two may clash. Callers with a key are one shop's own systems, and share
+// theirs.
 func (a Actor) mayRetryFor(first Actor) bool { return a == first || a.holdsKey() && first.holdsKey() }
 
-// RefusalForShop is the refusal of a command on the voucher itself, from a caller who is confined to
-// the given shop. It is empty if that is the voucher's shop, or is itself empty.
+// RefusalForShop returns the refusal for a caller who is confined to the given shop and acts on the voucher
+// itself. It is empty if shopID is empty or is the voucher's shop.
 func (t *Terms) RefusalForShop(shopID string) Outcome {
 	switch {
 	case shopID == "" || shopID == t.ShopID:

@@ -31,12 +31,12 @@ func (t *Tally) valueOf(counter Counter) int64 {
 	panic("unknown counter " + counter)
 }
 
-// Bounds say how far the same terms and records give the same decision. They let a decision be
-// written while other commands run. All ends are included.
+// Bounds are the ranges of time and counts in which the same terms and records give the same decision. They let a
+// decision be written while other commands run. Every range includes its ends.
 type Bounds struct {
 	Earliest, Latest Time
 	Counts           []CountBound
-	// WhileFirst says that they end once the command's buyer is no longer the first who waits.
+	// WhileFirst says that the decision holds only while the command's buyer is the first who waits.
 	WhileFirst bool
 }
 

@@ -26,12 +26,12 @@ type Price struct {
 	Currency string `json:"currency"`
 }
 
-// Price is that of every order of the voucher.
+// Price returns the price that every order of the voucher has.
 func (t *Terms) Price() Price {
 	return Price{ShopID: t.ShopID, Amount: t.PayValue, Currency: t.Currency}
 }
 
-// changesPrice says whether the terms differ in what the first order fixes.
+// changesPrice says whether the terms differ in a field that cannot change after the first order.
 func (t *Terms) changesPrice(before *Terms) bool {
 	return t.Price() != before.Price() || t.ActualValue != before.ActualValue || t.PayWithin != before.PayWithin
 }
@@ -45,7 +45,7 @@ type Metadata string
 // MarshalJSON writes the object.
 func (m Metadata) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(m, "{}")), nil }
 
-// UnmarshalJSON gives equal objects the same text.
+// UnmarshalJSON sorts the members and drops white space, so that equal objects have equal text.
 func (m *Metadata) UnmarshalJSON(data []byte) error {
 	var members map[string]string
 	if err := json.Unmarshal(data, &members); err != nil || len(members) == 0 {

@@ -54,7 +54,7 @@ func ParseCode(typed string) (Code, error) {
 
 // dropSeparator also drops the invisible characters that come along when a code is pasted.
 func dropSeparator(r rune) rune {
-	if unicode.In(r, unicode.White_Space, unicode.Dash, unicode.Cf) || r == 'ー' { // A Japanese keyboard's dash key gives that.
+	if unicode.In(r, unicode.White_Space, unicode.Dash, unicode.Cf) || r == 'ー' { // The dash key of a Japanese keyboard types this character.
 		return -1
 	}
 	return r

@@ -22,7 +22,7 @@ type Command struct {
 	// UserID is the buyer for Place and the commands of a waiting list. For other actions it hides other
 	// buyers' orders, unless empty.
 	UserID string
-	// Groups are the buyer's, for Place and Enter.
+	// Groups are the groups that the buyer is in, for Place and Enter.
 	Groups Groups
 	// NewTicket is the ticket that an Enter gives, unless the buyer keeps theirs.
 	NewTicket Ticket
@@ -88,7 +88,8 @@ type Answer struct {
 	DependsOn int64
 	// Order is the order concerned. With AlreadyOrdered only its id is set.
 	Order Order
-	// Entry is the entry concerned. Position is set by the gate if it waits and no draw is to come, and counts from 1.
+	// Entry is the entry concerned. Position counts from 1. The gate sets it for an entry that waits, unless a
+	// draw is still to come.
 	Entry    *Entry
 	Position int64
 	// Voucher is set for Create, Change and View, as the log has it.

@@ -4,7 +4,7 @@ package domain
 type Decision struct {
 	Answer Answer
 	Events []Event
-	// Bounds say how far the decision holds.
+	// Bounds are the ranges of time and counts in which the decision holds.
 	Bounds Bounds
 }
 

@@ -16,7 +16,7 @@ const (
 	HoldDraw  Action = "hold_draw"
 )
 
-// Their events.
+// The events of a draw.
 const (
 	DrawClosed EventType = "DrawClosed"
 	DrawHeld   EventType = "DrawHeld"
@@ -96,7 +96,8 @@ func Rank[T any](items []T, randomness string, ticketOf func(T) Ticket) {
 	}
 }
 
-// PlaceInDraw is the [Entry.Place] of a ticket that has so many of all tickets ahead of it.
+// PlaceInDraw returns the [Entry.Place] of a ticket that is ranked behind ahead others, in a draw of the given
+// number of tickets. It is negative, so the draw comes before all later entries.
 func PlaceInDraw(ahead, tickets int) int64 { return int64(ahead - tickets) }
 
 // entriesInDraw returns the entries whose tickets take part in the draw, in no order. It needs the whole sale.
@@ -126,12 +127,14 @@ func (l *List) ClosingOfDraw() *Draw {
 // AwaitsDraw says that the voucher has a draw, and that it has not been held.
 func (v *Voucher) AwaitsDraw() bool { return v.DrawAt != 0 && v.Draw.Randomness == "" }
 
-// drawTakesTickets asks about the closing too, since a repair may have set the time back.
+// drawTakesTickets says whether a new entry still joins the draw. The time alone cannot tell, since a repair may
+// have set it back to before draw_at.
 func (v *Voucher) drawTakesTickets(given *circumstances) bool {
 	return v.DrawAt != 0 && v.Draw.ClosedAt == 0 && !given.reached(v.DrawAt)
 }
 
-// closeDraw takes the tickets on trust from a command that was derived from the whole sale.
+// closeDraw does not check the command's digest, since the sale may be partial. The sender must have computed it
+// from all tickets.
 func (s *Sale) closeDraw(c *Command, given *circumstances) (Answer, []Event) {
 	switch {
 	case s.Draw.ClosedAt != 0:
@@ -144,7 +147,7 @@ func (s *Sale) closeDraw(c *Command, given *circumstances) (Answer, []Event) {
 	return Answer{Outcome: Done}, []Event{{Type: DrawClosed, Actor: c.Actor, Draw: c.Draw}}
 }
 
-// holdDraw knows no signatures. Whoever sends the command has checked the beacon's.
+// holdDraw does not verify the beacon's signature. The sender must have done that.
 func (s *Sale) holdDraw(c *Command) (Answer, []Event) {
 	switch {
 	case s.Draw.Randomness != "":
@@ -222,7 +225,8 @@ func isHex(text string, size int) bool {
 	return err == nil && len(decoded) == size
 }
 
-// CheckNewDraw is for terms that set a draw up. Later the stock may fall to what is sold, as in any sale.
+// CheckNewDraw checks terms that add a draw. It does not apply to later changes, which may lower the stock to what
+// is sold, as in any sale.
 func (t *Terms) CheckNewDraw() error {
 	if t.DrawAt != 0 && t.Stock == 0 {
 		return Errorf(ErrInvalid, "draw_at needs a stock of 1 or more")

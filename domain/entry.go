@@ -36,7 +36,7 @@ func EntryStatuses() []EntryStatus { return []EntryStatus{Waiting, Won, Left, Lo
 type Entry struct {
 	UserID string
 	Ticket Ticket
-	// Status stays Waiting when the sale ends. [Terms.StatusOfEntry] knows that it has then lost.
+	// Status stays Waiting when the sale ends. [Terms.StatusOfEntry] then reports it as Lost.
 	Status EntryStatus
 	// InDraw says that the ticket takes part in the draw. From draw_at on it does not change.
 	InDraw bool

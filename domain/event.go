@@ -53,7 +53,7 @@ type Event struct {
 }
 
 // Check says whether the event is well formed, taken alone: whether it can be folded and stored.
-// It knows no limits on input, which may have been others when the event was written.
+// It does not apply the limits on input, which may have been different when the event was written.
 func (e *Event) Check() error {
 	switch {
 	case e.Type.row() == &unknownType:

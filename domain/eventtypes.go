@@ -20,7 +20,7 @@ type eventType struct {
 	about  topic
 	// from and to are the statuses between which it moves an order.
 	from, to Status
-	// entryTo is the status that it gives the entry whose ticket it has.
+	// entryTo is the status of the entry after the event, if the event has a ticket.
 	entryTo EntryStatus
 }
 

@@ -7,11 +7,11 @@ const NotEligible Outcome = "not_eligible"
 
 const maxGroupLength = 255
 
-// Groups are those that a buyer's token names, each between two tabs. The zero value is a caller
-// who is trusted to have checked, as one with a key is.
+// Groups are the groups that a buyer's token names, each between two tabs. The zero value passes every check. It
+// is for a trusted caller, such as one with a key.
 type Groups string
 
-// GroupsOf leaves out a name with a tab, which no voucher can have as its group.
+// GroupsOf joins names into Groups. It leaves out a name with a tab, which cannot be a voucher's group.
 func GroupsOf(names ...string) Groups {
 	var text strings.Builder
 	text.WriteByte('\t')
@@ -24,7 +24,7 @@ func GroupsOf(names ...string) Groups {
 	return Groups(text.String())
 }
 
-// admits is a rule that redisscripts/place.lua repeats.
+// admits says whether a buyer in these groups may order. redisscripts/place.lua repeats this rule.
 func (t *Terms) admits(groups Groups) bool {
 	return t.Group == "" || groups == "" || strings.Contains(string(groups), "\t"+t.Group+"\t")
 }

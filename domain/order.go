@@ -11,7 +11,7 @@ type Order struct {
 	CreatedAt Time
 	PayBy     Time
 	Payment   Step
-	// Closing is the step that has led to any status but unpaid and paid.
+	// Closing is the step that led to the current status. It is zero while the order is unpaid or paid.
 	Closing Step
 
 	Code Code

@@ -21,12 +21,12 @@ type Patch struct {
 	Group    *string
 	Waitlist *bool
 	DrawAt   *Time
-	// Beacon is that of a draw which the patch adds. One that it moves keeps its own.
+	// Beacon is used only if the patch adds a draw. A draw that is moved keeps its beacon.
 	Beacon Beacon
 
 	// Void pauses the sale, and has its unpaid orders cancelled in the name of Actor.
 	Void bool
-	// Actor and ShopID are those of the [Command].
+	// Actor and ShopID mean the same as in [Command].
 	Actor  Actor
 	ShopID string
 	// Reason goes into the event.

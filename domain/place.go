@@ -46,7 +46,7 @@ func (s *Sale) place(c *Command, given *circumstances) (Answer, []Event) {
 	if s.isSoldOut(given) {
 		return Answer{Outcome: SoldOut, DependsOn: max(s.TermsVersion, s.TakenVersion)}, nil
 	}
-	if given.atLeast(BuyersWaiting, 1) { // The free units are theirs.
+	if given.atLeast(BuyersWaiting, 1) { // Free units go to those who wait.
 		return Answer{Outcome: SoldOut, DependsOn: s.WaitingSince}, nil
 	}
 	return Answer{Outcome: Done}, s.orderEvents(c, given)
@@ -79,8 +79,8 @@ func (s *Sale) orderEvents(c *Command, given *circumstances) []Event {
 	return []Event{event}
 }
 
-// PublicRefusal is the refusal that every direct order gets whatever the time, or empty. It is how
-// a feature closes a sale without a word in the gate's Lua.
+// PublicRefusal is the refusal that every direct order gets whatever the time, or empty. A feature
+// that closes a sale adds its case here, and needs no change to the gate's Lua.
 func (v *Voucher) PublicRefusal() Outcome {
 	switch {
 	case v.withdrawnReason() != "":

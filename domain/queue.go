@@ -8,19 +8,21 @@ type List struct {
 	Entries map[string]*Entry
 	// WaitingSince is the version from which somebody has waited without a break, or zero.
 	WaitingSince int64
-	// queue has those who wait, in order, among slots that are void. Its first slot is never void.
+	// queue has those who wait, in order. Void slots are removed only from its front, so the first slot is never
+	// void.
 	queue []slot
 	// closed has the entries of a draw that is closed, even those whose buyers have another by now.
 	closed []*Entry
 }
 
-// slot is void once its entry has another place or none.
+// slot is one place in the queue. It is void once its entry has moved to another place, or no longer waits.
 type slot struct {
 	entry *Entry
 	place int64
 }
 
-// first returns nil if nobody waits who has a place.
+// first returns the entry to serve next. It is nil if nobody waits, or if all who do still lack their place in the
+// draw.
 func (l *List) first() *Entry {
 	if len(l.queue) == 0 {
 		return nil
@@ -28,7 +30,8 @@ func (l *List) first() *Entry {
 	return l.queue[0].entry
 }
 
-// SetFirst is for a partial sale, which cannot know by itself that a buyer is the first who waits.
+// SetFirst makes a buyer the first who waits. It is for a partial sale, which lacks the other entries and so
+// cannot tell.
 func (l *List) SetFirst(userID string) {
 	if entry := l.Entries[userID]; entry != nil && entry.Place != 0 {
 		l.queue = []slot{{entry, entry.Place}}
@@ -63,7 +66,7 @@ func (s *Sale) applyToEntry(e *Event) {
 		entry = s.replaceEntry(entry, e.UserID)
 	}
 	entry.Apply(e)
-	if entry.Status == Waiting && entry.Place == 0 && s.Draw.Randomness != "" { // A repair has brought it back too late.
+	if entry.Status == Waiting && entry.Place == 0 && s.Draw.Randomness != "" { // A repair has restored it after the draw, so it goes to the end.
 		entry.Place = e.Version
 	}
 	if entry.Place != 0 {

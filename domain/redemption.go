@@ -8,7 +8,7 @@ import (
 // Unredeem is the command that undoes a redemption.
 const Unredeem Action = "unredeem"
 
-// OrderUnredeemed is its event. The order is paid again.
+// OrderUnredeemed is the event of an undo. The order is paid again.
 const OrderUnredeemed EventType = "OrderUnredeemed"
 
 const (
@@ -59,11 +59,12 @@ func (u *Undos) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// redeem comes after the checks that all steps share.
+// redeem is called by step, after the checks that all steps share.
 func (s *Sale) redeem(order *Order, c *Command, given *circumstances) (Answer, []Event) {
-	// A second redemption is no harmless repeat: a till would hand over the goods twice.
+	// Only a retry may succeed again. On a second redemption a till would hand over the goods twice.
 	isRetry := c.Note != "" && c.Note == order.Closing.Reference && c.Actor.mayRetryFor(order.RedeemedBy)
-	// This holds for the empty reference too, or no undo could tell the two redemptions apart.
+	// An undone reference cannot be used again, not even the empty one. An undo could not tell the two redemptions
+	// apart.
 	wasUndone := slices.ContainsFunc(order.Undos.List(), func(undo Undo) bool { return undo.Reference == c.Note })
 	switch {
 	case wasUndone:

@@ -56,7 +56,7 @@ type EntryRestatement struct {
 	OrderID ID          `json:"order_id,omitempty"`
 }
 
-// Restate returns the restatement of an order whose status in the history is was.
+// Restate returns the body of an OrderRestated for the order. was is the status that the log has for it, if any.
 func (o *Order) Restate(was Status) *Restatement {
 	r := &Restatement{
 		Was: was, Status: o.Status, CreatedAt: o.CreatedAt,

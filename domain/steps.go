@@ -34,7 +34,7 @@ const (
 	Refunded  Status = "refunded"
 )
 
-// voidReference is that of each cancellation in a voided sale.
+// voidReference is the reference of each cancellation in a voided sale.
 const voidReference = "void"
 
 // HoldsUnit says whether an order in this status takes a unit of the stock, and counts against its
@@ -106,7 +106,8 @@ func (s *Sale) step(order *Order, c *Command, given *circumstances) (Answer, []E
 	}
 }
 
-// dueEnding returns the event that ends an unpaid order whatever is asked of it, or nil.
+// dueEnding returns the expiry or cancellation that is due for an unpaid order, or nil. It takes precedence over
+// any step.
 func (s *Sale) dueEnding(order *Order, given *circumstances) []Event {
 	lastChance := earlierOf(order.PayBy, s.UseBy) // Nobody should pay for what can no longer be used.
 	switch {

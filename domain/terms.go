@@ -59,7 +59,7 @@ type Terms struct {
 	// VoidedBy is who has voided the sale. Until it is resumed, its unpaid orders can only be cancelled.
 	VoidedBy Actor `json:"voided_by,omitzero" format:"2"`
 
-	// Group, unless empty, is the one that a buyer must be in.
+	// Group, unless empty, is the group that a buyer must be in.
 	Group    string `json:"group,omitzero" format:"2"`
 	Waitlist bool   `json:"waitlist,omitzero" format:"2"`
 	// DrawAt, if set, needs Waitlist. Beacon is fixed with it.
@@ -82,8 +82,8 @@ func (t *Terms) Check() error {
 	return cmp.Or(t.checkTextLimits(), t.checkStored(), t.checkTimeLimits(), t.checkValidityLimits(), t.checkListLimits(), t.Metadata.checkLimits())
 }
 
-// checkStored has only the rules without which terms cannot be sold by or stored. They hold for
-// every event ever written, so they must never become stricter.
+// checkStored has only the rules that terms must meet to be stored and used in a sale. They apply to every event
+// ever written, so they must never become stricter.
 func (t *Terms) checkStored() error {
 	return cmp.Or(t.checkCharacters(), t.checkAmounts(), t.checkTimes(), t.checkChoices(), t.Beacon.checkStored())
 }

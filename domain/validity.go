@@ -5,17 +5,17 @@ import "cmp"
 // Lapse is the command that ends a paid order which was not used in time.
 const Lapse Action = "lapse"
 
-// OrderLapsed is its event.
+// OrderLapsed is the event of a lapse.
 const OrderLapsed EventType = "OrderLapsed"
 
-// Lapsed is the status that it gives. The order keeps its unit until it is refunded.
+// Lapsed is the status after a lapse. The order keeps its unit until it is refunded.
 const Lapsed Status = "lapsed"
 
 const minValidFor, maxValidFor Duration = second, 3660 * 24 * 3600 * second
 
 var errValidFor = Errorf(ErrInvalid, "valid_for must be from 1s to 3660d")
 
-// earlierOf takes zero for "never".
+// earlierOf returns the earlier of two times, where zero means "never".
 func earlierOf(a, b Time) Time {
 	if a == 0 || b == 0 {
 		return cmp.Or(a, b)
@@ -27,8 +27,8 @@ func earlierOf(a, b Time) Time {
 // zero for a sale without an end.
 func (t *Terms) SaleEnd() Time { return earlierOf(t.EndsAt, t.UseBy) }
 
-// ValidUntil is the end of an order's validity that no change of terms can move: the end of
-// valid_for, or the time at which the order has lapsed. It is zero if there is none.
+// ValidUntil returns the part of an order's deadline that no change of terms can move: the end of valid_for, or
+// the use_by at which it has lapsed. It is zero if there is neither.
 func (t *Terms) ValidUntil(o *Order) Time {
 	switch {
 	case o.LapsedAt != 0:
@@ -87,7 +87,7 @@ func (t *Terms) checkValidityLimits() error {
 	return nil
 }
 
-// checkUseByMove keeps what buyers have been promised.
+// checkUseByMove refuses an earlier use_by, since buyers have been promised the current one.
 func checkUseByMove(from, to Time) error {
 	switch {
 	case earlierOf(from, to) == from:

@@ -35,7 +35,7 @@ func (id *ID) UnmarshalText(text []byte) (err error) {
 // Time is microseconds since 1970, the precision that Redis and Postgres share. Zero is "not set".
 type Time int64
 
-// second is that of a Time or a Duration.
+// second is one second as a Time or a Duration.
 const second = 1_000_000
 
 // TimeOf cuts t down to microseconds.

@@ -9,7 +9,7 @@ const (
 	Serve Action = "serve"
 )
 
-// The events of an entry. One that wins does so by a VoucherOrdered with its ticket.
+// The events of an entry. A win has no event of its own: it is a VoucherOrdered with the entry's ticket.
 const (
 	EntryMade EventType = "EntryMade"
 	EntryLeft EventType = "EntryLeft"

@@ -44,8 +44,9 @@ func (c clockCheck) argument() string {
 	return decimal(c.sentAt.UnixMicro())
 }
 
-// explain passes on any error but the script's refusal. The script cannot tell a clock that is
-// ahead from a call that is late, as after this process was frozen. The time of the reply can.
+// explain turns the script's WRONGCLOCK into errLate or a ClockError, and returns any other error as it is. The
+// script cannot tell a clock that is ahead from a call that arrived late, as after this process was frozen. The
+// time of the reply shows which it was.
 func (c clockCheck) explain(err error) error {
 	_, text, refused := strings.Cut(err.Error(), "WRONGCLOCK ")
 	microseconds, parseErr := strconv.ParseInt(text, 10, 64)

@@ -22,7 +22,7 @@ type codec struct {
 	rest    string
 	writing bool
 	out     []byte
-	// stamps, if set, has the versions and times that a proposal gives written as placeholders.
+	// stamps, if set, makes the codec write a proposal's new versions and times as placeholders.
 	stamps  *stamps
 	damaged bool
 }
@@ -126,7 +126,7 @@ func (c *codec) terms(value *domain.Terms) {
 	*value, c.damaged = *terms, c.damaged || err != nil
 }
 
-// orderTerms are those that [domain.Terms.Complete] reads.
+// orderTerms reads or writes the terms that [domain.Terms.Complete] needs.
 func (c *codec) orderTerms(t *domain.Terms) {
 	c.text(&t.ShopID)
 	c.number(&t.PayValue)
@@ -151,7 +151,7 @@ func (c *codec) order(o *domain.Order) {
 	c.undos(&o.Undos)
 }
 
-// undos takes the rest of a line.
+// undos must come last in a record, since it reads to the end of the line.
 func (c *codec) undos(value *domain.Undos) {
 	list := value.List()
 	if c.writing {
@@ -191,8 +191,8 @@ func (c *codec) buyer(b *domain.Buyer) {
 	c.damaged = c.damaged || b.Held < 1
 }
 
-// entry is without its place, which has a table of its own. A list may have a million of these, so
-// the usual values are the short ones.
+// entry leaves out the place, which has a table of its own. A list may have a million entries, so the usual
+// status, waiting, is stored as an empty field.
 func (c *codec) entry(n *domain.Entry) {
 	status, inDraw := n.Status, int64(0)
 	if status == domain.Waiting {

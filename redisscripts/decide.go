@@ -33,11 +33,12 @@ type Call struct {
 	Clock func() time.Time
 }
 
-// Command is a command. Again says that its rate has been charged already.
+// Command is a domain command with what the gate must know of its earlier attempts.
 type Command struct {
 	*domain.Command
+	// Again says that the rate limit has counted the command already.
 	Again bool
-	// WasReferred says that it has had the outcome [Referred].
+	// WasReferred says that an earlier attempt had the outcome [Referred].
 	WasReferred bool
 }
 
@@ -67,9 +68,8 @@ const Conflict domain.Outcome = "conflict"
 // [Gate.Attempt] gives it.
 const Referred domain.Outcome = "referred"
 
-// Attempt runs a batch in one atomic step: first the commands that are no orders, then the orders.
-// All answers hold at the round's version. After an error the commands may or may not have been
-// decided.
+// Attempt runs a batch in one atomic step: the orders last, and all other commands before them. All answers hold
+// at the round's version. After an error the commands may or may not have been decided.
 func (g *Gate) Attempt(ctx context.Context, call *Call) (*Round, error) {
 	orders := make([]Command, 0, len(call.Commands))
 	var others proposer
@@ -127,7 +127,7 @@ func (r *Round) collectAnswers(call *Call, others *proposer) (err error) {
 // maxConflicts bounds how often Decide tries one command.
 const maxConflicts = 100
 
-// Decide is for programs that want no part in retries; voucherd itself calls [Gate.Attempt].
+// Decide is for programs that do not want to handle conflicts. voucherd itself calls [Gate.Attempt].
 //
 // It runs a batch in the order of its commands, and gives neither Conflict nor Referred. A mixed batch takes several
 // attempts, and the round is that of the last, with the last receipt. After an error, or a round
@@ -150,7 +150,7 @@ func (g *Gate) Decide(ctx context.Context, call *Call) (*Round, error) {
 		}
 		round.Receipt, last = cmp.Or(round.Receipt, last.Receipt), round
 
-		// Those after a conflict run again with it, which any command can.
+		// The commands after a conflict are sent again with it. Any command may safely run twice.
 		decided := slices.IndexFunc(round.Answers, func(a domain.Answer) bool { return a.Outcome == Conflict || a.Outcome == Referred })
 		if decided < 0 {
 			decided = len(round.Answers)

@@ -15,7 +15,7 @@ var dropScript = script("gate.lua", "drop.lua")
 // Roughly what Redis needs for a gate without terms and orders, for an order with its buyer and key, and for an entry.
 const bytesPerGate, bytesPerOrder, bytesPerEntry = 1000, 300, 250
 
-// Resident is a live gate or a summary, as far as [Gate.Drop] could free it.
+// Resident describes a live gate or a summary whose memory [Gate.Drop] could free.
 type Resident struct {
 	VoucherID string
 	Mark      Mark
@@ -27,7 +27,8 @@ type Resident struct {
 	Written bool
 }
 
-// Residents scans the server that holds a voucher's gate, or with an empty id the id counter.
+// Residents lists the gates that could be dropped from one Redis server: the one that holds the voucher's gate, or
+// with an empty id the one that holds the id counter.
 func (g *Gate) Residents(ctx context.Context, voucherID string) ([]Resident, error) {
 	someKey := idsKey
 	if voucherID != "" {

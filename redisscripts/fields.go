@@ -11,10 +11,10 @@ import (
 	"voucherd/internal/eventjson"
 )
 
-// counterNames are the gate's fields that events move by an amount, whatever their value.
+// counterNames are the gate's fields that an event adds to, instead of setting them.
 var counterNames = [...]string{"orders", "unpaid", "paid", "redeemed", "lapsed", "waiting", "entries"}
 
-// countersOf returns them in the same order.
+// countersOf returns a tally's counters in the order of counterNames.
 func countersOf(t *domain.Tally) [len(counterNames)]*int64 {
 	return [...]*int64{&t.Orders, &t.Unpaid, &t.Paid, &t.Redeemed, &t.Lapsed, &t.Waiting, &t.EntriesMade}
 }
@@ -25,7 +25,8 @@ type counterMove struct {
 	Amount  int64  `json:"amount"`
 }
 
-// counterMoves says how the counters have moved. "sold" is one for the scripts, and a sum in Go.
+// counterMoves returns the changes between two tallies. It includes "sold", which the scripts store as a counter
+// and Go computes as a sum.
 func counterMoves(before, after *domain.Tally) []counterMove {
 	moves := make([]counterMove, 0, 3)
 	was, is := countersOf(before), countersOf(after)
@@ -45,7 +46,7 @@ func counterMoves(before, after *domain.Tally) []counterMove {
 func termsFields(v *domain.Voucher, version string) map[string]string {
 	terms := &v.Terms
 	text := eventstore.EncodeTerms(terms)
-	// A step of the draw changes the id as new terms do, since as many decisions rest on it.
+	// Decisions depend on the state of the draw as they do on the terms, so it is part of terms_id.
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s %t %s", text, v.Draw.ClosedAt != 0, v.Draw.Randomness))
 	orderTerms := codec{writing: true}
 	orderTerms.orderTerms(terms)

@@ -46,7 +46,7 @@ func (g *Gate) Inspect(ctx context.Context, voucherID string) (*Snapshot, error)
 		return nil, err
 	}
 	const firstField = 6
-	earlierMark, _ := parseMark(reply[4]) // One that cannot be read witnesses nothing.
+	earlierMark, _ := parseMark(reply[4]) // An unreadable mark counts as none.
 	s := &Snapshot{State: State(reply[0]), Reason: reply[1], EarlierMark: earlierMark.Mark, EarlierTerms: termsOrNil(reply[5])}
 	clock := codec{rest: reply[3]}
 	clock.time(&s.Now)

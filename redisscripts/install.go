@@ -35,7 +35,7 @@ func (g *Gate) InstallBriefly(ctx context.Context, voucherID string, sale *domai
 // InstallSummary is Install of a [Summary].
 func (g *Gate) InstallSummary(ctx context.Context, voucherID string, voucher *domain.Voucher, mark Mark, seen *Snapshot) (bool, error) {
 	sale := &domain.Sale{History: domain.History{Voucher: *voucher}}
-	if voucher.Version == 0 { // A marker has no records to do without.
+	if voucher.Version == 0 { // A marker has no records anyway.
 		return g.Install(ctx, voucherID, sale, mark, seen)
 	}
 	return g.install(ctx, voucherID, sale, mark, seen, keepNone)
@@ -43,7 +43,7 @@ func (g *Gate) InstallSummary(ctx context.Context, voucherID string, voucher *do
 
 func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale, mark Mark, seen *Snapshot, keep retention) (bool, error) {
 	staging := newStager(g, voucherID)
-	if keep == keepNone { // Without the sizes, no tables pass for whole.
+	if keep == keepNone { // A gate without its tables' sizes counts as a summary.
 		return staging.switchTo(ctx, sale, nil, mark, seen, keep)
 	}
 	sizes, err := staging.stage(ctx, sale)
@@ -54,7 +54,7 @@ func (g *Gate) install(ctx context.Context, voucherID string, sale *domain.Sale,
 	return staging.switchTo(ctx, sale, sizes, mark, seen, keep)
 }
 
-// switchTo makes the staged tables the gate's. Of the sale it needs no records.
+// switchTo makes the staged tables the gate's. It reads none of the sale's records.
 func (s *stager) switchTo(ctx context.Context, sale *domain.Sale, sizeFields map[string]string, mark Mark, seen *Snapshot, keep retention) (bool, error) {
 	fields := voucherFields(&sale.Voucher)
 	maps.Copy(fields, sizeFields)

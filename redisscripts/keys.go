@@ -45,7 +45,7 @@ func voucherOf(key string) string {
 // earlierKey is key in the layout before this one.
 func earlierKey(voucherID, part string) string { return sharedKey(voucherID, earlierLayout+part) }
 
-// earlierKeys are the keys of that layout beside its gate.
+// earlierKeys are the outbox and the tables of the earlier layout.
 func earlierKeys(voucherID string) []string {
 	keys := []string{earlierKey(voucherID, "outbox")}
 	for _, t := range tables {

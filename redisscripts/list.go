@@ -80,7 +80,7 @@ func (g *Gate) Entries(ctx context.Context, voucherID string, visit func(domain.
 	return g.scan(ctx, entriesTable, key(voucherID, entriesTable.name), func(userID, value string) { visit(parseEntry(userID, value)) })
 }
 
-// FirstWaiting returns up to so many of the first who wait, as far as their places are known. It is
+// FirstWaiting returns up to count buyers from the front of the list, and stops at one who has no place yet. It is
 // a hint: the gate may be missing or stale, and the rule for serving has the last word.
 func (g *Gate) FirstWaiting(ctx context.Context, voucherID string, count int) (userIDs []string, err error) {
 	members, err := g.client.ZRangeWithScores(ctx, key(voucherID, queueTable.name), 0, int64(count)-1).Result()
@@ -127,7 +127,8 @@ const placesPerCall = 1000
 // fit into one script. It only writes what a reload would, so it can run twice, or stop anywhere.
 func (g *Gate) WritePlaces(ctx context.Context, voucherID, randomness string, ranked []string) error {
 	for ahead := 0; ahead < len(ranked); ahead += placesPerCall {
-		// After a refusal the gate is reloaded, which writes them all, or is found lacking places again.
+		// A refusal is no error. Either the gate is reloaded, which writes all places, or LackingPlaces reports it
+		// again.
 		if written, err := g.writeSomePlaces(ctx, voucherID, randomness, ranked, ahead); !written {
 			return err
 		}

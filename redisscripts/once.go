@@ -42,7 +42,8 @@ func (s onceScripter) send(ctx context.Context, name, script string, keys []stri
 	return cmd
 }
 
-// unrepeatable still follows a redirection, which says that the command has not run.
+// unrepeatable is a command that the client does not retry. It still follows a redirection, since a redirected
+// command has not run.
 type unrepeatable struct{ *redis.Cmd }
 
 func (unrepeatable) NoRetry() bool { return true }

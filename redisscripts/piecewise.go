@@ -125,8 +125,8 @@ func (p *Piecewise) lend(t *table, keys []string, replies []*redis.SliceCmd) err
 	return nil
 }
 
-// send fails unless Redis still has all earlier writes. A second try takes a new number, since a
-// full Redis may have refused the records of the first and taken its number.
+// send runs the pipeline, and fails unless Redis still has all earlier writes. Each try takes a new number, since
+// a full Redis may have stored the number of a try and refused its records.
 func (p *Piecewise) send(ctx context.Context, pipe redis.Pipeliner) error {
 	p.trips++
 	pipe.HSet(ctx, p.staging.progressKey, p.trips, "")
@@ -152,7 +152,8 @@ func (p *Piecewise) Install(ctx context.Context, mark Mark, seen *Snapshot) (boo
 	if err != nil {
 		return false, err
 	}
-	// Should Redis go back behind this check, it also loses the record of the creation, which install.lua counts.
+	// If Redis goes back in time after this check, it also loses the creation's record, and install.lua notices
+	// that.
 	if err := p.send(ctx, p.staging.gate.client.Pipeline()); err != nil {
 		return false, err
 	}

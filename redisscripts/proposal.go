@@ -122,8 +122,9 @@ func (p *proposals) planForList(command Command, needs []recordID, decision *dom
 	}
 }
 
-// versionDependedOn names the gate's field with the version that a refusal for a count depends on. That may
-// have moved since the reading. It is empty for any other decision.
+// versionDependedOn is for a decision that rests on a count, such as "sold out". It names the gate's field with
+// the version that such an answer depends on, which may have risen since the reading. It is empty for any other
+// decision.
 func versionDependedOn(decision *domain.Decision) string {
 	switch {
 	case needsAtLeast(decision, domain.UnitsSold), needsAtLeast(decision, domain.OrdersPlaced):
@@ -141,7 +142,7 @@ func needsAtLeast(decision *domain.Decision, counter domain.Counter) bool {
 	return slices.ContainsFunc(decision.Bounds.Counts, func(b domain.CountBound) bool { return b.Counter == counter && b.Least > 0 })
 }
 
-// effectOf takes the voucher as the event leaves it.
+// effectOf returns the gate's fields that an event sets. after is the voucher with the event applied.
 func effectOf(e *domain.Event, after *domain.Voucher, decidedAt *stamps) (result effect) {
 	if e.PayBy != 0 {
 		result.PayBy = timeMarker + decimal(e.PayBy-decidedAt.now)

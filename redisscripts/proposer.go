@@ -8,8 +8,8 @@ import (
 	"voucherd/domain"
 )
 
-// proposer decides the commands of a batch that are no orders. It takes them from a reading to
-// their proposals, and from the script's reply to their answers.
+// proposer decides all commands of a batch except its orders. It turns a reading into their proposals, and the
+// script's reply into their answers.
 type proposer struct {
 	commands []Command
 	// needs has, for each command, the records that its decision rests on.

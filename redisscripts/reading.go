@@ -53,9 +53,9 @@ func (r *reading) isFirst(userID string) bool {
 	return true
 }
 
-// recordsFor returns the texts on which to decide a command. It builds on the proposals before, as
-// when one buyer cancels many orders: should one of those meet a conflict, so does this. It cannot
-// build on a record that is yet to be stamped, and then takes all as they were read.
+// recordsFor returns the records on which to decide a command. They include the writes of the batch's earlier
+// proposals, as when one buyer cancels many orders. If one of those meets a conflict, so does this command. If a
+// written record still has a placeholder, its final text is unknown, and all are returned as they were read.
 func (r *reading) recordsFor(ids []recordID) []string {
 	buildsOn := !slices.ContainsFunc(ids, func(id recordID) bool { return strings.Contains(r.written[id], placeholderStart) })
 	texts := make([]string, len(ids))

@@ -27,7 +27,7 @@ type stager struct {
 	// keys has one for each table. progressKey is for [Piecewise].
 	keys        []string
 	progressKey string
-	// pipe holds the writes of so many records that have not been sent.
+	// pipe holds the writes that have not been sent, and unsent counts their records.
 	pipe   redis.Pipeliner
 	unsent int
 	// err is that of the first write that failed. Later ones are left out.
@@ -106,7 +106,7 @@ func (s *stager) queueRenewal(ctx context.Context, pipe redis.Pipeliner) {
 func (s *stager) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
 	defer cancel()
-	_ = s.gate.client.Unlink(ctx, s.allKeys()...).Err() // Else they expire.
+	_ = s.gate.client.Unlink(ctx, s.allKeys()...).Err() // If this fails, the keys expire.
 }
 
 func scored(pairs []string) []redis.Z {

@@ -23,7 +23,7 @@ func (g *Gate) Pairing() pairing.Follower { return follower{g} }
 
 type follower struct{ *Gate }
 
-// ignoreAbsent takes a key that is missing or of another type for one without a value.
+// ignoreAbsent drops the error of a key that is missing or has another type, so that it reads as empty.
 func ignoreAbsent(err error) error {
 	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return nil
@@ -83,7 +83,7 @@ func (f follower) tracesOf(ctx context.Context, ids []string) (traces []pairing.
 		if err := errors.Join(ignoreAbsent(r.mark.Err()), ignoreAbsent(r.state.Err())); err != nil {
 			return nil, err
 		}
-		mark, _ := parseMark(r.mark.Val()) // One that cannot be read is no trace.
+		mark, _ := parseMark(r.mark.Val()) // An unreadable mark counts as none.
 		if State(r.state.Val()) == Halted {
 			mark.Log = "" // A halted gate keeps its mark whichever log follows.
 		}
@@ -94,7 +94,7 @@ func (f follower) tracesOf(ctx context.Context, ids []string) (traces []pairing.
 	return traces, nil
 }
 
-// Recall knows the command that has created a voucher.
+// Recall can tell only for a VoucherCreated, since the gate keeps the id of that command.
 func (f follower) Recall(ctx context.Context, event *domain.Event) (pairing.Recollection, error) {
 	if event.Type != domain.VoucherCreated {
 		return pairing.CannotTell, nil
