@@ -84,8 +84,8 @@ func checkedKey(chain domain.Beacon) (*bls.PublicKey[bls.KeyG2SigG1], error) {
 	return key, nil
 }
 
-// signatureBytes is that of a compressed point. The same point written in full would verify too, and
-// would give other randomness.
+// signatureBytes is the size of a compressed point. The uncompressed form of the same point would verify too, and
+// give different randomness, so it is refused.
 const signatureBytes = 48
 
 // Verify checks that the chain has signed the round, and returns the round's randomness. Both texts are hex.

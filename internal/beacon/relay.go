@@ -23,7 +23,8 @@ const (
 // Relay is a server that hands out the rounds of drand's chains.
 type Relay struct{ base *url.URL }
 
-// ParseRelay also takes the address of a chain on the relay, as drand's pages give it. Its error does not quote the text.
+// ParseRelay reads a relay's URL. That may end in the chain's hash, as on drand's pages. The error does not quote
+// the URL, which may hold a key.
 func ParseRelay(address string, chain domain.Beacon) (*Relay, error) {
 	address = strings.TrimRight(strings.TrimSpace(address), "/")
 	base, err := url.Parse(strings.TrimSuffix(address, "/"+chain.Chain))

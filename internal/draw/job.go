@@ -16,11 +16,12 @@ import (
 )
 
 const (
-	// maxClockLag is well inside the margin between a closing and its round.
+	// maxClockLag is how far the gate's clock may be behind when a draw is closed. It is well below the six
+	// seconds between a closing and its round.
 	maxClockLag = 2 * time.Second
 	// maxSteps allows for the three steps of a draw, and for a few refusals.
 	maxSteps = 8
-	// A relay has a round a moment after it is due, so it is asked so often before that is a failure.
+	// A relay gets a round a moment after it is due, so a fetch is tried several times before it counts as failed.
 	fetchTries, fetchEvery = 8, 250 * time.Millisecond
 )
 
@@ -60,7 +61,7 @@ func (j *job) finish(ctx context.Context) error {
 	return errors.New("its steps keep being refused, as when its terms change again and again")
 }
 
-// close takes the tickets from the log, since the gate may be wrong and a digest is for good.
+// close takes the tickets from the log, since the gate may be wrong and a logged digest cannot be changed.
 func (j *job) close(ctx context.Context) error {
 	if err := j.Sales.Sync(j.voucherID); err != nil {
 		return err
@@ -112,7 +113,8 @@ func (j *job) hold(ctx context.Context, voucher *domain.Voucher) error {
 	return err
 }
 
-// randomness takes the source that the log names, and no other, however long that is down.
+// randomness uses the source that the voucher's terms name. It never falls back to another, however long that one
+// is down.
 func (j *job) randomness(ctx context.Context, voucher *domain.Voucher) (result *domain.Draw, err error) {
 	round := voucher.RoundOfDraw()
 	if round == 0 {

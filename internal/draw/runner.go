@@ -54,7 +54,7 @@ type Runner struct {
 	Metrics *metrics.Set
 
 	foldSlots chan struct{}
-	// running has the ids of the vouchers that a goroutine is seeing to.
+	// running has the ids of the vouchers whose draw a goroutine is working on.
 	running sync.Map
 }
 
@@ -81,7 +81,7 @@ func (r *Runner) reporter(logger zerolog.Logger, message string) *failures.Repor
 	return &failures.Reporter{Logger: logger, Message: message, Count: r.Metrics.FailedPasses("draw").Inc}
 }
 
-// unfinished also keeps the gauge of overdue draws current.
+// unfinished lists the vouchers whose draw has a step left, and updates the gauge of overdue draws.
 func (r *Runner) unfinished(ctx context.Context) (voucherIDs []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()

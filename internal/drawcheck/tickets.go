@@ -20,12 +20,13 @@ type Ticket struct {
 	Status domain.EntryStatus `json:"status"`
 }
 
-// ticketForm has no line feed, with which one ticket could pass for two under the same digest.
+// ticketForm excludes the line feed. A ticket with one would give the same digest as two tickets.
 var ticketForm = regexp.MustCompile(`^[!-~]{1,128}$`)
 
 var statuses = domain.EntryStatuses()
 
-// readTickets stops once it has more than the draw should have, so that no list is endless.
+// readTickets stops once it has more tickets than the draw should have, so that a server cannot send pages for
+// ever.
 func (v *verifier) readTickets(ctx context.Context) ([]Ticket, error) {
 	var tickets []Ticket
 	query := url.Values{"limit": {strconv.Itoa(pageSize)}}

@@ -67,7 +67,8 @@ func (r ranking) rankOfLastWinner() int {
 // unserved counts the tickets that still wait, or did when the sale ended.
 func (r ranking) unserved() int64 { return r.count(domain.Waiting) + r.count(domain.Lost) }
 
-// lacksWinners rests on this: while a ticket of the draw waits, only a winner of the draw gets a unit.
+// lacksWinners says that more units are held than tickets have won, though some tickets were not served. That
+// should not happen: while a ticket of the draw waits, only a winner of the draw gets a unit.
 func (r ranking) lacksWinners(u units) bool {
 	return r.unserved() > 0 && r.count(domain.Won) < u.held()
 }
@@ -113,7 +114,7 @@ func (v *verifier) checkWinners(ctx context.Context, ranked ranking, u units) er
 	return nil
 }
 
-// reportPassedOver takes the ranking down to a ticket that has won.
+// reportPassedOver needs the start of the ranking, ending with a ticket that has won.
 func (v *verifier) reportPassedOver(served ranking) {
 	first := slices.IndexFunc(served, func(t Ticket) bool { return t.Status == domain.Waiting || t.Status == domain.Lost })
 	v.report.add(Fault, "The ticket %s has won with rank %d, and tickets were passed over for it, %d in all. The first is %s, with rank %d and the status %s.",

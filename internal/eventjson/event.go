@@ -84,7 +84,8 @@ func HeaderOf(e *domain.Event) Header {
 // AppendBody appends all that is not in the header, as a JSON object on one line.
 func AppendBody(out []byte, e *domain.Event) []byte {
 	out = AppendBodyStart(out, e)
-	// An event with neither is one of the first release, whose price is not known to be nothing.
+	// An order's event with neither actor nor price is from the first release. Its price is unknown, and must not
+	// be written as zero.
 	if e.OrderID != 0 && (e.Actor != "" || e.Price != domain.Price{}) {
 		return AppendBodyEnd(out, e.Price)
 	}
@@ -187,7 +188,7 @@ func DecodeName(data []byte) Name {
 
 var errNotJSON = errors.New("it is not JSON")
 
-// parse is strict, because the bytes are passed on to readers that forgive nothing.
+// parse refuses invalid UTF-8 and JSON, because the same bytes are passed on to strict readers.
 func parse[T any](data []byte, into *T) error {
 	if !utf8.Valid(data) || !json.Valid(data) {
 		return errNotJSON

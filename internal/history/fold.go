@@ -63,9 +63,9 @@ type Fold[S State] struct {
 	observer  *Observer
 	version   int64
 	repairEnd domain.Mark
-	// undecided are unreadable messages that turn out foreign if an event takes their version.
+	// undecided are unreadable messages that may be foreign. One is foreign if a readable event has its version.
 	undecided []eventstore.Record
-	// unreadable holds the bytes of those met so far, to recognise a copy.
+	// unreadable holds the bytes of the unreadable messages so far, to recognise a copy.
 	unreadable map[string]bool
 }
 
@@ -170,7 +170,7 @@ func (f *Fold[S]) decideUpTo(version int64) error {
 	return nil
 }
 
-// finish takes the messages that are still undecided for events, since nothing has their versions.
+// finish treats the messages that are still undecided as events, since no other event has their versions.
 func (f *Fold[S]) finish() error {
 	for i := range f.undecided {
 		if err := f.keepUnreadable(&f.undecided[i]); err != nil {
@@ -204,9 +204,9 @@ func mayBreak(record *eventstore.Record, version int64) bool {
 	return message != nil && (!message.MayBeForeign() || message.Version > version)
 }
 
-// Claim is for a reader that takes one record at a time, and cannot wait for what comes later. It
-// returns the version that the record surely takes in its voucher's history, or zero for a record
-// to skip. Should an unreadable message that may be foreign be an event, the gap shows at the next.
+// Claim returns the version that a record surely has in its voucher's history, or zero for a record to skip. It is
+// for a reader that takes one record at a time and cannot look ahead. If a skipped message was an event after all,
+// the reader sees a gap at the next event.
 func Claim(record *eventstore.Record) int64 {
 	if message := record.Unreadable(); message != nil && !message.MayBeForeign() {
 		return message.Version

@@ -10,7 +10,8 @@ import (
 // search: one that is wrong costs time.
 type Landmarks map[int64]eventstore.Position
 
-// before returns the landmark of the version, or else of the nearest below it. It may be zero.
+// before returns the landmark of the version, or else of the nearest version below it. Both results are zero if
+// there is none.
 func (l Landmarks) before(version int64) (nearest int64, position eventstore.Position) {
 	for known := range l {
 		if known <= version {
@@ -20,8 +21,8 @@ func (l Landmarks) before(version int64) (nearest int64, position eventstore.Pos
 	return nearest, l[nearest]
 }
 
-// Guide is a [Scanner] for one look at one voucher. It reads no event twice, and starts from landmarks,
-// since each step of a search by halves can make the broker walk through other vouchers' messages.
+// Guide is a [Scanner] for one check of one voucher. It reads no event twice. It starts from landmarks, since each
+// step of a binary search can make the broker walk through other vouchers' messages.
 type Guide struct {
 	log       eventstore.Log
 	landmarks Landmarks
@@ -29,7 +30,7 @@ type Guide struct {
 	found     map[int64]eventstore.Record
 }
 
-// NewGuide takes the landmarks over, and adds to them.
+// NewGuide keeps the map of landmarks, and adds to it.
 func NewGuide(log eventstore.Log, landmarks Landmarks) *Guide {
 	return &Guide{log: log, landmarks: landmarks, found: map[int64]eventstore.Record{}}
 }

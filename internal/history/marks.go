@@ -19,7 +19,7 @@ type VoucherMark struct {
 	domain.Mark
 }
 
-// Add takes a witness's last event of each voucher. It leaves out a zero mark.
+// Add records the last event that a witness has seen of each voucher. It ignores a zero mark.
 func (m Marks) Add(marks map[string]domain.Mark) {
 	for id, mark := range marks {
 		if mark.Version > 0 {
@@ -28,8 +28,8 @@ func (m Marks) Add(marks map[string]domain.Mark) {
 	}
 }
 
-// Strike removes the mark of the record's event, which has thus been found. A repair stands in for
-// the marks that it passes over, once its own last event has been found.
+// Strike removes the mark of an event that has been found in the log. A repair replaces the marks that it passes
+// over with the mark of its own last event, so they count as found only if the repair is complete.
 func (m Marks) Strike(record *eventstore.Record) {
 	event := &record.Event
 	if event.Repair != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // Scanner finds events in a voucher's log without reading all of it. Versions only rise, and so do
-// times except at a repair, so it can search by halves.
+// times except at a repair, so it can use a binary search.
 type Scanner struct {
 	Log eventstore.Log
 	// from is where a search begins.

@@ -48,8 +48,9 @@ func foldOnce(ctx context.Context, log eventstore.Log, voucherID string, check V
 	return v, err
 }
 
-// FoldInBatches folds into a sale that prepare lends its records before each batch. It reads once only,
-// so a fault may be that of a replica from the past: confirm it with [FoldVerified].
+// FoldInBatches folds into a partial sale. Before each batch, prepare must give the sale the records that the
+// batch needs. It reads the log only once, so a fault may come from an outdated replica: confirm it with
+// [FoldVerified].
 func FoldInBatches(ctx context.Context, log eventstore.Log, voucherID string, sale *domain.Sale, check Verification,
 	prepare func([]eventstore.Record) error,
 ) (*Verified, error) {
@@ -71,7 +72,8 @@ func FoldInBatches(ctx context.Context, log eventstore.Log, voucherID string, sa
 	return v, v.finish()
 }
 
-// beginVerified returns a result without its fold, and the observer that strikes the marks off it.
+// beginVerified returns a result that has no fold yet, and the observer that removes each mark from its Lacks when
+// the fold finds it.
 func beginVerified(ctx context.Context, log eventstore.Log, sale *domain.Sale, check Verification) (*Verified, Observer, error) {
 	status, err := Status(ctx, log)
 	if err != nil {

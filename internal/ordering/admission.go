@@ -42,7 +42,7 @@ func newAdmission(set *metrics.Set, startWorker func(*inbox)) *admission {
 	}
 }
 
-// pendingAnswer is what a caller waits with.
+// pendingAnswer is what a caller waits for after it has been admitted.
 type pendingAnswer struct {
 	// request is the caller's own, or an equal read that was queued already.
 	request  *request

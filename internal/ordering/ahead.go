@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// While an append is on its way, the worker looks this often for so many commands to decide.
+	// During an append the worker looks at its inbox every aheadEvery, and decides ahead if that has aheadFrom
+	// commands or more.
 	aheadEvery = 3 * time.Millisecond
 	aheadFrom  = 100
 	// aheadWithin keeps a log that hangs from filling the outbox.
@@ -54,9 +55,9 @@ func (a *aheadDecider) await(ctx context.Context, pending *appendRequest) (event
 	}
 }
 
-// decide makes a call without the lease. Its requests then wait for its chunk, like those of an
-// instance that another appends for. All others are left to an ordinary call, which also deals with
-// whatever has gone wrong.
+// decide calls the gate without asking for the lease. The decided requests then wait for their chunk, as if
+// another instance were appending. After a conflict or an error they go back to ready, and the next ordinary call
+// deals with it.
 func (a *aheadDecider) decide(ctx context.Context, requests []*request) {
 	batch := make([]*request, 0, len(requests))
 	for _, r := range requests {

@@ -15,9 +15,9 @@ import (
 // maxAppendBytes keeps a group commit well within storeTimeout. MAX_APPEND_BYTES in decide.lua does so for one voucher.
 const maxAppendBytes = 1 << 20
 
-// An append has a cost however small it is. So after a group of busyVouchers, the next one gathers
-// until busyAppendEvery has passed. That is only done while busyQueue commands wait anyway, since it
-// would otherwise leave the instance idle.
+// Every append has a fixed cost. So after a group of busyVouchers or more, the appender lets the next group grow
+// until busyAppendEvery has passed. It does so only while busyQueue commands are queued, since the instance would
+// otherwise sit idle.
 const (
 	busyVouchers, busyQueue = 4, 300
 	busyAppendEvery         = 30 * time.Millisecond
@@ -113,7 +113,7 @@ func (a *appender) write(ctx context.Context, group []*appendRequest) {
 	}
 	positions, err := a.send(ctx, batch)
 	if mayBeOneVouchersFault(err) && len(group) > 1 {
-		// The log does not say whose they are.
+		// The log does not say which voucher is at fault, so the group is halved until that one fails alone.
 		var halves sync.WaitGroup
 		halves.Go(func() { a.write(ctx, group[:len(group)/2]) })
 		a.write(ctx, group[len(group)/2:])
@@ -144,7 +144,8 @@ func (a *appender) send(ctx context.Context, batch eventstore.Batch) ([]eventsto
 	return positions, err
 }
 
-// mayBeOneVouchersFault says that nothing was written, and that the log may well take other vouchers' entries.
+// mayBeOneVouchersFault says that the append wrote nothing, and that the log may still take the other vouchers'
+// entries.
 func mayBeOneVouchersFault(err error) bool {
 	return errors.Is(err, eventstore.ErrConflict) || errors.Is(err, eventstore.ErrRefused)
 }

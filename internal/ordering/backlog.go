@@ -100,7 +100,8 @@ func (b *backlog) failAll(err error) {
 	b.ready = nil
 }
 
-// denyVoucher answers all but a Create, after the log has been found to lack the voucher.
+// denyVoucher answers every ready request except a Create with VoucherNotFound. Call it only once the log is known
+// to lack the voucher.
 func (b *backlog) denyVoucher() {
 	var creates []*request
 	for _, r := range b.ready {

@@ -47,7 +47,8 @@ type callResult struct {
 	decided []*request
 }
 
-// mustCheckVoucherExists says that the batch would put an id on the watch list that may be made up.
+// mustCheckVoucherExists says that the batch would put the voucher on the watch list before it is known to exist.
+// Anybody could then fill the list with made-up ids.
 func (c *caller) mustCheckVoucherExists(batch []*request, voucherExists bool) bool {
 	creates := slices.ContainsFunc(batch, func(r *request) bool { return r.command.Action == domain.Create })
 	return !voucherExists && !creates && c.watchedUntil.IsZero() && slices.ContainsFunc(batch, (*request).mayWrite)
@@ -130,7 +131,7 @@ func storeAnswers(batch []*request, round *redisscripts.Round) {
 				r.decidedVersion = max(r.decidedVersion, r.answer.DependsOn)
 			}
 		case r.flush:
-			// Only what the outbox held at the first call, or a busy sale would never let it go.
+			// Wait only for what the outbox held at the first call. In a busy sale it is never empty.
 			version := min(cmp.Or(r.answer.DependsOn, round.Version), round.Version)
 			r.answer = domain.Answer{Outcome: domain.Unchanged, DependsOn: version, Now: round.Now}
 		default:

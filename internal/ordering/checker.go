@@ -23,7 +23,8 @@ type checker struct {
 	// The gate's mark had reached the log's end, levelTail, at levelAt.
 	levelAt   time.Time
 	levelTail eventstore.Position
-	// foundNoHalt says that the log's server was found without a halt, and that the gate has shown none since.
+	// foundNoHalt says that the log's server had no note of a halt when it was asked, and that the gate has not
+	// been seen halted since.
 	foundNoHalt bool
 }
 
@@ -35,13 +36,13 @@ func (c *checker) noteLevel(at time.Time, tail eventstore.Position) {
 
 func (c *checker) forget() { c.levelAt = time.Time{} }
 
-// wasLevelLately is false for a gate that has gone back in time since.
+// wasLevelLately says that the gate was level with the log within levelFor, and has not gone back in time since.
 func (c *checker) wasLevelLately(mark *redisscripts.Mark) bool {
 	return time.Since(c.levelAt) < levelFor && !mark.Tail.Before(c.levelTail)
 }
 
-// compare reports whether the log ends at the mark. If the log has more, the requests get its end as
-// a position for the mark to reach, since under load the two are never level.
+// compare reports whether the log ends at the mark. Under load it seldom does. So if the log has more, each
+// request records the log's end, and may be answered once the gate's mark has reached that position.
 func (c *checker) compare(ctx context.Context, requests []*request, mark redisscripts.Mark) (level bool, err error) {
 	checkedAt := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
@@ -57,7 +58,8 @@ func (c *checker) compare(ctx context.Context, requests []*request, mark redissc
 	if !mark.Tail.Before(head.Position) {
 		return false, c.align(ctx, mark)
 	}
-	// The gate has had a call's time to show what the last check found, and its outbox is empty.
+	// A request that was checked before has waited a whole call for the gate to catch up, and the outbox is empty.
+	// So the gate is really behind.
 	fellShort := slices.ContainsFunc(requests, (*request).wasChecked)
 	for _, r := range requests {
 		r.minLogPosition, r.checkedAt = head.Position, checkedAt
@@ -68,10 +70,10 @@ func (c *checker) compare(ctx context.Context, requests []*request, mark redissc
 	return false, nil
 }
 
-// findForgottenHalt comes before an append. A gate that has gone back to before its halt may be level
-// with a log that has lost events, and would sell their units again. It is flagged stale.
+// findForgottenHalt must be called before an append. A gate that has gone back to before its halt may be level
+// with a log that has lost events, and would sell their units again. Such a gate is flagged stale.
 func (c *checker) findForgottenHalt(ctx context.Context, mark redisscripts.Mark) (found bool, err error) {
-	if c.foundNoHalt || mark.Version == 0 { // A marker is seconds old, and whoever left it has asked.
+	if c.foundNoHalt || mark.Version == 0 { // A marker is at most seconds old, and the note was read before it was written.
 		c.foundNoHalt = true
 		return false, nil
 	}

@@ -24,7 +24,7 @@ type committer struct {
 	logger    *zerolog.Logger
 }
 
-// loggedVoucher is a voucher as the log is known to have it. Its terms are set only if the call asked.
+// loggedVoucher is a voucher as the log is known to have it. Its terms are set only if the call asked for them.
 type loggedVoucher struct {
 	voucher domain.Voucher
 	mark    redisscripts.Mark
@@ -65,7 +65,7 @@ func (c *committer) commit(ctx context.Context, call *callResult) (*loggedVouche
 		return nil, outage.InLog(err)
 	}
 	after.mark = redisscripts.Mark{Log: call.Mark.Log, Position: last, Tail: last, Tally: after.voucher.Tally}
-	// Not the time of the reply, which may have been long on its way.
+	// Use the time of the call, since the reply may have been delayed.
 	c.checker.noteLevel(call.calledAt, last)
 	return after, nil
 }

@@ -7,13 +7,14 @@ import (
 )
 
 const (
-	// crowdedFrom is one batch. Below it nobody waits behind anybody, and nothing is counted.
+	// crowdedFrom is the size of one batch. A shorter queue holds nobody up, so its requests are not counted.
 	crowdedFrom       = 1000
 	maxQueuedPerBuyer = 100
 	// maxSharing bounds the callers that wait for the answer to another's read.
 	maxSharing = 30_000
-	// One caller on thousands of connections asks again as soon as it is answered, and would keep the
-	// CPU from everybody else. So its answers leave one by one, and a refusal takes its time.
+	// A caller with thousands of connections asks again as soon as it is answered, and would take the CPU from
+	// everybody else. So shared answers leave answerSpacing apart, and a buyer with too many commands is refused
+	// only after refusalDelay.
 	answerSpacing, refusalDelay = 250 * time.Microsecond, time.Second
 )
 
@@ -49,7 +50,8 @@ func (c *crowd) share(voucherID string, r *request) *request {
 	return queued
 }
 
-// delayForNewSharer is zero for a read of the voucher, whose sharers are many people.
+// delayForNewSharer returns how long the latest sharer of a read waits after the answer. It is zero for a read of
+// the voucher, which is shared by many people and not by one caller.
 func delayForNewSharer(r *request) time.Duration {
 	if r.command.Action == domain.View {
 		return 0
@@ -72,7 +74,7 @@ func (c *crowd) enter(voucherID string, r *request) bool {
 	return true
 }
 
-// leave is for each request that leaves an inbox.
+// leave undoes enter. Call it for each request that leaves an inbox.
 func (c *crowd) leave(voucherID string, r *request) {
 	if !r.inCrowd {
 		return

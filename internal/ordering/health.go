@@ -31,7 +31,8 @@ type health struct {
 	loader    *reload.Loader
 	gate, log *monitor
 	identity  atomic.Pointer[string]
-	// unwritable stays set from a failed append until a write has worked: a full disk still reads.
+	// unwritable stays set from a failed append until a write succeeds, since a log with a full disk still answers
+	// reads.
 	unwritable atomic.Bool
 	// clockLogger is sampled, since every worker meets a wrong clock.
 	clockLogger zerolog.Logger

@@ -24,7 +24,7 @@ type inbox struct {
 
 	// warm says that the voucher is known to exist.
 	warm bool
-	// heldSlot is where the worker of a cold inbox holds a slot, if it does.
+	// heldSlot is the pool in which the worker of a cold inbox holds a slot, or nil.
 	heldSlot      chan struct{}
 	holdsBulkSlot bool
 	// heldTurn ends the turn that the worker of a warm inbox has.
@@ -65,8 +65,8 @@ func (in *inbox) untilRecordsNeeded(ctx context.Context) (_ context.Context, sto
 	}
 }
 
-// awaitWork returns at once if the worker is busy, and else waits for a request. It reports false
-// when the inbox has been closed, because it was idle or the context has ended.
+// awaitWork returns at once if the worker is busy, and otherwise waits for a request. It reports false when the
+// inbox has been closed, because it was idle or the context has ended.
 func (in *inbox) awaitWork(ctx context.Context, busy bool) bool {
 	for idle := !in.warm; ; {
 		hasWork, closed := in.closeIfDone(ctx, busy, idle)

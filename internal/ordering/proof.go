@@ -60,11 +60,11 @@ func prove(r *request, s commitState) verdict {
 		return retry
 	case committed && levelEnough:
 		return giveAnswer
-	case s.hasChunk && !r.answersWithVoucher(): // A receipt would not bring the voucher to answer with.
+	case s.hasChunk && !r.answersWithVoucher(): // A receipt does not carry the voucher, which these answers need.
 		return waitForChunk
 	case !committed:
 		return retry
-	case r.wasChecked() && !s.outboxIsEmpty(): // What the log had more may be about to be confirmed.
+	case r.wasChecked() && !s.outboxIsEmpty(): // The log's further events may be the outbox, about to be confirmed.
 		return retry
 	default:
 		return checkLog

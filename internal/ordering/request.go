@@ -52,7 +52,8 @@ func newRequest(command domain.Command, deadline time.Time) *request {
 	return &request{command: command, deadline: deadline, done: make(chan struct{})}
 }
 
-// refer has an order decided in Go from now on, where it may be paid at once.
+// refer makes Go decide the order from now on, and has it sent again. It needs a code, since it may be paid at
+// once.
 func (r *request) refer() {
 	r.referred, r.command.NewCode = true, domain.NewCode()
 	r.answer.Outcome = redisscripts.Conflict

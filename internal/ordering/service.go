@@ -157,8 +157,9 @@ func (s *Service) Change(voucherID string, patch *domain.Patch) (domain.Answer, 
 	}
 }
 
-// wasOvertaken says that a change has had no effect, and that the terms have moved since it read them.
-// One that had nothing to change would else be answered with terms other than those it asked for.
+// wasOvertaken says that a change has had no effect, and that another has changed the terms since it read them. It
+// must then be made again. That includes a change that found nothing to do, whose answer would otherwise show the
+// other's terms.
 func wasOvertaken(change *domain.Command, answer *domain.Answer) bool {
 	if answer.Outcome == domain.Unchanged {
 		return answer.Voucher.TermsVersion != change.TermsVersion

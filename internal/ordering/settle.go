@@ -115,7 +115,7 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	return w.checker.compare(ctx, requests, inLog.mark)
 }
 
-// finishWithVoucher gives a proven answer, with the voucher if it is about that.
+// finishWithVoucher gives a proven answer, and adds the logged voucher if the request needs it.
 func finishWithVoucher(r *request, inLog *loggedVoucher) {
 	switch {
 	case r.answersWithVoucher() && inLog.voucher.Version == 0:

@@ -11,8 +11,8 @@ const (
 	longestTurn, longestWaitForTurn = 50 * time.Millisecond, 250 * time.Millisecond
 )
 
-// turns lets only a few workers call the gate at once. The others would queue inside Redis, with a
-// batch that can no longer grow. Waiting here, they make fewer and larger calls.
+// turns lets only a few workers call the gate at once. Without it, the others' calls would queue inside Redis,
+// where their batches cannot grow. While they wait here, they gather fewer and larger batches.
 type turns chan struct{}
 
 // await returns the function that ends the turn, which may be called twice. If no turn comes soon,

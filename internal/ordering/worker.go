@@ -35,7 +35,7 @@ type worker struct {
 	logger *zerolog.Logger
 }
 
-// progress says what a step has done. Without either, the worker is waiting for another instance.
+// progress says what a step has done. If both fields are false, the worker is waiting for another instance.
 type progress struct {
 	// moved says that a request has left its state, or that the gate has been restored.
 	moved bool
@@ -78,11 +78,11 @@ func (w *worker) stepInSlots(ctx context.Context) (progress, error) {
 	}
 	w.inbox.awaitGateSlot()
 	if !w.inbox.warm || w.inbox.holdsBulkSlot {
-		w.backlog.fill(w.inbox) // It may have waited long.
+		w.backlog.fill(w.inbox) // More may have arrived, or expired, during the wait for a slot.
 	}
 	done, err := w.step(ctx)
 	w.inbox.releaseSlot()
-	// A creation takes two steps, and does not queue again for the second.
+	// A creation takes two steps, and keeps its bulk slot for the second.
 	if err != nil || w.inbox.warm || !w.backlog.isBulky() {
 		w.inbox.releaseBulkSlot()
 	}
@@ -161,7 +161,8 @@ func (w *worker) restore(ctx context.Context, state redisscripts.State) error {
 	return w.summarize(ctx)
 }
 
-// summarize gives way to a reload as soon as a request needs one, so that a buyer waits for one fold only.
+// summarize makes a summary. It changes to a reload as soon as a request needs records, so that a buyer does not
+// wait for two folds.
 func (w *worker) summarize(ctx context.Context) error {
 	onlyRead, stop := w.inbox.untilRecordsNeeded(ctx)
 	defer stop()
@@ -181,7 +182,7 @@ func (w *worker) changeLog(ctx context.Context, mark redisscripts.Mark) error {
 		return outage.InLog(err)
 	}
 	if mark.Log == w.health.logIdentity() {
-		return nil // It was this instance that had not noticed the new log.
+		return nil // The gate is right, and this instance had not yet noticed the new log.
 	}
 	return w.checker.flagStale(ctx, mark, "its mark is from another log")
 }

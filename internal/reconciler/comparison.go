@@ -35,7 +35,7 @@ type comparison struct {
 	deep *deepState
 	// wrongMinutes are those whose sales a deep comparison found different in Postgres.
 	wrongMinutes []domain.Time
-	// suspect says that the log may lack or have what it must not.
+	// suspect says that the log may have lost an event, or may hold one that is wrong.
 	suspect bool
 }
 

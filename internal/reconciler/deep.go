@@ -18,7 +18,7 @@ const NamedOrders = 10
 
 // deepState is what the gate and Postgres have of each order.
 type deepState struct {
-	// postgres is of one moment.
+	// postgres is read from one snapshot.
 	postgres map[domain.ID]domain.Order
 	// gate is scanned while it sells, up to the moment of gateAfter. It is nil unless the gate has
 	// stayed live.
@@ -33,7 +33,7 @@ func (d *deepState) readGate(ctx context.Context, gate *redisscripts.Gate, vouch
 		return nil
 	}
 	audit, err := gate.Audit(ctx, voucherID)
-	if err != nil && !before.Whole { // A key of another type: the gate is at fault as it is.
+	if err != nil && !before.Whole { // A key has the wrong type, which the comparison of counts reports.
 		return nil
 	}
 	after, inspectErr := gate.Inspect(ctx, voucherID)
@@ -80,7 +80,7 @@ func (c *comparison) compareOrders(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the log: %w", err)
 	}
-	// The fold has the last word on the log.
+	// The fold's verdict on the log replaces the earlier findings about it.
 	c.Findings = slices.DeleteFunc(c.Findings, func(f Finding) bool { return f.Store == inLog })
 	if fold.Fault() != "" {
 		return c.halt(ctx, fold)
@@ -141,7 +141,8 @@ func (d *deepState) differInPostgres(sale *domain.Sale) map[domain.ID]bool {
 	return wrong
 }
 
-// differInGate needs the fold to have passed. It also reports whether records of no order differ.
+// differInGate returns the orders that differ in the gate, and whether any record that belongs to no order does.
+// Call it after the fold.
 func (d *deepState) differInGate() (wrong map[domain.ID]bool, stray bool) {
 	if d.gate == nil {
 		return nil, false

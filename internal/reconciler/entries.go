@@ -21,7 +21,8 @@ type loggedTicket struct {
 	updatedAt domain.Time
 }
 
-// follow takes each event that has been applied. A second read of the log has another sale.
+// follow must get each event after it has been applied. It starts again when the sale is a new one, as in a second
+// read of the log.
 func (l *loggedTickets) follow(sale *domain.Sale, event *domain.Event) {
 	if l.sale != sale {
 		l.sale, l.byTicket = sale, map[domain.Ticket]loggedTicket{}
@@ -67,8 +68,8 @@ func (c *comparison) reportEntries(store string, userIDs []string) {
 	c.DifferingEntries = slices.Compact(c.DifferingEntries)
 }
 
-// entryRowsMismatch says how the rows of entries contradict the voucher's counts, or is empty. There may
-// be fewer rows than entries made, since a buyer who enters again before a draw keeps the ticket.
+// entryRowsMismatch says how the rows of entries contradict the voucher's counts, or is empty. There may be fewer
+// rows than entries made, since a buyer who enters again before a draw keeps the ticket.
 func entryRowsMismatch(snapshot *projector.Snapshot) string {
 	voucher, rows := &snapshot.Voucher, snapshot.EntryCounts
 	// A recovery skips versions, and may have had to leave a draw short of tickets.

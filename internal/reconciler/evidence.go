@@ -25,14 +25,14 @@ type evidence struct {
 	// keysAreKnown says that the gate has given the idempotency keys. Postgres has none.
 	keysAreKnown bool
 	terms        []seenTerms
-	// highest is the highest lost version that any witness has seen committed. Up to completeUpTo, one of
-	// them also has every order.
+	// highest is the highest lost version that any witness has seen committed. completeUpTo is the highest at
+	// which some witness still has every order.
 	highest, completeUpTo int64
 	// outboxEnd is the version of the last event that the gate has proposed.
 	outboxEnd int64
 }
 
-// gatherEvidence needs the gate to be halted, so that it stands still.
+// gatherEvidence needs the gate to be halted, so that it does not change while it is read.
 func (c *comparison) gatherEvidence(ctx context.Context, fold *history.Verified) (*evidence, error) {
 	e := &evidence{
 		fold: fold, orders: map[domain.ID]recovery.Order{}, firstSeen: map[domain.ID]int64{}, list: newListEvidence(&c.deep.tickets),
@@ -63,7 +63,7 @@ func (e *evidence) isLost(mark domain.Mark) bool {
 // whatever it has.
 func (e *evidence) isOutdated(mark domain.Mark) bool { return mark.Version < e.fold.RepairedAt }
 
-// considerMark notes how far a store has come, and reports whether that is beyond the log.
+// considerMark records how far a store has come, and reports whether the log has lost that event.
 func (e *evidence) considerMark(mark domain.Mark, hasEveryOrder bool) bool {
 	if !e.isLost(mark) {
 		return false
@@ -75,6 +75,8 @@ func (e *evidence) considerMark(mark domain.Mark, hasEveryOrder bool) bool {
 	return true
 }
 
+// consider keeps a witness's state of an order if the log lacks it and it is the furthest so far. An
+// order with the version zero is one whose record could not be read.
 func (e *evidence) consider(order *domain.Order, unconfirmed bool) {
 	if first := e.firstSeen[order.ID]; first == 0 || order.Version > 0 && order.Version < first {
 		e.firstSeen[order.ID] = order.Version
@@ -120,7 +122,8 @@ func (c *comparison) gatherFromPostgres(e *evidence) {
 	c.gatherListFromPostgres(&e.list)
 }
 
-// gatherFromEarlierGate also listens to one at the log's end, whose outbox may have acknowledged orders.
+// gatherFromEarlierGate also reads a gate whose mark is at the log's end, since its outbox may hold acknowledged
+// orders.
 func (c *comparison) gatherFromEarlierGate(ctx context.Context, e *evidence) error {
 	mark := c.gate.EarlierMark
 	if e.considerMark(mark, true) {
@@ -186,7 +189,7 @@ func (c *comparison) outboxHasBeenOvertaken(e *evidence) bool {
 	return slices.ContainsFunc(others, func(mark domain.Mark) bool { return mark.Version > c.gate.Mark.Version && !proposed[mark] })
 }
 
-// ignoreDamage takes a key of another type for an empty one.
+// ignoreDamage treats a key of the wrong type as an empty one.
 func ignoreDamage(err error) error {
 	if errors.Is(err, redisscripts.ErrDamaged) {
 		return nil
@@ -194,7 +197,7 @@ func ignoreDamage(err error) error {
 	return err
 }
 
-// gatherFromLogAfterGap comes last, since these events are steps from what the other witnesses have.
+// gatherFromLogAfterGap must run last, since it applies these events on top of what the other witnesses have.
 func (c *comparison) gatherFromLogAfterGap(ctx context.Context, e *evidence) error {
 	if e.fold.Break == nil && !e.fold.RepairIsUnfinished() {
 		return nil
@@ -228,7 +231,8 @@ func (c *comparison) gatherFromLogAfterGap(ctx context.Context, e *evidence) err
 	})
 }
 
-// orderBefore makes do with the event's own time for an order whose beginning is lost everywhere.
+// orderBefore returns the order to which an event after a gap applies. If no store has the order's beginning, the
+// event's own time stands in for created_at.
 func (e *evidence) orderBefore(event *domain.Event) domain.Order {
 	if known, isKnown := e.orders[event.OrderID]; isKnown && known.Version > 0 {
 		return known.Order

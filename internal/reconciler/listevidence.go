@@ -14,7 +14,8 @@ type listEvidence struct {
 	logged *loggedTickets
 	// lost has the furthest state of each ticket, if the fold lacks that.
 	lost map[domain.Ticket]recovery.Entry
-	// latest has each buyer's last ticket, from the witnesses that may not tell how the one before has ended.
+	// latest has each buyer's last ticket according to the gate and the log after a gap. Those may not show how
+	// the buyer's previous ticket ended.
 	latest map[string]ticketAt
 	// afterGap has the version of each ticket's last event that the log holds and the fold lacks.
 	afterGap map[domain.Ticket]int64
@@ -43,7 +44,8 @@ func (l *listEvidence) known(ticket domain.Ticket) domain.Entry {
 	return l.logged.byTicket[ticket].Entry
 }
 
-// consider goes by versions. Where a loss has let a ticket take two paths, a win outranks them.
+// consider keeps the state with the higher version. If a loss has let a ticket take two paths, a win is kept
+// whatever its version.
 func (l *listEvidence) consider(entry domain.Entry, unconfirmed bool) {
 	if known := l.known(entry.Ticket); known.Status != domain.Won && (entry.Status == domain.Won || entry.Version > known.Version) {
 		l.keep(entry, unconfirmed)
@@ -91,7 +93,7 @@ func (l *listEvidence) considerEvent(event *domain.Event, unconfirmed bool) {
 	}
 	entry := l.known(event.Ticket)
 	entry.Apply(event)
-	entry.InDraw = entry.InDraw || event.InDraw // An EntryLost may be all that is left of it.
+	entry.InDraw = entry.InDraw || event.InDraw // Apply takes no in_draw from an EntryLost, which may be the only event left.
 	l.considerAsLatest(entry, unconfirmed)
 }
 
@@ -122,7 +124,7 @@ func (c *comparison) gatherListFromGate(ctx context.Context, e *evidence, trustO
 	proposed := mark
 	for _, chunk := range c.gate.Outbox {
 		for i := range chunk.Events {
-			_ = proposed.Apply(&chunk.Events[i]) // After one that does not follow, the counts fail to fit.
+			_ = proposed.Apply(&chunk.Events[i]) // If an event does not follow, fitsTally fails below.
 			if trustOutbox {
 				l.considerEvent(&chunk.Events[i], true)
 			}
@@ -134,7 +136,8 @@ func (c *comparison) gatherListFromGate(ctx context.Context, e *evidence, trustO
 	return nil
 }
 
-// fitsTally says whether these can be the statuses of all buyers. One that cannot be read is empty.
+// fitsTally says whether these statuses agree with the counts, and so can be those of all buyers. An unreadable
+// entry has the empty status.
 func fitsTally(statuses map[string]domain.EntryStatus, tally *domain.Tally) bool {
 	counts := map[domain.EntryStatus]int64{}
 	for _, status := range statuses {
@@ -143,8 +146,9 @@ func fitsTally(statuses map[string]domain.EntryStatus, tally *domain.Tally) bool
 	return counts[""] == 0 && counts[domain.Waiting] == tally.Waiting && (len(statuses) > 0 || tally.EntriesMade == 0)
 }
 
-// endStaleTickets ends the tickets that seem to wait only because no witness has their end. Nobody orders
-// directly while anyone waits, so a later order of the buyer is the ticket's win. A later ticket alone means that it has left.
+// endStaleTickets ends the tickets that seem to wait only because no witness has the event that ended them. Nobody
+// can order directly while anyone waits, so a later order of the same buyer means that the ticket has won. A later
+// ticket without such an order means that it has left.
 func (e *evidence) endStaleTickets() {
 	l, unclaimed := &e.list, e.ordersWithoutTicket()
 	tickets := slices.AppendSeq(slices.Collect(maps.Keys(l.lost)), maps.Keys(l.logged.byTicket))

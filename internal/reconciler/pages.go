@@ -55,7 +55,7 @@ func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool)
 		known[id] = cmp.Or(p.known[id], &searchHints{})
 	}
 	p.known = known
-	// The terms of old vouchers lie all over the log.
+	// The events that set old vouchers' terms are spread over the whole log, so the order of reads matters.
 	sortByPosition(ids, func(id string) eventstore.Position { return known[id].earliest() })
 	return func(yield func(string, *page) bool) {
 		for ids := range slices.Chunk(ids, pageSize) {
@@ -69,7 +69,8 @@ func (p *Periodic) inPages(ctx context.Context, ids []string, postgresIsUp bool)
 	}
 }
 
-// sortByPosition puts vouchers into the order in which the broker loads each of its files once.
+// sortByPosition sorts vouchers by their position in the log, so that the broker loads each of its files only
+// once.
 func sortByPosition(ids []string, positionOf func(id string) eventstore.Position) {
 	sort.SliceStable(ids, func(i, j int) bool { return positionOf(ids[i]).Before(positionOf(ids[j])) })
 }

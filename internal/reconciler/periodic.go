@@ -19,8 +19,8 @@ import (
 const (
 	// forgottenAfter is longer than a live appender leaves an event in the outbox.
 	forgottenAfter = time.Second
-	// idlePerPass is how many idle vouchers a pass takes in turn, so that old sales are looked at
-	// in time and cost no more for being many.
+	// idlePerPass is how many idle vouchers a pass checks, in rotation. Every old sale gets its turn, and a pass
+	// costs the same however many there are.
 	idlePerPass     = 3
 	checkTimeout    = 5 * time.Minute
 	postgresTimeout = 2 * time.Second
@@ -48,7 +48,7 @@ type Periodic struct {
 	Every   time.Duration
 	Logger  zerolog.Logger
 
-	// known is for the vouchers of the latest pass that this instance has made.
+	// known has the hints for the vouchers of this instance's latest pass.
 	known map[string]*searchHints
 }
 
@@ -153,7 +153,7 @@ func (p *Periodic) pickFromPostgres(ctx context.Context, last, pass *Pass) (ids 
 // checkAndReload compares one voucher. It reloads a gate that is wrong, and flushes a forgotten outbox.
 func (p *Periodic) checkAndReload(ctx context.Context, shared *page, voucherID string, postgresIsUp bool) (*Report, error) {
 	timeout := checkTimeout
-	if !postgresIsUp { // Half of this is what each voucher waits for a frozen Postgres.
+	if !postgresIsUp { // Each voucher waits half of the timeout for a frozen Postgres, so keep it short.
 		timeout = postgresTimeout
 	}
 	report, err := p.glance(ctx, shared, voucherID, timeout)

@@ -12,7 +12,7 @@ func (c *comparison) readPostgres(ctx context.Context) error {
 	var visit func(domain.Order)
 	if c.deep != nil {
 		visit = func(o domain.Order) { c.deep.postgres[o.ID] = o }
-	} else if deadline, bounded := ctx.Deadline(); bounded { // Leave time for the other two.
+	} else if deadline, bounded := ctx.Deadline(); bounded { // Leave time for the gate and the log.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()

@@ -15,7 +15,7 @@ type searchHints struct {
 	outline *history.Outline
 }
 
-// earliest is zero if there are no landmarks.
+// earliest returns the position of the first landmark, or zero if there are none.
 func (g *searchHints) earliest() (earliest eventstore.Position) {
 	for _, position := range g.landmarks {
 		if earliest.IsZero() || position.Before(earliest) {

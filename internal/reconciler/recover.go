@@ -60,7 +60,7 @@ func (r *Reconciler) acceptLoss(ctx context.Context, report *Report, options *Re
 	report.LossAccepted = true
 	e := report.evidence
 	terms, known := e.fold.State.Terms, true
-	if e.fold.State.Version == 0 { // Its id stays taken, and nobody has asked to sell it afresh.
+	if e.fold.State.Version == 0 { // The whole voucher is lost. It keeps its id, and is paused so that nothing is sold again.
 		terms, known = e.latestTerms()
 		terms.Paused = true
 	}
@@ -141,7 +141,8 @@ func (r *Reconciler) agreedTime(ctx context.Context, voucherID string) (domain.T
 	return gate.Now, nil
 }
 
-// carryOut writes the log first, so the witnesses are kept until it has all that they know.
+// carryOut writes the log first. Rebuilding the gate and Postgres erases their evidence, so the log must have it
+// by then.
 func (r *Reconciler) carryOut(ctx context.Context, voucherID string, plan *recovery.Plan, tail eventstore.Position, options *RepairOptions) error {
 	if err := r.appendPlan(ctx, plan, tail, options); err != nil {
 		return err

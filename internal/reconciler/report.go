@@ -53,7 +53,7 @@ type Report struct {
 	DifferingEntries []string `json:"differing_entries,omitempty"`
 	// LostOrders are those of which the log lacks an event that the gate or Postgres has seen.
 	LostOrders []LostOrder `json:"lost_orders,omitempty"`
-	// LostEntries and LostDraw are the same of the tickets, and of the draw.
+	// LostEntries and LostDraw are the tickets and the draw of which the log lacks such an event.
 	LostEntries []LostEntry  `json:"lost_entries,omitempty"`
 	LostDraw    *domain.Draw `json:"lost_draw,omitempty"`
 

@@ -36,7 +36,7 @@ func (c *comparison) compareSales(sale *domain.Sale) {
 	}
 }
 
-// reportSales adds nothing to another finding in Postgres, whose repair rebuilds the sales too.
+// reportSales says nothing if Postgres has another finding, since the repair of that rebuilds the sales too.
 func (c *comparison) reportSales() {
 	if len(c.wrongMinutes) == 0 || c.hasFindingIn(inPostgres) {
 		return

@@ -12,7 +12,7 @@ import (
 	"voucherd/internal/history"
 )
 
-// looksAtOnce hides the round trips to the stores, and leaves them room for a sale.
+// looksAtOnce is enough to overlap the round trips to the stores, and few enough not to slow a running sale.
 const looksAtOnce = 8
 
 // Sweep compares many vouchers to the depth Counts, at a cost that grows only with the log: it reads the log once,

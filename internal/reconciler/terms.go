@@ -45,7 +45,7 @@ func (e *evidence) latestTerms() (terms domain.Terms, known bool) {
 		seen := &e.terms[i]
 		// An id that was created again after the loss may be another kind of voucher.
 		fits := logged.Version == 0 || seen.Terms.Kind == logged.Kind && seen.Terms.PerUserLimit == logged.PerUserLimit
-		// Postgres has no unknown terms, and so gives way to another witness of the same change.
+		// Postgres does not store unknown terms, so another witness of the same change is preferred.
 		if fits && (!known || seen.version > version || seen.version == version && seen.Terms.Known() == terms) {
 			terms, version, known = seen.Terms, seen.version, true
 		}

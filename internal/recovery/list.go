@@ -19,7 +19,7 @@ type Entry struct {
 	Unconfirmed bool
 }
 
-// The ways in which a ticket comes back otherwise than it was, or not at all.
+// The reasons why a ticket is restored in another state than it had, or not at all.
 var (
 	errEnteredAgain = errors.New("its buyer has entered again since the loss")
 	errWaitsAgain   = errors.New("its order is not restored, so it waits again")
@@ -38,7 +38,8 @@ func (p *Plan) restateList() error {
 	}
 	for _, tickets := range buyers {
 		for i := range tickets {
-			// The draw takes each buyer's latest ticket, so it goes before any that replaces one of its own.
+			// The draw takes each buyer's latest ticket. So it is restated before a new ticket replaces one that
+			// is in the draw.
 			if current := p.sale.Entries[tickets[i].UserID]; current != nil && current.InDraw && current.Ticket != tickets[i].Ticket {
 				if err := p.restateDraw(); err != nil {
 					return err
@@ -50,8 +51,8 @@ func (p *Plan) restateList() error {
 	return p.restateDraw()
 }
 
-// ticketsByBuyer has each buyer's tickets oldest first, and the buyers in the order of the list. One
-// who has won was ahead of all who wait, which counts if the order is not restored.
+// ticketsByBuyer returns each buyer's tickets oldest first, and the buyers in the order of the list. Winners come
+// first: if a winner's order is not restored, they wait again ahead of the others.
 func (p *Plan) ticketsByBuyer() [][]Entry {
 	byBuyer := map[string][]Entry{}
 	for _, entry := range p.repair.Entries {
@@ -74,7 +75,8 @@ func (p *Plan) ticketsByBuyer() [][]Entry {
 	return buyers
 }
 
-// voidUnbackedWins takes one buyer's tickets, of which only the latest can wait.
+// voidUnbackedWins takes back the wins among one buyer's tickets whose orders were not restored. The latest ticket
+// waits again, and an earlier one is lost.
 func (p *Plan) voidUnbackedWins(tickets []Entry) {
 	for i := range tickets {
 		entry := &tickets[i]
@@ -133,7 +135,7 @@ func (p *Plan) restateEntry(entry *Entry) {
 	}
 }
 
-// restateDraw does its work at the first call.
+// restateDraw restates the draw if the log lacks it. Later calls do nothing.
 func (p *Plan) restateDraw() error {
 	seen, logged := p.pendingDraw, p.sale.Draw
 	p.pendingDraw = domain.Draw{}

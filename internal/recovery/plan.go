@@ -15,8 +15,8 @@ import (
 	"voucherd/eventstore"
 )
 
-// VersionStep is the least that a repair's version lies beyond the highest that a store has seen.
-// A consumer may have seen more than any store.
+// VersionStep is how far a repair's version lies, at least, beyond the highest that a store has seen. A consumer
+// may have seen more than any store.
 const VersionStep = 100_000_000
 
 // Order is an order as a witness remembers it.
@@ -38,7 +38,8 @@ type Repair struct {
 	Terms       domain.Terms
 	// Orders are those that the log lacks, or has in another state.
 	Orders []Order
-	// Entries are the same of the tickets, and Draw is the draw as far as a witness has seen it come.
+	// Entries are the tickets that the log lacks, or has in another state. Draw is the furthest state of the draw
+	// that a witness has seen.
 	Entries []Entry
 	Draw    domain.Draw
 	// Resumes says that the log ends within an earlier repair.
@@ -48,11 +49,12 @@ type Repair struct {
 // Plan is the events of one repair.
 type Plan struct {
 	Events []domain.Event
-	// LeftOut says of each order that is not restated why not.
+	// LeftOut gives the reason for each order that is not restated.
 	LeftOut map[domain.ID]error
-	// Altered says of each ticket that does not come back as it was why not.
+	// Altered gives the reason for each ticket that is not restored as it was.
 	Altered map[domain.Ticket]error
-	// DrawRestated says that the events have the draw. DrawFault says how that is not what it was, if so.
+	// DrawRestated says that the events restate the draw. DrawFault, if set, says how the draw differs from the
+	// original.
 	DrawRestated bool
 	DrawFault    error
 
@@ -84,7 +86,7 @@ func (r *Repair) Plan(sale *domain.Sale) (*Plan, error) {
 		return nil, err
 	}
 	closing := p.withRoomForSold(r.Terms)
-	closing.Paused = closing.Paused || p.DrawFault != nil // Whether such a draw is served is for the shop to say.
+	closing.Paused = closing.Paused || p.DrawFault != nil // The shop must decide whether a faulty draw is served.
 	if closing != opening {
 		if err := p.add(&domain.Event{Type: domain.VoucherChanged, Version: sale.Version + 1, Terms: &closing, Reason: r.Reason}); err != nil {
 			return nil, err
@@ -185,8 +187,9 @@ func (p *Plan) Append(ctx context.Context, log eventstore.Log, tail eventstore.P
 	return nil
 }
 
-// Progress ranks the states that two stores have of one order, by the steps that have led to them. Where
-// a loss has let an order take two paths, it favours a spent code, and then a kept unit. No order ranks lowest.
+// Progress ranks two stores' states of one order by the number of steps that have led to them. If a loss has let
+// an order take two paths of the same length, a spent code ranks highest, and then a kept unit. A nil order ranks
+// lowest.
 func Progress(order *domain.Order) int {
 	if order == nil || order.Status == "" {
 		return 0

@@ -32,7 +32,7 @@ type Halt struct {
 	Reason string `json:"halted"`
 	// Marks are the events that the log was found to lack.
 	Marks []domain.Mark `json:"lacks,omitempty"`
-	// Terms are the last that the gate had, with which a voucher that is wholly lost can be repaired.
+	// Terms are the last that the gate had. A recovery needs them if the whole voucher is lost.
 	Terms *domain.Terms `json:"terms,omitempty"`
 }
 
@@ -92,7 +92,7 @@ func (l *Loader) haltGate(ctx context.Context, voucherID, reason string) error {
 	return outage.InGate(l.config.Gate.Watch(ctx, voucherID, time.Now().Add(WatchFor)))
 }
 
-// writeNote keeps what an earlier note has witnessed.
+// writeNote stores a halt, and keeps the marks of any earlier note.
 func (l *Loader) writeNote(ctx context.Context, voucherID string, halt Halt) error {
 	earlier, err := l.NotedHalt(ctx, voucherID)
 	if err != nil {

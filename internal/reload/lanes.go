@@ -12,7 +12,7 @@ import (
 
 const headTimeout = 2 * time.Second
 
-// lane runs so many folds at a time, each of up to so many events. A small fold mostly waits for
+// lane runs a limited number of folds at a time, each of up to eventLimit events. A small fold mostly waits for
 // the stores, and a large one takes CPU and memory.
 type lane struct {
 	eventLimit int64
@@ -36,8 +36,8 @@ func newLanes() lanes {
 // errOutgrown ends a fold that has more events than its lane is for.
 var errOutgrown = errors.New("the voucher has too many events for its lane")
 
-// inLane runs work in the first lane that the voucher fits. Its last version tells its size, except
-// after a repair or a foreign message. Then work may fail with errOutgrown, and runs in the next lane.
+// inLane runs work in the first lane that fits the voucher, judging by its last version. After a repair or a
+// foreign message that can be too low. Work then fails with errOutgrown, and runs again in the next lane.
 func (l *Loader) inLane(ctx context.Context, all lanes, voucherID string, work func(eventLimit int64) error) error {
 	bounded, cancel := context.WithTimeout(ctx, headTimeout)
 	head, err := l.config.Log.Head(bounded, voucherID)

@@ -11,8 +11,8 @@ import (
 	"voucherd/redisscripts"
 )
 
-// reloadPiecewise is the reload of a large sale, whose orders it does not hold in memory. It fails
-// with errNeedsFullFold if the log seems to be at fault, since only a fold that rests on no Redis may halt a voucher.
+// reloadPiecewise reloads a large sale without holding its orders in memory. It fails with errNeedsFullFold if the
+// log seems to be at fault: this fold keeps its state in Redis, which may be wrong, so it must not halt a voucher.
 func (l *Loader) reloadPiecewise(ctx context.Context, voucherID string, witnessed []domain.Mark, seen *redisscripts.Snapshot) error {
 	started := time.Now()
 	gate := l.config.Gate.BeginPiecewise(voucherID)

@@ -47,7 +47,7 @@ type Config struct {
 	Metrics   *metrics.Set
 }
 
-// Locker keeps work to one process. It only saves work: nothing is unsafe without it.
+// Locker lets only one process do a piece of work. That only saves effort: nothing is unsafe without it.
 type Locker interface {
 	// Do waits for the named lock and runs work, whose context ends if the lock is lost.
 	Do(ctx context.Context, name string, work func(context.Context) error) error
@@ -64,7 +64,8 @@ type Loader struct {
 	makingRoom         singleflight.Group
 	// roomLogger is sampled, since a Redis that stays full is tried many times a second.
 	roomLogger zerolog.Logger
-	// witnessSilentAt spares look-ups from each waiting for a Postgres that does not answer.
+	// witnessSilentAt is when Postgres last timed out, in Unix nanoseconds, or zero. Look-ups then skip it,
+	// instead of each waiting for it in turn.
 	witnessSilentAt atomic.Int64
 }
 
@@ -136,8 +137,8 @@ func (l *Loader) run(ctx context.Context, j job) error {
 	})
 }
 
-// underLock goes on without a lock whose server is down or full. On a cluster that need not be the
-// voucher's server.
+// underLock runs work under the lock, or without it if the lock's server is down or full. On a cluster, the
+// voucher's own server may still be well.
 func (l *Loader) underLock(ctx context.Context, name string, work func(context.Context) error) error {
 	err := l.config.Locks.Do(ctx, name, work)
 	if errors.Is(err, lock.ErrUnreachable) {
@@ -191,7 +192,7 @@ func markOf(fold *history.Verified) redisscripts.Mark {
 	return redisscripts.Mark{Log: fold.Log, Position: fold.Position, Tail: fold.Tail, Tally: fold.State.Tally}
 }
 
-// install ends a reload by the given way of writing the gate, and counts it.
+// install ends a reload: it calls write to replace the gate, and then counts and logs that.
 func (l *Loader) install(ctx context.Context, voucherID string, fold *history.Verified, started time.Time, write func(redisscripts.Mark) (bool, error)) error {
 	var installed bool
 	err := l.withRoom(ctx, voucherID, func() (err error) {

@@ -14,10 +14,10 @@ import (
 const (
 	// idleAfter is how long a voucher must have had no event before a full Redis gives it up.
 	idleAfter = 5 * time.Second
-	// freedShare is the part of the gates' memory that one pass frees: a fifth.
+	// freedShare says that one pass frees a fifth of the gates' memory.
 	freedShare  = 5
 	roomTimeout = 30 * time.Second
-	// roomPause follows a pass. Redis frees memory in the background, and a scan is not free.
+	// roomPause follows each pass, since Redis frees memory in the background and another scan would cost it time.
 	roomPause = 100 * time.Millisecond
 )
 

@@ -11,14 +11,15 @@ import (
 	"voucherd/redisscripts"
 )
 
-// errNeedsFullFold says that a voucher is halted or may have to halt, which only a fold of its orders can tell.
+// errNeedsFullFold says that a voucher is halted or may have to halt. Only a fold of all its orders in memory can
+// tell.
 var errNeedsFullFold = errors.New("the voucher's log needs a closer look")
 
 // Summarize is Reload for a reader of the voucher. It leaves a summary in the gate, and holds no
 // orders on the way unless the log is in doubt or has events that no witness has seen.
 func (l *Loader) Summarize(ctx context.Context, voucherID string) error {
 	err := l.inLane(ctx, l.summaries, voucherID, func(limit int64) error {
-		// Not the lock of a reload, which would then wait for this fold before it began its own.
+		// A summary has its own lock, so that a reload does not wait for this fold before it begins its own.
 		return l.underLock(ctx, "summary:"+voucherID, func(ctx context.Context) error { return l.summarize(ctx, voucherID, limit) })
 	})
 	if errors.Is(err, errNeedsFullFold) {
@@ -46,9 +47,9 @@ func (l *Loader) summarize(ctx context.Context, voucherID string, eventLimit int
 	return l.installSummary(ctx, voucherID, voucher, mark, gate)
 }
 
-// foldVoucher folds the terms and counts. It fails with errNeedsFullFold unless the log is sound, has all
-// the marks and ends at one. Counts alone can follow from a forged event, and a summary would then
-// be a witness to it.
+// foldVoucher folds only the terms and counts. It fails with errNeedsFullFold unless the log is sound, has all the
+// marks and ends at one of them. A forged event can pass a check of the counts, and the summary's mark would then
+// vouch for it.
 func (l *Loader) foldVoucher(ctx context.Context, voucherID string, witnessed []domain.Mark, eventLimit int64) (*domain.Voucher, redisscripts.Mark, error) {
 	status, err := history.Status(ctx, l.config.Log)
 	if err != nil {

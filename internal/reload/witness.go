@@ -14,8 +14,8 @@ const (
 	// witnessTimeout is how long a reload waits for Postgres before it goes on without.
 	witnessTimeout = time.Second
 	lookUpTimeout  = 2*time.Second + witnessTimeout
-	// witnessSlots is below the size of the pool of connections, so that many reloads at once do not
-	// use up witnessTimeout in its queue, and go on without a Postgres that is well.
+	// witnessSlots is below the size of the connection pool. Otherwise many reloads at once would use up
+	// witnessTimeout waiting for a connection, and go on without a healthy Postgres.
 	witnessSlots = 8
 )
 
@@ -44,7 +44,7 @@ func (l *Loader) readModelMark(ctx context.Context, voucherID string) domain.Mar
 		return domain.Mark{}
 	}
 	if l.witnessSilentAt.Load() > arrived.UnixNano() {
-		return domain.Mark{} // Each in the queue would wait as long again.
+		return domain.Mark{} // Postgres timed out while this call was queued.
 	}
 	bounded, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
@@ -60,8 +60,8 @@ func (l *Loader) readModelMark(ctx context.Context, voucherID string) domain.Mar
 	return domain.Mark{}
 }
 
-// MarkUnknown is the short way for an id without a gate. If no other store knows it either, it
-// leaves a marker in the gate and reports true. Anything else needs a reload.
+// MarkUnknown avoids a reload for an id that has no gate. If no other store knows the id either, it leaves a
+// marker in the gate and reports true. Otherwise the caller must reload.
 func (l *Loader) MarkUnknown(ctx context.Context, voucherID, logIdentity string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()

@@ -18,8 +18,8 @@ type setAside struct {
 
 func newSetAside() *setAside { return &setAside{byVoucher: map[string]ordering.Task{}} }
 
-// update sets aside each voucher with a task that has failed, and takes back the tasks' other
-// vouchers. It returns the first failure.
+// update sets aside each voucher with a task that has failed, and releases the other vouchers of these tasks. It
+// returns the first failure.
 func (s *setAside) update(tasks []ordering.Task, errs []error) (failure error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

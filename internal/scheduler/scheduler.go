@@ -30,7 +30,7 @@ const (
 	// A pass that was long is followed by a long pause, in which the projector can catch up.
 	shortestPause, longestPause = 400 * time.Millisecond, 5 * time.Second
 	retryEvery                  = time.Second
-	// batchTasks is a part of one call to the gate, so that buyers share every call.
+	// batchTasks is half of what one call to the gate takes, so that every call has room for buyers.
 	batchTasks = 500
 )
 
@@ -47,7 +47,7 @@ type Job struct {
 
 // Executor runs commands.
 type Executor interface {
-	// ExecuteAll returns each task's error. A refusal is none.
+	// ExecuteAll returns each task's error. A refusal is not an error.
 	ExecuteAll(tasks []ordering.Task) []error
 }
 

@@ -13,7 +13,8 @@ import (
 
 // Serving is the job that gives free units to those who wait.
 type Serving struct {
-	// Lists finds the vouchers on sale that have both, but for the given ones.
+	// Lists finds the vouchers on sale that have both a free unit and somebody waiting. It leaves out those in
+	// except.
 	Lists func(ctx context.Context, except []string, now domain.Time) ([]domain.Voucher, error)
 	// First names the first who wait in a list.
 	First func(ctx context.Context, voucherID string, count int) (userIDs []string, err error)
@@ -42,8 +43,8 @@ func (s Serving) Job() Job {
 	return Job{Name: "serving", Due: due, Urgent: true}
 }
 
-// turn returns a batch for each list. Another turn is due if a batch is full, unless that list has not
-// moved since the turn before.
+// nextBatches returns a batch for each list. more says that a batch was full, so the caller should ask again. A
+// list that has not moved since the last call does not count, or the loop would never end.
 func (s Serving) nextBatches(ctx context.Context, except []string, firstOfFullBatch map[string]string) (tasks []ordering.Task, more bool, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
