@@ -69,7 +69,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 		}
 		switch prove(r, state) {
 		case giveAnswer:
-			finishWithVoucher(r, inLog)
+			finishProven(r, inLog)
 		case waitForChunk:
 			waiters = append(waiters, r)
 		case retry:
@@ -83,7 +83,7 @@ func (w *worker) settleDecided(ctx context.Context, call *callResult, inLog *log
 	level, err := w.compareWithLog(ctx, unchecked, inLog)
 	for _, r := range unchecked {
 		if level {
-			finishWithVoucher(r, inLog)
+			finishProven(r, inLog)
 		} else {
 			retries = append(retries, r)
 		}
@@ -115,8 +115,8 @@ func (w *worker) compareWithLog(ctx context.Context, requests []*request, inLog 
 	return w.checker.compare(ctx, requests, inLog.mark)
 }
 
-// finishWithVoucher gives a proven answer, and adds the logged voucher if the request needs it.
-func finishWithVoucher(r *request, inLog *loggedVoucher) {
+// finishProven gives a proven answer, and adds the logged voucher if the request needs it.
+func finishProven(r *request, inLog *loggedVoucher) {
 	switch {
 	case r.answersWithVoucher() && inLog.voucher.Version == 0:
 		r.answer = domain.Answer{Outcome: domain.VoucherNotFound}

@@ -16,8 +16,8 @@ type searchHints struct {
 }
 
 // earliest returns the position of the first landmark, or zero if there are none.
-func (g *searchHints) earliest() (earliest eventstore.Position) {
-	for _, position := range g.landmarks {
+func (h *searchHints) earliest() (earliest eventstore.Position) {
+	for _, position := range h.landmarks {
 		if earliest.IsZero() || position.Before(earliest) {
 			earliest = position
 		}

@@ -30,7 +30,8 @@ const (
 	// A pass that was long is followed by a long pause, in which the projector can catch up.
 	shortestPause, longestPause = 400 * time.Millisecond, 5 * time.Second
 	retryEvery                  = time.Second
-	// batchTasks is half of what one call to the gate takes, so that every call has room for buyers.
+	// batchTasks is half of the commands that one call to the gate takes, so that buyers do not queue behind a
+	// job.
 	batchTasks = 500
 )
 
