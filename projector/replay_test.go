@@ -113,6 +113,29 @@ func TestAReplayMakesAutovacuumGiveWay(t *testing.T) {
 	wantRowsOfAReplay(t, store, log)
 }
 
+func TestAReplayMakesAutovacuumOfLongTextsGiveWay(t *testing.T) {
+	t.Parallel()
+	store := openStore(t, testkit.Postgres(t, "autovacuum_naptime=1").URL())
+	must(t, store.Migrate(t.Context()))
+	records, _ := randomSales(t, 400)
+	log := newLog(t)
+	appendEvents(t, log, records)
+	applyBatch(t, store, records)
+
+	// Postgres keeps long texts in a TOAST table, which autovacuum takes apart from its owner.
+	store.db.MustExec(`ALTER TABLE voucherd.vouchers SET (toast.autovacuum_vacuum_threshold = 0,
+		toast.autovacuum_vacuum_cost_delay = 100, toast.autovacuum_vacuum_cost_limit = 1)`)
+	store.db.MustExec(strings.Repeat(`UPDATE voucherd.vouchers SET rules = (SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 600));`, 100))
+	testkit.Eventually(t, "autovacuum to work on the long texts", func() (works bool) {
+		must(t, store.db.Get(&works, `SELECT EXISTS (SELECT FROM pg_stat_progress_vacuum
+			WHERE relid = (SELECT reltoastrelid FROM pg_class WHERE oid = 'voucherd.vouchers'::regclass))`))
+		return works
+	})
+	_, err := store.Replay(t.Context(), Replay{Log: log, Logger: zerolog.Nop()})
+	must(t, err)
+	wantRowsOfAReplay(t, store, log)
+}
+
 // startSlowAutovacuum has autovacuum hold the orders of a schema for a long time, as it does with a large table.
 func startSlowAutovacuum(t *testing.T, db *sqlx.DB, schema string) {
 	t.Helper()

@@ -47,13 +47,14 @@ func (r *replayer) switchOver(ctx context.Context) error {
 			return err
 		}
 		if time.Now().After(giveUp) {
-			return errors.New("long queries or transactions have kept the tables in use for a minute; end them, and replay again")
+			return errors.New("long queries, transactions or a VACUUM have kept the tables in use for a minute; end them, and replay again")
 		}
 		pause.For(ctx, pauseAfterAttempt)
 	}
 }
 
-// tableUser is a transaction that has a lock on one of the tables. A vacuum is none: the switch ends it.
+// tableUser is a transaction that has a lock on one of the tables. A vacuum does not count: the switch
+// ends an autovacuum, and tries again and again behind any other.
 type tableUser struct {
 	Transaction string `db:"virtualtransaction"`
 	// PID is 0 for a prepared transaction.
@@ -117,6 +118,10 @@ func (r *replayer) trySwitch(ctx context.Context, tx *sqlx.Tx) (switched bool, e
 		if err := storeCheckpoint(ctx, tx, projectorName, subscription.CheckpointAt(r.identity, &r.last)); err != nil {
 			return false, err
 		}
+	}
+	// LOCK TABLE leaves out a table's TOAST table, so dropping it may have to end an autovacuum too.
+	if err := execAll(ctx, tx, "SET LOCAL lock_timeout = "+pq.QuoteLiteral(vacuumLockTimeout)); err != nil {
+		return false, err
 	}
 	return true, swapTables(ctx, tx, r.target, existing)
 }
