@@ -78,6 +78,7 @@ func (c *reconcileCommand) reconcile(ctx context.Context, logger zerolog.Logger)
 	}
 	defer s.close()
 	r := s.reconciler(loader)
+	r.Logger = logger
 	if c.Voucher == "" {
 		if ids, err = r.VoucherIDs(ctx); err != nil {
 			return nil, err
