@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints and type-checks the console's scripts, installing the tools when they are missing.
+# Lints and type-checks the scripts of the console and the example shop, installing the tools when they are missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,5 +17,5 @@ for file in LICENSE dist/uPlot.iife.min.js dist/uPlot.min.css; do
 	fi
 done
 
-$modules/.bin/eslint --config $tools/eslint.config.js --max-warnings 0 api/console/js
+$modules/.bin/eslint --config $tools/eslint.config.js --max-warnings 0 api/console/js examples/shop/static
 $modules/.bin/tsc --project $tools
