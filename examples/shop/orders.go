@@ -48,7 +48,7 @@ func (s *shop) readOwnOrder(r *http.Request, who *buyer) (order, error) {
 
 // showQR is asked for by the order's id. Whoever knows a code can spend it, so it is in no URL.
 func (s *shop) showQR(w http.ResponseWriter, r *http.Request, who *buyer) error {
-	const pixelsPerModule, marginModules = 8, 4
+	const pixelsPerModule, marginModules = 6, 4
 	own, err := who.api.readOrder(r.Context(), r.PathValue("voucher"), r.PathValue("order"))
 	if err != nil {
 		return err
@@ -56,7 +56,8 @@ func (s *shop) showQR(w http.ResponseWriter, r *http.Request, who *buyer) error 
 	if own.Code == "" {
 		return errNotFound
 	}
-	picture, err := qr.EncodeText(own.Code, qr.Medium)
+	// With the voucher's id, a till can redeem the code while Postgres is down.
+	picture, err := qr.EncodeText(own.VoucherID+":"+own.Code, qr.Medium)
 	if err != nil {
 		return err
 	}

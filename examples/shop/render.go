@@ -17,7 +17,7 @@ var templateFuncs = template.FuncMap{
 	"loginPath":   loginPath,
 	"money":       formatMoney,
 	"shopName":    shopName,
-	"localTime":   func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") },
+	"localTime":   func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04 MST") },
 	"isoTime":     func(t time.Time) string { return t.Format(time.RFC3339Nano) },
 }
 
