@@ -72,7 +72,7 @@ func enterTheDraw(d *demo, b *browser.Tab) {
 	})
 	b.Step("one wins and one waits", func(t *testing.T, b *browser.Tab) {
 		d.api.DrawSoon(premiere)
-		b.Click("The draw has been held. Check it")
+		b.Click("How the draw was held")
 		b.See("#draw", "Tickets in the draw: 2", "voucherd draw verify")
 		var winner string
 		testkit.Eventually(t, "one to win and the other to be first in line", func() bool {
@@ -88,7 +88,7 @@ func enterTheDraw(d *demo, b *browser.Tab) {
 
 		signIn(b, winner)
 		b.Open(sale)
-		b.Click("The draw has been held. Check it")
+		b.Click("How the draw was held")
 		b.Review("draw-won")
 		b.Click("See your order")
 		b.See("#order", "A night at the premiere", "Ready to use")
