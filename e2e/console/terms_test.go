@@ -100,17 +100,26 @@ func (s *shop) showsASlowSave(t *testing.T, b *browser.Tab) {
 	b.Open("/console/#/vouchers/twin")
 	b.Click("Restock")
 	b.Fill("stock", "7")
-	rig.Check(t, s.Gate.Freeze())
-	b.Click("Restock")
-	// They come at once, while the request is under way.
-	b.Press(strings.Repeat(kb.Escape, 3))
 	browser.Eval[bool](b, `() => {
-		if (document.querySelector('[aria-busy]')) document.querySelector('dialog .actions button').click();
+		const send = window.fetch;
+		window.fetch = (path, call) => {
+			if (call.method !== 'PATCH') return send(path, call);
+			window.fetch = send;
+			return new Promise((_, reject) => (window.failTheSave = reject));
+		};
+		return true;
+	}`)
+	b.Click("Restock")
+	b.See("dialog", "Saving…")
+	b.Press(strings.Repeat(kb.Escape, 3))
+	b.AwaitCount("dialog[open]", 1)
+	browser.Eval[bool](b, `() => {
+		[...document.querySelectorAll('dialog button')].find(e => e.textContent === 'Close').click();
+		window.failTheSave(new TypeError('the connection is lost'));
 		return true;
 	}`)
 	b.See("dialog[open] .notice", "Not confirmed", "may still take effect")
 	b.Review("not-confirmed")
-	rig.Check(t, s.Gate.Thaw())
 	save(b, "Restock")
 	b.See(".toasts", "The stock has been changed")
 	b.See(stockLeft, "7 of 7")

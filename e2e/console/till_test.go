@@ -17,7 +17,7 @@ const answer = ".answer"
 func scan(b *browser.Tab, text, verdict string) {
 	b.T.Helper()
 	b.Press(text + kb.Enter)
-	b.See(answer, verdict)
+	b.SeeAtTill(verdict)
 }
 
 func (s *cafe) redeems(t *testing.T, b *browser.Tab) {
@@ -33,7 +33,7 @@ func (s *cafe) redeems(t *testing.T, b *browser.Tab) {
 	b.Review("till-valid")
 
 	b.Click("Redeem")
-	b.See(answer, "Redeemed Hand over")
+	b.SeeAtTill("Redeemed Hand over")
 	rig.Equal(t, "the order", s.statusOf(order), "redeemed")
 	b.Review("till-redeemed")
 	scan(b, code, "Already used")
@@ -44,10 +44,10 @@ func (s *cafe) redeems(t *testing.T, b *browser.Tab) {
 	b.Fill("reason", "out of milk")
 	b.Review("till-undo")
 	save(b, "Undo redemption")
-	b.See(answer, "Valid")
+	b.SeeAtTill("Valid")
 	s.wantReason(t, "latte", "out of milk")
 	b.Click("Redeem")
-	b.See(answer, "Redeemed Hand over")
+	b.SeeAtTill("Redeemed Hand over")
 
 	s.signIn(b, "till", "till-4", "cafe")
 	scan(b, code, "Already used")

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image/png"
-	"net/http"
 	"path"
 	"strings"
 	"testing"
@@ -100,7 +99,7 @@ func fromCountdownToCode(d *demo, b *browser.Tab) (code string) {
 	return code
 }
 
-func TestABuyerGetsFromCountdownToCode(t *testing.T) {
+func TestAVoucherGetsFromCountdownToTill(t *testing.T) {
 	d := startDemo(t)
 	b := browser.Start(t, d.shopURL)
 	code := fromCountdownToCode(d, b)
@@ -124,16 +123,7 @@ func TestABuyerGetsFromCountdownToCode(t *testing.T) {
 		b.Click("Buy now")
 		b.See(".code", code)
 	})
-	b.Step("only the café's printed cashier can spend it", func(t *testing.T, b *browser.Tab) {
-		redeem := func(label string) rig.Reply {
-			request := rig.Request{Method: http.MethodPost, Path: "/v1/redemptions", Key: d.staffToken(label), Body: `{"code":"` + code + `","reference":"1"}`}
-			return rig.Retry(func() rig.Reply { return d.api.Do(request) })
-		}
-		redeem("Cashier of Starlight Cinema").Want(t, "code_not_found")
-		redeem("Cashier of Corner Café").Want(t, "200")
-		b.See("#order", "Used")
-		b.AwaitCount(".qr, .code", 0)
-	})
+	fromCodeToTill(d, b, code)
 	b.Step("a name stays text", func(t *testing.T, b *browser.Tab) {
 		b.Click("Sign out")
 		b.See(".account", "Sign in")

@@ -37,6 +37,23 @@ func (b *Tab) See(selector string, texts ...string) {
 	}
 }
 
+// SeeAtTill is See for the console's till. As a cashier would, it asks again when a busy server has left the answer open.
+func (b *Tab) SeeAtTill(text string) {
+	b.T.Helper()
+	testkit.Eventually(b.T, fmt.Sprintf("the till to show %q", text), func() bool {
+		answer := b.Text(".answer")
+		switch {
+		case strings.Contains(answer, text):
+			return true
+		case strings.HasPrefix(answer, "Cannot check now"):
+			b.Click("Check")
+		case strings.HasPrefix(answer, "Not confirmed"):
+			b.Click("Try again")
+		}
+		return false
+	})
+}
+
 // Count counts the elements that match, seen or not.
 func (b *Tab) Count(selector string) int {
 	b.T.Helper()
