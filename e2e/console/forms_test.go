@@ -33,3 +33,18 @@ func saveInVain(b *browser.Tab, label, refusal string) {
 	b.T.Helper()
 	insist(b, "the refusal "+refusal, func() { b.Click(label) }, func() bool { return strings.Contains(b.Text("dialog .notice"), refusal) })
 }
+
+// loseNextPost lets the page's next POST through, until the server has decided it, and loses the reply.
+func loseNextPost(b *browser.Tab) {
+	b.T.Helper()
+	browser.Eval[bool](b, `() => {
+		const send = window.fetch;
+		window.fetch = async (path, call) => {
+			if (call.method !== 'POST') return send(path, call);
+			window.fetch = send;
+			while ((await send(path, call)).status === 503);
+			throw new TypeError('the reply is lost');
+		};
+		return true;
+	}`)
+}

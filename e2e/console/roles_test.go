@@ -36,6 +36,7 @@ func TestRoles(t *testing.T) {
 	b.Step("a cashier redeems a code and undoes that", s.redeems)
 	b.Step("a cashier is told why a code is refused", s.refusesCodes)
 	b.Step("a redemption that is not confirmed counts once", s.retriesARedemption)
+	b.Step("a redemption outlives the page that sent it", s.leavesMidway)
 	b.Step("support cancels, refunds and undoes", s.supports)
 	b.Step("a merchant settles", s.settles)
 	b.Step("a merchant sees a waiting list and a draw", s.showsLists)
@@ -143,7 +144,7 @@ func (s *cafe) supports(t *testing.T, b *browser.Tab) {
 }
 
 func (s *cafe) settles(t *testing.T, b *browser.Tab) {
-	s.paid(t, "latte", "fay")
+	s.paid(t, "latte", "gil")
 	s.AwaitProjected("latte")
 	s.signIn(b, "merchant", "mei", "cafe")
 	b.Click("Settlement")
@@ -157,7 +158,7 @@ func (s *cafe) settles(t *testing.T, b *browser.Tab) {
 	if len(rows) < 2 || slices.ContainsFunc(rows[1:], func(row []string) bool { return row[1] != "cafe" }) {
 		t.Errorf("the CSV is %q", rows)
 	}
-	b.See(`[aria-label="Total in EUR"]`, "Paid €17.50 5 orders", "Refunded €7.00 2 orders", "Paid less refunds €10.50", "Redeemed €7.00 2 orders")
+	b.See(`[aria-label="Total in EUR"]`, "Paid €21.00 6 orders", "Refunded €7.00 2 orders", "Paid less refunds €14.00", "Redeemed €10.50 3 orders")
 	b.Review("merchant-settlement")
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/browser"
 	"voucherd/internal/testkit/rig"
 )
@@ -43,6 +44,7 @@ func (s *shop) readsPrices(t *testing.T, b *browser.Tab) {
 		{"EUR", "90071992547409.91", "€90,071,992,547,409.91"}, {"EUR", "90071992547409.92", "too large"},
 		{"IDR", "80.000", "IDR has 2 decimals"}, {"JPY", "80.5", "JPY has no decimals"}, {"", "80", "Enter the currency"},
 		{"EUR", "-1", "Write an amount"}, {"EUR", "1,2,3", "Write an amount"}, {"EUR", "8e3", "Write an amount"},
+		{"EUR", "4€90", "Write an amount"}, {"EUR", "4 90", "Write an amount"}, {"USD", "99¢", "Write an amount"}, {"EUR", "$80", "Write an amount"},
 	} {
 		b.Fill("currency", c.currency, "pay_value", c.typed)
 		if shown := b.Text(hint); !strings.Contains(shown, c.shown) {
@@ -74,7 +76,10 @@ func (s *shop) questionsOddInput(t *testing.T, b *browser.Tab) {
 	b.Click("Reschedule")
 	b.Fill("ends_at", "2021-01-01T00:00")
 	saveInVain(b, "Reschedule", "The end is in the past")
+	saveInVain(b, "Reschedule", "The end is in the past") // As in a double click.
 	rig.Equal(t, "the end before it is confirmed", s.voucher("coffee").Get("ends_at"), "null")
+	b.TabTo("meant")
+	b.Press(" ")
 	save(b, "Reschedule")
 	b.See(status, "Ended")
 
@@ -93,6 +98,14 @@ func (s *shop) questionsOddInput(t *testing.T, b *browser.Tab) {
 	b.See("dialog .notice", "exists already, so no new one was made")
 	b.Fill("stock", "2")
 	saveInVain(b, "Create voucher", "Another voucher has this id")
+
+	b.Fill("id", "unheard")
+	loseNextPost(b)
+	b.Click("Create voucher")
+	b.See("dialog .notice", "Not confirmed")
+	testkit.Eventually(t, "the voucher", func() bool { return s.voucher("unheard").Status == 200 })
+	b.Fill("stock", "3")
+	saveInVain(b, "Create voucher", "your first try seems to have gone through")
 	b.Click("Close")
 }
 

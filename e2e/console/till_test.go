@@ -46,6 +46,11 @@ func (s *cafe) redeems(t *testing.T, b *browser.Tab) {
 	save(b, "Undo redemption")
 	b.SeeAtTill("Valid")
 	s.wantReason(t, "latte", "out of milk")
+
+	// Wherever a dialog or a tap has left the focus, the next scan counts.
+	scan(b, "123", "That is not a code")
+	browser.Eval[bool](b, `() => document.activeElement.blur() ?? true`)
+	scan(b, code, "Valid")
 	b.Click("Redeem")
 	b.SeeAtTill("Redeemed Hand over")
 
@@ -73,14 +78,7 @@ func (s *cafe) refusesCodes(t *testing.T, b *browser.Tab) {
 func (s *cafe) retriesARedemption(t *testing.T, b *browser.Tab) {
 	order := s.paid(t, "latte", "cyd")
 	scan(b, order.Get("code"), "Valid")
-	browser.Eval[bool](b, `() => {
-		const send = window.fetch;
-		window.fetch = async (...call) => {
-			await send(...call);
-			throw new TypeError('the reply is lost');
-		};
-		return true;
-	}`)
+	loseNextPost(b)
 	b.Click("Redeem")
 	b.See(answer, "Not confirmed", "Hand over nothing yet")
 	b.Review("till-not-confirmed")
@@ -90,4 +88,26 @@ func (s *cafe) retriesARedemption(t *testing.T, b *browser.Tab) {
 	b.See("h1", "Till")
 	scan(b, order.Get("code"), "Redeemed Hand over")
 	scan(b, order.Get("code"), "Already used")
+}
+
+func (s *cafe) leavesMidway(t *testing.T, b *browser.Tab) {
+	order := s.paid(t, "latte", "fay")
+	scan(b, order.Get("code"), "Valid")
+	browser.Eval[bool](b, `() => {
+		const send = window.fetch;
+		window.fetch = async (...call) => {
+			window.fetch = send;
+			let reply;
+			do reply = await send(...call); while (reply.status === 503);
+			const order = await reply.json();
+			return new Promise((resolve) => (window.deliver = () => resolve({ok: true, json: () => order})));
+		};
+		return true;
+	}`)
+	b.Click("Redeem")
+	b.See(answer, "Redeeming…")
+	browser.Eval[bool](b, `() => dispatchEvent(new HashChangeEvent('hashchange'))`)
+	b.AwaitCount(answer, 0)
+	testkit.Eventually(t, "the reply", func() bool { return browser.Eval[bool](b, `() => Boolean(window.deliver && (window.deliver() ?? true))`) })
+	scan(b, order.Get("code"), "Redeemed Hand over")
 }

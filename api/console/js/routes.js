@@ -38,7 +38,7 @@ function pageAt(hash, health, signal) {
   return new Map([
     ['/vouchers', { title: 'Vouchers', section: 'Vouchers', content: () => vouchersView(query, health, signal) }],
     ['/orders', { title: 'Orders', section: 'Orders', content: () => ordersView(query, signal) }],
-    ['/till', { title: 'Till', section: 'Till', content: tillView }],
+    ['/till', { title: 'Till', section: 'Till', content: () => tillView(signal) }],
     ['/settlement', { title: 'Settlement', section: 'Settlement', content: () => settlementView(query, signal) }],
     ['/health', { title: 'Health', section: 'Health', content: () => healthView(health, signal) }],
   ]).get(path);

@@ -56,7 +56,7 @@ export function saleControls(id, onChanged) {
     // While the voucher cannot be read, the sale may well be running.
     stop.hidden = Boolean(voucher && (voucher.paused || voucher.visibility === 'hidden'));
     for (const { applies, element } of buttons) element.hidden = !voucher || !applies(voucher);
-    if (voucher?.paused) {
+    if (stop.hidden || voucher?.status === 'ended') {
       pauseHasFailed = false;
       update(outcome);
     } else if (pauseHasFailed && isBack) {

@@ -20,8 +20,10 @@ export function openCreateDialog() {
   async function submit() {
     const chosenID = id.value.trim() || spareID;
     const created = await createVoucher({ ...terms.values(), id: chosenID }).catch((error) => {
-      if (problemOf(error).isPassing) unconfirmed.add(chosenID);
-      throw error;
+      const problem = problemOf(error);
+      if (problem.isPassing) unconfirmed.add(chosenID);
+      if (problem.code !== 'voucher_exists' || !unconfirmed.has(chosenID)) throw error;
+      throw new Problem('exists', `The voucher ${chosenID} exists: your first try seems to have gone through, without what you changed since. Close this form, and look for it in the list.`);
     });
     if (created.existed && !unconfirmed.has(chosenID)) {
       throw new Problem('exists', `A voucher with the id ${chosenID} and these terms exists already, so no new one was made. Choose another id for a second one.`);

@@ -39,7 +39,8 @@ export function openDialog({ title, action, fields, submit, warning = () => '', 
   const dialog = h('dialog', { 'aria-labelledby': 'dialog-title' });
   const confirm = h('button', { class: isGrave ? 'danger' : 'primary' }, action);
   const close = button('Close', () => isBusy(dialog) || dialog.close());
-  let warnedOf = '';
+  // A box, since a second press of the button could be half of a double click.
+  const meant = h('input', { type: 'checkbox', name: 'meant' });
 
   /** @param {Problem} problem */
   function showFailure(problem) {
@@ -55,9 +56,8 @@ export function openDialog({ title, action, fields, submit, warning = () => '', 
   async function send() {
     for (const control of dialog.querySelectorAll('[aria-invalid]')) control.ariaInvalid = null;
     const odd = warning();
-    if (odd && odd !== warnedOf) {
-      warnedOf = odd;
-      update(outcome, banner('notice', odd, h('p', {}, `If that is what you want, choose “${action}” again.`)));
+    if (odd && !meant.checked) {
+      outcome.replaceChildren(banner('notice', odd, h('label', { class: 'check' }, meant, 'Yes, that is what I want')));
       return;
     }
     update(outcome, h('small', { role: 'status' }, 'Saving… It is too late to take it back, so wait for the result.'));

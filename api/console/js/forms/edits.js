@@ -53,6 +53,7 @@ function openEdit(revision, onChanged, { title, action = title, done, fields, pa
     fields: [...fields, reason.element],
     warning: () => pastEndWarning(patch()),
     async submit() {
+      if (Object.keys(patch()).length === 0) return 'Nothing was changed.';
       onChanged(await change(revision, patch(), reason.value()));
       return done;
     },

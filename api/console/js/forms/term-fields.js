@@ -61,9 +61,7 @@ export function priceField(name, initial, currency, whenEmpty) {
   function read() {
     if (!control.value.trim()) return { minorUnits: 0 };
     if (control.value === untouched && currency() === initial.currency) return { minorUnits: initial.minorUnits };
-    if (isCurrency(initial.currency) || control.value !== untouched) {
-      return isCurrency(currency()) ? parsePrice(control.value, currency()) : { fault: 'Enter the currency too, such as EUR.' };
-    }
+    if (isCurrency(initial.currency) || control.value !== untouched) return parsePrice(control.value, currency());
     return { fault: `This was ${initial.minorUnits} minor units. Type it again in the new currency.` };
   }
   function hint() {

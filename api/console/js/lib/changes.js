@@ -8,6 +8,8 @@ export class ChangeLog {
   changes = [];
   /** The ETag of the terms up to which the changes are known. */
   etag = '';
+  /** @type {Change | undefined} The newest change, while a long history is still being searched for the others. */
+  preview;
   #cursor = '';
   #voucherID;
 
@@ -29,7 +31,15 @@ export class ChangeLog {
       this.changes.push(...page.items.filter((change) => change.version > known));
       this.#cursor = page.next ?? '';
       if (page.next === null) this.etag = etag;
+      else this.preview ??= await this.#changeNamedBy(etag);
     }
+    this.preview = undefined;
+  }
+
+  /** @param {string} etag It has the version of the change that set these terms. */
+  async #changeNamedBy(etag) {
+    const version = Number(/\d+/.exec(etag)?.[0]);
+    return (await listChanges(this.#voucherID, { after: String(version - 1) })).items[0];
   }
 
   /** The change that began the present pause, if the sale is paused. */

@@ -57,12 +57,28 @@ function splitAtPoint(text) {
 }
 
 /**
+ * Takes the currency's own sign or code off either end. Any other sign, as in 99¢ or 4€90, stays and is refused.
+ * @type {(text: string, code: string) => string}
+ */
+function withoutCurrency(text, code) {
+  const parts = new Intl.NumberFormat(undefined, { style: 'currency', currency: code, currencyDisplay: 'narrowSymbol' }).formatToParts(1);
+  const sign = parts.find((part) => part.type === 'currency')?.value.normalize('NFKC').toUpperCase() ?? code;
+  const trimmed = text.trim();
+  for (const name of [code, sign]) {
+    if (trimmed.startsWith(name)) return trimmed.slice(name.length).trim();
+    if (trimmed.endsWith(name)) return trimmed.slice(0, -name.length).trim();
+  }
+  return trimmed;
+}
+
+/**
  * Reads a typed price, with or without grouping and the currency's sign or code.
  * @type {(typed: string, currency: string) => {minorUnits: number} | {fault: string}}
  */
 export function parsePrice(typed, currency) {
-  const code = isCurrency(currency) ? currency.toUpperCase() : '';
-  const bare = typed.normalize('NFKC').toUpperCase().replace(code, '').replace(/[\p{Sc}\s'’]/gu, '');
+  if (!isCurrency(currency)) return { fault: 'Enter the currency too, such as EUR.' };
+  const code = currency.toUpperCase();
+  const bare = withoutCurrency(typed.normalize('NFKC').toUpperCase(), code).replace(/(?<=\d)[\s'’](?=\d{3}(?!\d))/g, '');
   const decimals = decimalsOf(currency);
   const { whole, fraction } = splitAtPoint(bare);
   const isGrouped = /^\d{1,3}([.,])(\d{2,3}\1)*\d{3}$/.test(whole);

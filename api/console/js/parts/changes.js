@@ -1,5 +1,6 @@
 // Who changed a voucher's terms, when and why.
 
+/** @import { ChangeLog } from '../lib/changes.js' */
 /** @import { Change, Terms } from '../lib/types.js' */
 import { h } from '../lib/dom.js';
 import { actorName, localTime } from '../lib/format.js';
@@ -40,9 +41,16 @@ const entry = (change, before) =>
 export const changeList = (changes) =>
   h('ol', { class: 'timeline' }, ...changes.map((change, index) => entry(change, changes[index - 1]?.terms)).reverse());
 
-/** @param {Change | undefined} pause Undefined until the log has been read. */
-export const pauseNote = (pause) => [
+/** @type {(intro: string, change: Change | undefined) => HTMLElement | undefined} */
+const credit = (intro, change) =>
+  change && h('p', {}, intro, userText(actorName(change.actor)), ` on ${localTime(new Date(change.at))}. `,
+    ...(change.reason ? ['Reason: ', userText(change.reason)] : ['No reason was given.']));
+
+/**
+ * Until the log has been searched, it is not known whether the newest change is the one that paused the sale.
+ * @type {(log: ChangeLog, etag: string | undefined) => (HTMLElement | undefined)[]}
+ */
+export const pauseNote = (log, etag) => [
   h('strong', {}, 'This sale is paused'),
-  pause && h('p', {}, 'By ', userText(actorName(pause.actor)), ` on ${localTime(new Date(pause.at))}. `,
-    ...(pause.reason ? ['Reason: ', userText(pause.reason)] : ['No reason was given.'])),
+  log.etag === etag ? credit('By ', log.pause) : credit('Last changed by ', log.preview),
 ];

@@ -1,8 +1,8 @@
 // The panels of a sale's page that read for themselves, since each can fail alone.
 
+/** @import { ChangeLog } from '../lib/changes.js' */
 /** @import { Revision, SaleStatus } from '../lib/types.js' */
 import { getDraw, getSaleStatus } from '../lib/api.js';
-import { ChangeLog } from '../lib/changes.js';
 import { h, update } from '../lib/dom.js';
 import { poll } from '../lib/poll.js';
 import { Rates } from '../lib/rates.js';
@@ -43,12 +43,11 @@ export function historyPanel({ id, signal, serverSeconds }) {
       update(standIn, unavailable());
     },
   });
-  return card('History', 'Running totals, to the nearest minute', chart.element, standIn);
+  return card('History', 'Running totals by the minute, hour or day', chart.element, standIn);
 }
 
-/** @type {(sale: Sale, onRead: (log: ChangeLog) => void) => HTMLElement} */
-export function changesPanel({ id, signal, latest }, onRead) {
-  const log = new ChangeLog(id);
+/** @type {(sale: Sale, log: ChangeLog, onRead: () => void) => HTMLElement} */
+export function changesPanel({ signal, latest }, log, onRead) {
   const body = h('div', { class: 'changes', tabindex: '0' }, loading());
   poll({
     signal,
@@ -56,7 +55,7 @@ export function changesPanel({ id, signal, latest }, onRead) {
     read: () => log.catchUp(latest()?.etag ?? log.etag, signal),
     onValue() {
       update(body, changeList(log.changes));
-      onRead(log);
+      onRead();
     },
     onProblem: () => update(body, unavailable()),
   });

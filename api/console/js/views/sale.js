@@ -2,11 +2,12 @@
 // a halted voucher has only a report.
 
 /** @import { Problem } from '../lib/http.js' */
-/** @import { Change, Revision, SaleStatus, Voucher } from '../lib/types.js' */
+/** @import { Revision, SaleStatus, Voucher } from '../lib/types.js' */
 /** @import { Health } from '../parts/health.js' */
 /** @import { Sale } from '../parts/panels.js' */
 import { saleControls } from '../forms/controls.js';
 import { getVoucher } from '../lib/api.js';
+import { ChangeLog } from '../lib/changes.js';
 import { h, update } from '../lib/dom.js';
 import { count, rate } from '../lib/format.js';
 import { ordersLink, vouchersLink } from '../lib/links.js';
@@ -62,8 +63,7 @@ export function saleView(id, health, signal) {
   let report = null;
   /** @type {number | null} */
   let perSecond = null;
-  /** @type {{etag: string, pause: Change | undefined} | null} */
-  let changeLog = null;
+  const changeLog = new ChangeLog(id);
   let serverAheadMs = 0;
   /** @type {Sale} */
   const sale = { id, signal, latest: () => revision, serverSeconds: () => (Date.now() + serverAheadMs) / 1000 };
@@ -89,16 +89,12 @@ export function saleView(id, health, signal) {
   /** These wait for the voucher, since another shop's has no history for this caller. */
   function startHistory() {
     history.append(historyPanel(sale));
-    if (!may('read_history')) return;
-    history.append(changesPanel(sale, (log) => {
-      changeLog = log;
-      renderPause();
-    }));
+    if (may('read_history')) history.append(changesPanel(sale, changeLog, renderPause));
   }
 
   function renderPause() {
     paused.hidden = !revision?.voucher.paused;
-    update(paused, ...pauseNote(changeLog?.etag === revision?.etag ? changeLog?.pause : undefined));
+    update(paused, ...pauseNote(changeLog, revision?.etag));
   }
 
   /** @param {Voucher} voucher */

@@ -30,7 +30,8 @@ function mayUndo(check) {
   return caller?.role !== 'till' || (check.redeemed_by === caller.actor && ageMs < tillUndoMs);
 }
 
-export function tillView() {
+/** @param {AbortSignal} signal */
+export function tillView(signal) {
   const typed = input('code', { autofocus: true, autocapitalize: 'characters', autocorrect: 'off', spellcheck: 'false', enterkeyhint: 'go', placeholder: 'XXXX-XXXX-XXXX-XXXX' });
   const result = h('div', { class: 'stack', 'aria-live': 'assertive' });
   /** Counts the checks, so that a slow answer about one code never shows under the next. */
@@ -59,6 +60,7 @@ export function tillView() {
 
   /** @type {(code: string, redeemed: CodeCheck) => void} */
   function showRedeemed(code, redeemed) {
+    if (signal.aborted) return; // Nobody sees this, so the attempt stays open for the next scan.
     endAttempt(redeemed.id);
     typed.value = '';
     show(verdict('done', 'Redeemed', 'Hand over:'), goods(redeemed), undoButton(code, redeemed));
@@ -110,6 +112,16 @@ export function tillView() {
     if (!isRedeeming && typed.value.trim()) void checkScan(readScan(typed.value));
   }
 
+  /**
+   * A scanner types wherever the focus is. A scan that got lost would leave the last buyer's answer on screen.
+   * @param {KeyboardEvent} event
+   */
+  function catchStrayScan(event) {
+    const isText = /^\S$/u.test(event.key) && !event.ctrlKey && !event.metaKey;
+    if (isText && event.target !== typed && !document.querySelector('dialog[open]')) awaitNextCode();
+  }
+
+  document.addEventListener('keydown', catchStrayScan, { signal });
   typed.addEventListener('pointerdown', () => {
     typed.inputMode = 'text';
     typed.blur(); // The keyboard comes with the focus.
