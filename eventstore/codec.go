@@ -19,16 +19,17 @@ var ErrNewerFormat = errors.New("the event has a newer format than this voucherd
 // Unreadable is the error for a message with a sound header, whose type or body this version does
 // not understand. Its voucher cannot be followed past it.
 type Unreadable struct {
-	Format    int64
 	Type      domain.EventType
 	VoucherID string
 	Version   int64
-	Cause     error
+
+	format int64
+	cause  error
 }
 
 func (u *Unreadable) Error() string {
-	cause := strings.ToValidUTF8(u.Cause.Error(), "") // A decoder may quote half a character.
-	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %.300s", u.Version, u.VoucherID, u.Format, cause)
+	cause := strings.ToValidUTF8(u.cause.Error(), "") // A decoder may quote half a character.
+	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %.300s", u.Version, u.VoucherID, u.format, cause)
 }
 
 // Is makes it an ErrNewerFormat unless it may be foreign, so that no caller skips it unawares.
@@ -36,7 +37,7 @@ func (u *Unreadable) Is(target error) bool { return target == ErrNewerFormat && 
 
 // MayBeForeign says that the message does not count if an understood event has its version.
 // Readers of format 1 skipped such a message, and gave its version to the next event.
-func (u *Unreadable) MayBeForeign() bool { return u.Format == 1 }
+func (u *Unreadable) MayBeForeign() bool { return u.format == 1 }
 
 // Encode writes an event as one line of JSON.
 func Encode(e *domain.Event) []byte {
@@ -67,7 +68,7 @@ func Decode(data []byte) (domain.Event, error) {
 		return domain.Event{VoucherID: name.VoucherID}, fmt.Errorf("%w (format %d)", ErrNewerFormat, name.Format)
 	case soundHeader:
 		return domain.Event{VoucherID: name.VoucherID},
-			&Unreadable{Format: name.Format, Type: name.Type, VoucherID: name.VoucherID, Version: name.Version, Cause: err}
+			&Unreadable{Type: name.Type, VoucherID: name.VoucherID, Version: name.Version, format: name.Format, cause: err}
 	default:
 		return domain.Event{}, fmt.Errorf("not an event: %w", err)
 	}
