@@ -32,11 +32,12 @@ func (u *Unreadable) Error() string {
 	return fmt.Sprintf("this voucherd cannot read version %d of voucher %s (format %d): %.300s", u.Version, u.VoucherID, u.format, cause)
 }
 
-// Is makes it an ErrNewerFormat unless it may be foreign, so that no caller skips it unawares.
+// Is matches ErrNewerFormat, so that a caller who does not know Unreadable stops instead of skipping
+// the event. A message that may be foreign does not match.
 func (u *Unreadable) Is(target error) bool { return target == ErrNewerFormat && !u.MayBeForeign() }
 
-// MayBeForeign says that the message does not count if an understood event has its version.
-// Readers of format 1 skipped such a message, and gave its version to the next event.
+// MayBeForeign is true of a message of format 1. The first release skipped such a message and gave its
+// version to the next event, so it must be ignored if a readable event has the same version.
 func (u *Unreadable) MayBeForeign() bool { return u.format == 1 }
 
 // Encode writes an event as one line of JSON.

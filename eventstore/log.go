@@ -21,8 +21,8 @@ const MaxBatch = 1000
 var (
 	// ErrConflict means that an append's condition failed and nothing was written.
 	ErrConflict = errors.New("the log has moved")
-	// ErrRefused means that the broker will not take these very entries, as for a limit on one voucher
-	// or on a batch. Nothing was written, and other appends may work.
+	// ErrRefused means that the broker rejects this batch, for example because of a limit on one voucher
+	// or on the size of a batch. Nothing was written, and other appends may work.
 	ErrRefused = errors.New("the log has refused the write")
 	// ErrDamagedReplica means that the replica which answers reads lacks what the log holds. Nothing
 	// is lost while another replica has it.
@@ -62,10 +62,10 @@ type Log interface {
 	// Backlog counts the records that the consumer has not acknowledged.
 	Backlog(ctx context.Context) (int64, error)
 
-	// Barrier writes a record without an event, so that reads after it are not from the past.
+	// Barrier writes a record without an event. A read that follows it cannot come from an outdated replica.
 	Barrier(ctx context.Context) error
 
-	// SetImporting raises or lowers [Status.Importing].
+	// SetImporting sets or clears [Status.Importing].
 	SetImporting(ctx context.Context, importing bool) error
 
 	// Close releases the connection.
@@ -170,8 +170,9 @@ func (e *Entry) mayFollow(version int64) bool {
 	return e.Version == version+1 || e.Type == domain.VoucherRepaired && e.Version > version
 }
 
-// Check is run by every Log before it writes. Brokers test a voucher's condition once a batch, so
-// two writers' runs for one voucher in one batch would both pass: that is an ErrConflict.
+// Check is run by every Log before it writes. It returns ErrConflict if a voucher's versions do not
+// follow each other. A broker checks each voucher's condition only once per batch, so it would accept
+// the events of two competing writers if they came in one batch.
 func (b Batch) Check() error {
 	if len(b.Entries) == 0 || len(b.Entries) > MaxBatch {
 		return fmt.Errorf("a batch takes 1 to %d entries, not %d", MaxBatch, len(b.Entries))

@@ -17,12 +17,13 @@ import (
 )
 
 const (
-	// sequencesAtOnce is how far a follower is read from one span to the next, in place of asking anew.
-	sequencesAtOnce = 20_000
+	// maxGapInGroup is how many sequences may lie between spans that one reader checks together. Beyond
+	// it, a new reader is cheaper than reading on.
+	maxGapInGroup = 20_000
 	// deletionLag lets the followers apply a deletion that the leader has just made.
 	deletionLag = 250 * time.Millisecond
-	// damageHoldsFor spares the followers a question from every caller while a damaged replica leads.
-	damageHoldsFor = time.Second
+	// damageCacheTime is how long a finding of damage is reused, so that not every caller asks the followers.
+	damageCacheTime = time.Second
 )
 
 // absences are the spans in which a majority of the replicas has no message that matches a filter.
@@ -30,7 +31,7 @@ type absences struct {
 	mu        sync.RWMutex
 	confirmed map[absence]bool
 
-	// asking admits one caller to the followers, and guards lastDamage.
+	// asking lets one caller at a time ask the followers, and guards lastDamage.
 	asking     chan struct{}
 	lastDamage damage
 }
@@ -81,10 +82,10 @@ func (l *log) confirmAbsent(ctx context.Context, info *natsjs.StreamInfo, filter
 	}
 	for spans = slices.DeleteFunc(spans, isConfirmed); len(spans) > 0; {
 		near := 1
-		for near < len(spans) && spans[near].from-spans[0].end < sequencesAtOnce {
+		for near < len(spans) && spans[near].from-spans[0].end < maxGapInGroup {
 			near++
 		}
-		if err := l.confirmNear(ctx, info, filter, spans[:near]); err != nil {
+		if err := l.confirmGroup(ctx, info, filter, spans[:near]); err != nil {
 			return err
 		}
 		l.absences.add(filter, spans[:near])
@@ -93,9 +94,10 @@ func (l *log) confirmAbsent(ctx context.Context, info *natsjs.StreamInfo, filter
 	return nil
 }
 
-func (l *log) confirmNear(ctx context.Context, info *natsjs.StreamInfo, filter string, spans []span) error {
+// confirmGroup asks a second time before it reports damage, since a follower may lag behind a deletion.
+func (l *log) confirmGroup(ctx context.Context, info *natsjs.StreamInfo, filter string, spans []span) error {
 	last, asked := &l.absences.lastDamage, absence{filter, spans[0]}
-	if last.leader == leaderOf(info) && last.in == asked && time.Since(last.at) < damageHoldsFor {
+	if last.leader == leaderOf(info) && last.in == asked && time.Since(last.at) < damageCacheTime {
 		return last.err
 	}
 	err := l.askFollowers(ctx, info, filter, spans)

@@ -69,7 +69,7 @@ func (l *log) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.
 		return nil, err
 	}
 	last, err := call(ctx, l, func(ctx context.Context) (uint64, error) { return l.sendBatch(ctx, out) })
-	if hasCode(err, errCodeBatchIncomplete) { // So it is if one of its messages was denied.
+	if hasCode(err, errCodeBatchIncomplete) { // The cause may be that one of its messages was denied.
 		err = cmp.Or(l.denials.check(out.subjects...), err)
 	}
 	if err != nil {
@@ -158,7 +158,7 @@ func (l *log) awaitAck(ctx context.Context, message *nats.Msg) (sequence uint64,
 	}
 }
 
-// classify picks out the failures of a publish that say nothing against the log as a whole.
+// classify turns the failures that concern only this batch into ErrConflict or ErrRefused.
 func classify(err error) error {
 	switch {
 	case hasCode(err, natsjs.JSErrCodeStreamWrongLastSequence), hasCode(err, errCodeWriteInFlight):

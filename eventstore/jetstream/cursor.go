@@ -6,13 +6,13 @@ import (
 	"voucherd/eventstore"
 )
 
-// cursor is a reader's place in the stream. It knows when a record may have skipped another: a
-// replica whose files are damaged passes over what it has lost without a word.
+// cursor is a reader's place in the stream, and checks that no record was skipped. That is needed because
+// a replica whose files are damaged silently skips the messages that it has lost.
 type cursor struct {
 	log    *log
 	filter string
 	next   uint64
-	// version is the voucher's highest before next, if knowsVersion.
+	// version is the voucher's highest version before next. It is valid only if knowsVersion.
 	version      int64
 	knowsVersion bool
 }
@@ -21,15 +21,16 @@ func (l *log) newCursor(filter string, from uint64) *cursor {
 	return &cursor{log: l, filter: filter, next: max(from, 1), knowsVersion: filter != everything && from <= 1}
 }
 
-func (c *cursor) pass(record *eventstore.Record) {
+func (c *cursor) advancePast(record *eventstore.Record) {
 	c.next = record.Position.Major + 1
 	if c.filter != everything && record.IsEvent() {
 		c.version, c.knowsVersion = max(c.version, record.Event.Version), true
 	}
 }
 
-// plainlyFollows needs no replica's word: the record has the next sequence, or the next version.
-func (c *cursor) plainlyFollows(record *eventstore.Record) bool {
+// followsWithoutGap says that the record has the next sequence or the next version. Nothing can have been
+// skipped then, so no replica needs to be asked.
+func (c *cursor) followsWithoutGap(record *eventstore.Record) bool {
 	if c.knowsVersion && record.Event.Version == c.version+1 {
 		return true
 	}
@@ -41,21 +42,21 @@ func (c *cursor) isNext(ctx context.Context, record *eventstore.Record) (bool, e
 	if record.Position.Major < c.next {
 		return false, nil
 	}
-	if c.plainlyFollows(record) {
+	if c.followsWithoutGap(record) {
 		return true, nil
 	}
-	due, err := c.due(ctx)
+	due, err := c.nextFromLeader(ctx)
 	return due.Position == record.Position, err
 }
 
-// due asks the leader for the next record, which is zero at the end of the log.
-func (c *cursor) due(ctx context.Context) (eventstore.Record, error) {
+// nextFromLeader returns the next record, or the zero Record at the end of the log.
+func (c *cursor) nextFromLeader(ctx context.Context) (eventstore.Record, error) {
 	record, err := c.log.first(ctx, c.filter, c.next)
 	// With one replica, only the end of the whole log has anything to be checked against.
 	if err == nil && record.Position.IsZero() && (c.log.isReplicated() || c.filter == everything) {
-		record, err = c.dueUnlessEnded(ctx)
+		record, err = c.recheckEnd(ctx)
 	}
-	if err != nil || record.Position.IsZero() || c.plainlyFollows(&record) || !c.log.isReplicated() {
+	if err != nil || record.Position.IsZero() || c.followsWithoutGap(&record) || !c.log.isReplicated() {
 		return record, err
 	}
 	return record, c.confirmSkip(ctx, span{from: c.next, end: record.Position.Major}, c.mustHaveSkipped(&record))
@@ -74,8 +75,9 @@ func (c *cursor) end(ctx context.Context) (uint64, error) {
 	return info.State.LastSeq, nil
 }
 
-// dueUnlessEnded doubts a leader that has given no next record.
-func (c *cursor) dueUnlessEnded(ctx context.Context) (eventstore.Record, error) {
+// recheckEnd is called when the leader has given no next record. It checks that the log really ends here,
+// since a damaged leader gives the same answer.
+func (c *cursor) recheckEnd(ctx context.Context) (eventstore.Record, error) {
 	end, err := c.end(ctx)
 	if err != nil || end < c.next {
 		return eventstore.Record{}, err
@@ -91,13 +93,14 @@ func (c *cursor) dueUnlessEnded(ctx context.Context) (eventstore.Record, error) 
 	return record, c.confirmSkip(ctx, rest, true)
 }
 
-// mustHaveSkipped says that something is missing before a record that does not plainly follow.
+// mustHaveSkipped takes a record that fails followsWithoutGap, and says whether a message is surely missing
+// before it. For one voucher, a gap in the sequences may only be the messages of others.
 func (c *cursor) mustHaveSkipped(record *eventstore.Record) bool {
 	return c.filter == everything || c.knowsVersion && record.Event.Version > c.version+1
 }
 
-// confirmSkip checks the leader's holes in a span. If something must be missing there, it also asks
-// the followers for that, since a message which the leader counts and cannot read is no hole.
+// confirmSkip fails unless the followers confirm the leader's holes in a span. With somethingIsMissing,
+// they must confirm the whole span: a message that the leader counts but cannot read is not among its holes.
 func (c *cursor) confirmSkip(ctx context.Context, skipped span, somethingIsMissing bool) error {
 	if c.log.absences.has(c.filter, skipped) {
 		return nil

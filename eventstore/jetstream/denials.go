@@ -18,8 +18,8 @@ const (
 	// deniedFor is how long a subject is not tried again. Each try leaves a batch open on the server,
 	// which has room for 50.
 	deniedFor = 3 * time.Second
-	// deniedLately outlasts a request, so that its timeout can be explained.
-	deniedLately = 2 * requestTimeout
+	// explainDenialFor is how long a denial is named in errors. It outlasts the request that timed out on it.
+	explainDenialFor = 2 * requestTimeout
 )
 
 var violation = regexp.MustCompile(`(Publish|Subscription) to "([^"]+)"`)
@@ -72,7 +72,7 @@ func mayNotPublish(subject string) string { return "the NATS user may not publis
 func (d *denials) latest() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if time.Since(d.lastAt) > deniedLately {
+	if time.Since(d.lastAt) > explainDenialFor {
 		return ""
 	}
 	return d.last

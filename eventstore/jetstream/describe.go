@@ -59,8 +59,8 @@ func Describe(ctx context.Context, options Options) (Description, error) {
 	return d, nil
 }
 
-// shortReplicas counts each replica's messages twice. A sound one that only lagged has by then what
-// the others had before. In a busy sale, new messages can hide a small loss.
+// shortReplicas names the replicas that hold fewer messages than another. It counts twice, so that one
+// that only lags can catch up. In a busy sale, new messages can hide a small loss.
 func (l *log) shortReplicas(ctx context.Context, replicas int) []string {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()

@@ -15,7 +15,7 @@ const (
 	probeTimeout = time.Second
 	// probesToLeave is how many probes in a row a node may fail.
 	probesToLeave = 3
-	// peerSilence is how long a leader may go without a word from a follower. They beat once a second.
+	// peerSilence is how long a follower may be silent before it counts as gone. Heartbeats come once a second.
 	peerSilence = 3 * time.Second
 )
 
@@ -53,7 +53,7 @@ func (l *log) nodeIsCutOff(ctx context.Context) bool {
 	return !leaderHearsMajority(info)
 }
 
-// leaderHearsMajority exposes a deposed leader, which answers for up to 20 seconds more.
+// leaderHearsMajority is false for a leader that is cut off. Such a leader goes on answering for up to 20 seconds.
 func leaderHearsMajority(info *natsjs.StreamInfo) bool {
 	if info.Cluster == nil {
 		return true

@@ -74,7 +74,7 @@ func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (nat
 		AckWait:       10 * time.Minute,
 		MaxAckPending: 50_000,
 	}
-	if consumer, err := l.findConsumer(ctx, name); err == nil && mayStay(consumer.CachedInfo(), after) {
+	if consumer, err := l.findConsumer(ctx, name); err == nil && isReusable(consumer.CachedInfo(), after) {
 		return consumer, nil
 	}
 	if err := l.deleteConsumer(ctx, name); err != nil {
@@ -83,9 +83,9 @@ func (l *log) placeConsumer(ctx context.Context, name string, after uint64) (nat
 	return l.createConsumer(ctx, config)
 }
 
-// mayStay says that a consumer is at the position, with nothing to deliver and nobody pulling. One
-// with messages left may be stuck on a damaged replica, and a new one may get another.
-func mayStay(info *natsjs.ConsumerInfo, after uint64) bool {
+// isReusable says that a consumer is at the position, with nothing to deliver and nobody pulling. One
+// with messages left is replaced: it may be stuck on a damaged replica, and a new one may get another.
+func isReusable(info *natsjs.ConsumerInfo, after uint64) bool {
 	isIdle := info.NumPending == 0 && info.NumAckPending == 0 && info.NumWaiting == 0 && !info.Paused
 	isOurs := info.Config.AckPolicy == natsjs.AckAllPolicy && info.Config.FilterSubject == ""
 	return isIdle && isOurs && info.Delivered.Stream == after
@@ -123,7 +123,7 @@ func (f *feed) gather(ctx context.Context, limit int) (records []eventstore.Reco
 			f.failure = err
 			break
 		}
-		f.cursor.pass(&d.record)
+		f.cursor.advancePast(&d.record)
 		records, ackSubject = append(records, d.record), d.ackSubject
 		// A batch of a fair size is not worth holding back for more.
 		if len(f.source.deliveries) == 0 && len(records) >= limit/4 {
@@ -166,7 +166,7 @@ func (f *feed) checkQuiet(ctx context.Context) error {
 	case consumer.CachedInfo().Delivered.Stream+1 < f.cursor.next:
 		return eventstore.ErrGap
 	}
-	due, err := f.cursor.due(ctx)
+	due, err := f.cursor.nextFromLeader(ctx)
 	if err == nil && due.Position.Major != 0 && due.Position.Major == f.overdue {
 		return eventstore.ErrGap
 	}

@@ -25,7 +25,7 @@ func (l *log) get(ctx context.Context, request getRequest) (eventstore.Record, e
 	if err != nil {
 		return eventstore.Record{}, err
 	}
-	// A long read does not spend all its time on one lost reply.
+	// The caller's deadline may be that of a long read, which one lost reply must not use up.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return call(ctx, l, func(ctx context.Context) (eventstore.Record, error) {
@@ -58,12 +58,13 @@ func (l *log) parseGetReply(data []byte) (eventstore.Record, error) {
 	}
 }
 
-// first returns the leader's first record at or after a sequence, unconfirmed.
+// first returns the leader's first record at or after a sequence. It does not check for skipped ones.
 func (l *log) first(ctx context.Context, filter string, sequence uint64) (eventstore.Record, error) {
 	return l.get(ctx, getRequest{From: max(sequence, 1), NextFor: filter})
 }
 
-// Head is on the path of an order, so it takes the stream's holes as they were up to a second ago.
+// Head is on the path of an order, so it saves a request by using the cached stream info, which is up
+// to a second old.
 func (l *log) Head(ctx context.Context, voucherID string) (eventstore.Record, error) {
 	return l.last(ctx, filterOf(voucherID), func(context.Context) (*natsjs.StreamInfo, error) { return l.latestInfo.Load(), nil })
 }
@@ -75,7 +76,7 @@ func (l *log) last(ctx context.Context, filter string, describe func(context.Con
 		return record, err
 	}
 	if record.Position.IsZero() {
-		return l.lastIfCounted(ctx, filter)
+		return l.recheckNoLast(ctx, filter)
 	}
 	info, err := describe(ctx)
 	if err != nil {
@@ -84,9 +85,9 @@ func (l *log) last(ctx context.Context, filter string, describe func(context.Con
 	return record, l.confirmHoles(ctx, info, spanFrom(record.Position.Major+1))
 }
 
-// lastIfCounted doubts a leader that has given no last record, since it says the same of one that
-// it cannot read.
-func (l *log) lastIfCounted(ctx context.Context, filter string) (eventstore.Record, error) {
+// recheckNoLast is called when the leader has given no last record. It checks the stream's count of
+// messages, since a leader that cannot read the record gives the same answer.
+func (l *log) recheckNoLast(ctx context.Context, filter string) (eventstore.Record, error) {
 	info, err := l.infoWith(ctx, natsjs.WithSubjectFilter(filter))
 	if err != nil {
 		return eventstore.Record{}, err

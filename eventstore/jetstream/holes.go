@@ -9,7 +9,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 )
 
-// span is the sequences from one up to, and without, another.
+// span is a range of sequences. It includes from and excludes end.
 type span struct{ from, end uint64 }
 
 func spanFrom(sequence uint64) span { return span{from: sequence, end: math.MaxUint64} }
@@ -41,7 +41,7 @@ func listHoles(info *natsjs.StreamInfo) *holes {
 	return h
 }
 
-// leadersHoles fetches the list only when the leader or their number has changed.
+// leadersHoles caches the list, and fetches it again when the leader or the number of holes has changed.
 func (l *log) leadersHoles(ctx context.Context, info *natsjs.StreamInfo) (*holes, error) {
 	if known := l.holes.Load(); known != nil && known.leader == leaderOf(info) && known.missing == countMissing(info) {
 		return known, nil
@@ -55,7 +55,8 @@ func (l *log) leadersHoles(ctx context.Context, info *natsjs.StreamInfo) (*holes
 	return listed, nil
 }
 
-// checkDeleted fails if the server gives no message of a span, and yet counts one.
+// checkDeleted takes a span of which the server has given no message. It fails unless the server lists
+// the whole span as deleted.
 func (l *log) checkDeleted(ctx context.Context, s span) error {
 	known, err := l.leadersHoles(ctx, l.latestInfo.Load())
 	if err != nil {
@@ -67,7 +68,7 @@ func (l *log) checkDeleted(ctx context.Context, s span) error {
 	return nil
 }
 
-// confirmHoles fails unless the leader's holes within a span are those of the log.
+// confirmHoles fails unless a majority of the replicas has the leader's holes within a span too.
 func (l *log) confirmHoles(ctx context.Context, info *natsjs.StreamInfo, within span) error {
 	if info.Config.Replicas <= 1 || countMissing(info) == 0 {
 		return nil

@@ -120,7 +120,7 @@ func (l *log) info(ctx context.Context) (*natsjs.StreamInfo, error) {
 	return info, nil
 }
 
-// infoWith also fetches a list, which may be long.
+// infoWith is info with a list of subjects or of deleted messages. The list may be long, so it is not cached.
 func (l *log) infoWith(ctx context.Context, list natsjs.StreamInfoOpt) (*natsjs.StreamInfo, error) {
 	info, err := call(ctx, l, func(ctx context.Context) (*natsjs.StreamInfo, error) { return l.stream.Info(ctx, list) })
 	if err == nil {
@@ -244,7 +244,7 @@ func (l *log) parseMessage(sequence uint64, subject string, data []byte) (events
 	if l.passUnreadable && record.Unreadable() != nil {
 		err = nil
 	}
-	// The fold would not see an event outside its voucher's subjects, so nobody may.
+	// A read of one voucher would miss an event on another subject, so all readers must treat it as foreign.
 	if owner := record.VoucherID(); owner != "" && owner != voucherOf(subject) {
 		record.Foreign = fmt.Errorf("an event of voucher %s on the subject %q", owner, subject)
 		record.Event = domain.Event{}

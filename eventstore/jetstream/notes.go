@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// A note is the last message on <prefix><name>.*. Readers take it for a barrier, and it needs no right
-// that a barrier does not.
+// A note is the last message on <prefix><name>.*. Its subject begins like a barrier's, so readers skip
+// it and the NATS user needs no further permission.
 const (
 	haltPrefix = barrierPrefix + "halt."
 	notePrefix = barrierPrefix + "note."

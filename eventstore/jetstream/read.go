@@ -8,12 +8,12 @@ import (
 	"voucherd/eventstore"
 )
 
-// singleReads is how many records are fetched one by one before a consumer pays off.
-const singleReads = 4
+// singleGets is how many records are fetched one by one before a consumer pays off.
+const singleGets = 4
 
-// Read alternates between single gets and a temporary consumer. The leader's answer to a get says
-// where the log goes on and ends, so a consumer that is lost, or is on a follower that lags or is
-// damaged, loses time but no records.
+// Read alternates between single gets and a temporary consumer. Only the leader's answers to the gets
+// decide where the log goes on and where it ends. So a consumer that is lost, or is on a follower that
+// lags or is damaged, costs time but never a record.
 func (l *log) Read(ctx context.Context, voucherID string, from eventstore.Position) iter.Seq2[eventstore.Record, error] {
 	return func(yield func(eventstore.Record, error) bool) {
 		r := reading{cursor: l.newCursor(filterOf(voucherID), from.Major), yield: yield}
@@ -35,8 +35,8 @@ type reading struct {
 func (r *reading) run(ctx context.Context) error {
 	var end uint64
 	for {
-		for range singleReads {
-			record, err := r.due(ctx)
+		for range singleGets {
+			record, err := r.nextFromLeader(ctx)
 			if err != nil || record.Position.IsZero() {
 				return err
 			}
@@ -65,7 +65,7 @@ func (r *reading) run(ctx context.Context) error {
 }
 
 func (r *reading) emit(record eventstore.Record) error {
-	r.pass(&record)
+	r.advancePast(&record)
 	if !r.yield(record, nil) {
 		return errStopped
 	}
@@ -78,7 +78,7 @@ func (r *reading) consume(ctx context.Context, end uint64) error {
 	reader, err := r.log.createReader(ctx, r.filter, r.next, false)
 	if err != nil {
 		r.failed++
-		if r.failed < failedPlacements {
+		if r.failed < maxFailedPlacements {
 			return nil // It may have been placed on a node that is gone.
 		}
 		return err

@@ -14,10 +14,10 @@ const (
 	consumerTimeout = 2 * time.Second
 	// readerLifetime is how long the server keeps a reader that nobody has removed.
 	readerLifetime = 30 * time.Second
-	// placements is enough for chance to reach each of five nodes, but for one time in ten thousand.
-	placements = 50
-	// failedPlacements allows for a node that has died and is not yet known to be offline.
-	failedPlacements = 3
+	// maxPlacements is enough for random placement to reach each of five nodes, except one time in ten thousand.
+	maxPlacements = 50
+	// maxFailedPlacements allows for a node that has died and is not yet known to be offline.
+	maxFailedPlacements = 3
 )
 
 func (l *log) readerConfig() natsjs.ConsumerConfig {
@@ -57,11 +57,11 @@ func (l *log) removeReader(reader natsjs.Consumer) {
 	_ = l.send(ctx, deleteConsumerPrefix+reader.CachedInfo().Name, nil) // Else it expires.
 }
 
-// readersOnAnyNode yields readers of headers, each for one turn of the loop. A client cannot choose a
-// replica to read from, so it has to try until chance gives it the one that it wants.
+// readersOnAnyNode yields readers of headers, and removes each after its iteration. The cluster places a
+// reader on a random replica, so the caller iterates until it has met the replicas that it needs.
 func (l *log) readersOnAnyNode(ctx context.Context, filter string, from uint64) iter.Seq2[natsjs.Consumer, error] {
 	return func(yield func(natsjs.Consumer, error) bool) {
-		for placed, failed := 0, 0; placed < placements && failed < failedPlacements && ctx.Err() == nil; {
+		for placed, failed := 0, 0; placed < maxPlacements && failed < maxFailedPlacements && ctx.Err() == nil; {
 			reader, err := l.createReader(ctx, filter, from, true)
 			goOn := yield(reader, err)
 			if err == nil {

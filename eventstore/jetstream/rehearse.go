@@ -14,18 +14,18 @@ import (
 	"voucherd/eventstore"
 )
 
-// Shortfall is a setting under which the log opens, and then fails a sale.
+// Shortfall is a setting of the server that lets the log open, but would make a sale fail later.
 type Shortfall struct {
 	// Topic is "version", "rights" or "limits".
 	Topic       string
 	Detail, Fix string
 }
 
-// rehearsal stands for a voucher's id and a consumer's name.
-const rehearsal = "voucherd-rehearsal"
+// rehearsalName is used wherever a rehearsal needs a voucher's id or a consumer's name.
+const rehearsalName = "voucherd-rehearsal"
 
-// Rehearse tries what a sale will need of the server, and stores no message. Without a stream, it
-// tries what it can. With an error, it returns what it had found before.
+// Rehearse tries the requests that a sale will make, without storing a message. If there is no stream
+// yet, it skips those that need one. With an error, it also returns the shortfalls found until then.
 func Rehearse(ctx context.Context, options Options) ([]Shortfall, error) {
 	l, err := connect(ctx, options)
 	if err != nil {
@@ -75,7 +75,7 @@ func serverShortfalls(conn *nats.Conn) (shortfalls []Shortfall) {
 		})
 	}
 	if size := conn.MaxPayload(); size < largestEvent {
-		shortfalls = append(shortfalls, limit(fmt.Sprintf("the server's max_payload of %d bytes is too small for long terms", size), "Raise it to 256KB or more."))
+		shortfalls = append(shortfalls, limitShortfall(fmt.Sprintf("the server's max_payload of %d bytes is too small for long terms", size), "Raise it to 256KB or more."))
 	}
 	return shortfalls
 }
@@ -84,28 +84,30 @@ func streamShortfalls(config natsjs.StreamConfig) []Shortfall {
 	if config.MaxMsgsPerSubject <= 0 {
 		return nil
 	}
-	return []Shortfall{limit(
+	return []Shortfall{limitShortfall(
 		fmt.Sprintf("the stream's max_msgs_per_subject stops each voucher at %d orders", config.MaxMsgsPerSubject),
 		"Lift it with `nats stream edit VOUCHERS --no-discard-per-subject --max-msgs-per-subject=-1`.",
 	)}
 }
 
-func limit(detail, fix string) Shortfall { return Shortfall{Topic: "limits", Detail: detail, Fix: fix} }
+func limitShortfall(detail, fix string) Shortfall {
+	return Shortfall{Topic: "limits", Detail: detail, Fix: fix}
+}
 
 // rights pairs each right to publish with a subject that needs it, and to which an empty message
 // does nothing.
 var rights = []struct{ name, subject string }{
-	{eventPrefix + ">", eventPrefix + rehearsal + ".ordered"},
+	{eventPrefix + ">", eventPrefix + rehearsalName + ".ordered"},
 	{barrierPrefix + ">", barrierSubject},
-	{barrierPrefix + ">", haltPrefix + rehearsal + ".note"},
+	{barrierPrefix + ">", haltPrefix + rehearsalName + ".note"},
 	{"$JS.API.STREAM.*." + streamName, "$JS.API.STREAM.INFO." + streamName},
 	{getSubject, getSubject},
-	{"$JS.API.CONSUMER.*." + streamName + ".>", "$JS.API.CONSUMER.CREATE." + streamName + "." + rehearsal},
-	{"$JS.API.CONSUMER.*." + streamName + ".>", "$JS.API.CONSUMER.CREATE." + streamName + "." + rehearsal + "." + filterOf(rehearsal)},
+	{"$JS.API.CONSUMER.*." + streamName + ".>", "$JS.API.CONSUMER.CREATE." + streamName + "." + rehearsalName},
+	{"$JS.API.CONSUMER.*." + streamName + ".>", "$JS.API.CONSUMER.CREATE." + streamName + "." + rehearsalName + "." + filterOf(rehearsalName)},
 	{"$JS.API.CONSUMER.*." + streamName + ".>", "$JS.API.CONSUMER.INFO." + streamName + "." + eventstore.DefaultConsumer},
-	{"$JS.API.CONSUMER.*." + streamName + ".>", deleteConsumerPrefix + rehearsal},
-	{"$JS.API.CONSUMER.MSG.NEXT." + streamName + ".*", "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + rehearsal},
-	{"$JS.ACK.>", "$JS.ACK." + streamName + "." + rehearsal + ".1.1.1.1.1"},
+	{"$JS.API.CONSUMER.*." + streamName + ".>", deleteConsumerPrefix + rehearsalName},
+	{"$JS.API.CONSUMER.MSG.NEXT." + streamName + ".*", "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + rehearsalName},
+	{"$JS.ACK.>", "$JS.ACK." + streamName + "." + rehearsalName + ".1.1.1.1.1"},
 }
 
 func (l *log) deniedRights(ctx context.Context) (names []string, err error) {
@@ -150,7 +152,7 @@ func (l *log) tryLargestBatch(ctx context.Context) ([]Shortfall, error) {
 	case !answered:
 		return nil, err
 	case refusal.ErrorCode == errCodeBatchTooLarge:
-		return []Shortfall{limit(
+		return []Shortfall{limitShortfall(
 			fmt.Sprintf("the server's limit on a batch, max_msgs, is under %d, which stops a voucher at its first rush", eventstore.MaxBatch),
 			fmt.Sprintf("Set `limits { batch { max_msgs: %d } }` in the jetstream block of each server, and restart it.", eventstore.MaxBatch),
 		)}, nil
@@ -160,13 +162,13 @@ func (l *log) tryLargestBatch(ctx context.Context) ([]Shortfall, error) {
 }
 
 func (l *log) tryReader(ctx context.Context) ([]Shortfall, error) {
-	reader, err := l.createReader(ctx, filterOf(rehearsal), 1, true)
+	reader, err := l.createReader(ctx, filterOf(rehearsalName), 1, true)
 	if err == nil {
 		l.removeReader(reader)
 		return nil, nil
 	}
 	if refusal, answered := errors.AsType[*natsjs.APIError](err); answered && refusal.Code < 500 {
-		return []Shortfall{limit(
+		return []Shortfall{limitShortfall(
 			"the server refuses the consumer that a reload needs: "+refusal.Description,
 			"Lift that limit, such as max_consumers, on the stream and the account.",
 		)}, nil

@@ -9,7 +9,7 @@ import (
 
 var _ pairing.Log = (*log)(nil)
 
-// The stamp is in the stream's metadata, where no reader meets it, a purge leaves it and a backup has it.
+// The stamp is kept in the stream's metadata: readers never see it, a purge keeps it, and a backup includes it.
 const stampKey = "voucherd.stamp"
 
 func (l *log) Stamp(ctx context.Context) ([]byte, error) {

@@ -9,7 +9,7 @@ import (
 	"voucherd/eventstore"
 )
 
-// PositionBefore has the server place a consumer by time, and looks where it stands.
+// PositionBefore creates a consumer that starts at the given time, and returns its position.
 func (l *log) PositionBefore(ctx context.Context, moment time.Time) (eventstore.Position, error) {
 	if now := time.Now(); moment.After(now) { // The server counts in nanoseconds, which end in 2262.
 		moment = now

@@ -128,8 +128,8 @@ func (f *feed) Ack(ctx context.Context, batch []eventstore.Record) error {
 func (f *feed) Close() {}
 
 const (
-	// countedBacklog is how many unread entries are counted before the group's own lag is believed. That
-	// includes for good whatever was trimmed unread.
+	// countedBacklog is how many unread entries are counted one by one before the group's own lag is used.
+	// The lag alone would be wrong for a small backlog: it forever includes entries that were trimmed unread.
 	countedBacklog = 500
 	// backlogLimit bounds the count where Redis cannot tell a group's lag, as after XDEL.
 	backlogLimit = 10_000

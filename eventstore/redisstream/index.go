@@ -127,7 +127,8 @@ func (l *log) catchUp(ctx context.Context) error {
 	return catchUpScript.Run(ctx, l.client, keys, args).Err()
 }
 
-// ownerOf includes events that cannot be read, so that they stop their voucher's readers.
+// ownerOf returns the voucher in whose index a message belongs, or "". An unreadable event has an owner
+// too, so that the readers of its voucher meet it and stop.
 func ownerOf(message redis.XMessage) string {
 	data, _ := message.Values[eventField].(string)
 	event, _ := eventstore.Decode([]byte(data))
