@@ -8,15 +8,15 @@ import (
 	"time"
 )
 
-// Restrict makes each new connection wait for admit, and fail with its error. That keeps every use of
-// the Store from a database that turns out to be another deployment's. The function that it returns
-// has the open connections closed before their next use.
+// Restrict makes each new connection call admit first, and fail with its error. That keeps the Store from
+// using a database that turns out to belong to another deployment. Call disconnect to have the open
+// connections closed before their next use.
 func (s *Store) Restrict(admit func(context.Context) error) (disconnect func()) {
 	s.admission.admit.Store(&admit)
 	return func() { s.admission.limitLifetime(time.Nanosecond) }
 }
 
-// admission lets every connection through until it has a function to ask.
+// admission holds the function that Restrict has set. Until then, every connection is allowed.
 type admission struct {
 	admit atomic.Pointer[func(context.Context) error]
 	pools []*sql.DB

@@ -26,13 +26,14 @@ type Stall struct {
 // voucherChange is what one batch does to one voucher.
 type voucherChange struct {
 	voucher domain.Voucher
-	// storedStall is why an earlier batch has stalled the voucher, and newStall why this one does.
+	// storedStall is the reason of a stall from an earlier batch. newStall is the cause of one from this batch.
 	storedStall string
 	newStall    error
 	// stallIsOver says that a repair has passed over the event of storedStall.
 	stallIsOver bool
 
-	// termsChanged is also set by a step of the draw.
+	// applied says that the voucher has taken an event. termsChanged says that one has changed its terms
+	// or its draw, so that the whole row must be written.
 	applied, termsChanged bool
 	// createdAt is set if the batch has the voucher's first event.
 	createdAt domain.Time
@@ -66,7 +67,7 @@ var errRowsAhead = errors.New("the log has been repaired, and the rows still hav
 // errRowsDiffer means that Postgres lacks rows that the events build on.
 var errRowsDiffer = errors.New("rows of orders or entries are missing or in another status")
 
-// isDataError tells a batch that can never be written from a failure that may pass.
+// isDataError says that the batch itself is at fault, so that trying it again cannot help.
 func isDataError(err error) bool {
 	if failure := pq.As(err); failure != nil {
 		const badValue, brokenConstraint, overLimit = "22", "23", "54"
@@ -141,8 +142,8 @@ func loadVouchers(ctx context.Context, tx *sqlx.Tx, from relations, ids []string
 	return changes, err
 }
 
-// loadStoredRows is needed because an undo copies the redemption, and a restatement takes the order's
-// earlier steps out of the sales. Neither event repeats those.
+// loadStoredRows reads the rows of the orders that the records unredeem or restate. An undo copies the
+// redemption, and a restatement takes the order's earlier steps out of the sales. The events do not have those.
 func loadStoredRows(ctx context.Context, tx *sqlx.Tx, schema string, records []eventstore.Record, byVoucher map[string]*voucherChange) error {
 	var events []*domain.Event
 	for i := range records {
@@ -171,6 +172,7 @@ func needsStoredRow(event *domain.Event) bool {
 	return event.Type == domain.OrderUnredeemed || event.Restatement != nil && event.Restatement.Was != ""
 }
 
+// add applies one record in memory, or sets newStall. It skips a version that the rows have already.
 func (c *voucherChange) add(record *eventstore.Record) {
 	event := &record.Event
 	if history.Claim(record) <= c.voucher.Version {

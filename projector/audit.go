@@ -23,18 +23,17 @@ type Snapshot struct {
 	// Log and Applied are the projector's checkpoint: the log's identity and a position in it.
 	Log     string
 	Applied eventstore.Position
-	// Sales are read if the orders are visited. HasSales says that they were: a database that has not been
-	// migrated lacks their table.
-	Sales    []sales.Minute
-	HasSales bool
-	// Entries too are read if the orders are visited.
+	// Sales and Entries are read only if Snapshot is given a visit function. HasSales is false without
+	// one, and for a database that has no table of sales yet.
+	Sales       []sales.Minute
+	HasSales    bool
 	Entries     []EntryRow
 	EntryCounts EntryCounts
 }
 
-// Snapshot reads a voucher's row and counts its orders and entries. The optional visit sees each order of the
-// same moment; one that cannot be read, or has a time that its steps do not explain, comes with
-// version 0.
+// Snapshot reads a voucher's row and counts its orders and entries. If visit is set, it is called for each
+// order, in the same transaction. An order whose row cannot be read, or has a time that does not fit its
+// steps, is given version 0.
 func (s *Store) Snapshot(ctx context.Context, voucherID string, visit func(domain.Order)) (*Snapshot, error) {
 	snapshot, err := emptyIfUnmigrated(ctx, s, func() (*Snapshot, error) { return s.snapshot(ctx, voucherID, visit) })
 	if snapshot == nil && err == nil {

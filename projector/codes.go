@@ -20,7 +20,7 @@ var (
 	errStopped = errors.New("a voucher with codes is halted, or its read model has stalled")
 )
 
-// haltBook is the log's server, which has a note for each halted voucher.
+// haltBook is the reading half of reload.HaltBook. Importing that would tie this package to the gate.
 type haltBook interface {
 	HaltNoteIDs(ctx context.Context) ([]string, error)
 	HaltNote(ctx context.Context, voucherID string) ([]byte, error)
@@ -33,21 +33,22 @@ type CodeIndex struct {
 	Halts haltBook
 }
 
-// FindCode returns the order with its own and its voucher's id. It returns nil only if no payment
-// that was acknowledged before the call has the code, and so waits for the projector to come that far.
+// FindCode returns an order with only its ID and VoucherID set. It returns nil only if no payment that
+// was acknowledged before the call has the code, so it may have to wait for the projector.
 // shopID, unless empty, leaves out the other shops.
 func (x CodeIndex) FindCode(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error) {
 	if order, err := x.lookUp(ctx, code, shopID); order != nil || err != nil {
 		return order, err
 	}
-	// A repair may end while we wait, with events that lie beyond the end of the log as we have read it.
-	doubt := x.checkNothingStopped(ctx, shopID)
+	// This is checked before the wait as well as after it. A repair may end a halt meanwhile, and the
+	// wait does not cover the events that it has appended.
+	stoppedBefore := x.checkNothingStopped(ctx, shopID)
 	order, err := x.lookUpOnceProjected(ctx, code, shopID)
 	if order != nil || err != nil {
 		return order, err
 	}
-	if doubt != nil {
-		return nil, doubt
+	if stoppedBefore != nil {
+		return nil, stoppedBefore
 	}
 	return nil, x.checkNothingStopped(ctx, shopID)
 }
@@ -78,7 +79,7 @@ func (x CodeIndex) lookUpOnceProjected(ctx context.Context, code domain.Code, sh
 }
 
 func (x CodeIndex) lookUp(ctx context.Context, code domain.Code, shopID string) (*domain.Order, error) {
-	orders, err := selectAll(ctx, x.Store.reads, (*orderName).order,
+	orders, err := selectAll(ctx, x.Store.reads, (*orderKey).order,
 		`SELECT voucher_id, id FROM voucherd.orders WHERE code = $1 AND $2 IN ('', shop_id)`, string(code), shopID)
 	if len(orders) == 0 {
 		return nil, err
@@ -86,8 +87,8 @@ func (x CodeIndex) lookUp(ctx context.Context, code domain.Code, shopID string) 
 	return &orders[0], nil
 }
 
-// checkNothingStopped is needed because the checkpoint moves past the events of a stalled voucher, and
-// the log may lack those of a halted one. One that has no row may have codes too.
+// checkNothingStopped fails if a voucher that may have codes is stalled or halted, since a miss then
+// proves nothing: the checkpoint moves past a stalled voucher's events, and the log may lack a halted one's.
 func (x CodeIndex) checkNothingStopped(ctx context.Context, shopID string) error {
 	halted, err := x.haltedIDs(ctx)
 	if err != nil {

@@ -57,7 +57,8 @@ func (c *voucherChange) changeEntry(event *domain.Event) {
 	if entry == nil {
 		entry = &entryChange{voucherID: event.VoucherID, keepsInDraw: true}
 		entry.fromStatus, _ = event.EntryTransition()
-		c.byTicket[event.Ticket], c.entries = entry, append(c.entries, entry)
+		c.byTicket[event.Ticket] = entry
+		c.entries = append(c.entries, entry)
 	}
 	entry.Apply(event)
 	entry.updatedAt = event.At
@@ -131,8 +132,8 @@ func moveEntries(ctx context.Context, tx *sqlx.Tx, schema string, entries []*ent
 // errTicketsBehind keeps a reader from taking a part of the tickets for all.
 var errTicketsBehind = errors.New("the read model does not have the closing of the draw yet")
 
-// Tickets returns a page of the entries in a voucher's draw, in the order of their tickets. With
-// isClosed, it fails unless it has them all.
+// Tickets returns a page of the entries in a voucher's draw, in the order of their tickets. Pass isClosed
+// for a draw that has closed: the call then fails until the read model has all its tickets.
 func (s *Store) Tickets(ctx context.Context, voucherID string, isClosed bool, after domain.Ticket, limit int) ([]domain.Entry, error) {
 	if isClosed {
 		var hasClosing bool

@@ -39,7 +39,7 @@ func countEntries(ctx context.Context, tx *sqlx.Tx, ids []string, snapshots map[
 	return err
 }
 
-// readEntries comes after countEntries.
+// readEntries needs countEntries to have run: a count of zero also covers a database without the table.
 func (s *Snapshot) readEntries(ctx context.Context, tx *sqlx.Tx, voucherID string) (err error) {
 	if s.EntryCounts.All == 0 {
 		return nil

@@ -85,7 +85,7 @@ func TestEachTicketHasARowWhateverTheBatches(t *testing.T) {
 	}
 	slices.Sort(want)
 	for _, size := range []int{1, 2, 3, 4, 5, len(records)} {
-		store.db.MustExec("TRUNCATE " + qualified(liveSchema))
+		store.db.MustExec("TRUNCATE " + projectedTablesIn(liveSchema))
 		for batch := range slices.Chunk(records, size) {
 			if stalls := applyBatch(t, store, batch); len(stalls) > 0 {
 				t.Fatalf("in batches of %d: %v", size, stalls)
@@ -109,7 +109,7 @@ func TestAnEntryRowThatDoesNotFitStallsItsVoucher(t *testing.T) {
 		`UPDATE voucherd.entries SET status = 'won' WHERE user_id = 'ann'`,
 		`UPDATE voucherd.entries SET user_id = 'eve' WHERE user_id = 'ann'`,
 	} {
-		store.db.MustExec("TRUNCATE " + qualified(liveSchema))
+		store.db.MustExec("TRUNCATE " + projectedTablesIn(liveSchema))
 		applyBatch(t, store, records[:afterAnnHasLeft])
 		store.db.MustExec(damage)
 		if stalls := applyBatch(t, store, records[afterAnnHasLeft:]); len(stalls) != 1 {

@@ -144,7 +144,7 @@ func TestOnlyADatabaseWithoutTablesIsEmpty(t *testing.T) {
 	if err != nil || snapshot.Voucher.Version != 0 {
 		t.Errorf("without tables: got %+v, %v", snapshot, err)
 	}
-	for _, tables := range []string{"voucherd.subscriptions", "voucherd.orders", qualified(liveSchema)} {
+	for _, tables := range []string{"voucherd.subscriptions", "voucherd.orders", projectedTablesIn(liveSchema)} {
 		store := newStore(t)
 		store.db.MustExec("DROP TABLE " + tables)
 		if _, err := store.Snapshot(t.Context(), "sale", nil); err == nil {

@@ -12,8 +12,8 @@ import (
 	"voucherd/domain"
 )
 
-// joinByIndex is needed because statistics lag behind a burst: the planner would scan a table that it
-// takes for small.
+// joinByIndex makes the planner use indexes for the rest of the transaction. Statistics lag behind a
+// burst, so it would otherwise scan a large table that it believes to be small.
 const joinByIndex = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 
 // closingStatuses each have a column STATUS_at, which holds [domain.Order.Closing]'s time while the
@@ -75,7 +75,8 @@ type orderRow struct {
 	Undos            string    `db:"undos"`
 }
 
-// order leaves out the steps' command ids, which only the gate needs. Its UseBy does not heed the voucher's yet.
+// order leaves out the steps' command ids, which only the gate needs. Its UseBy is the row's valid_until:
+// the caller must still apply the voucher's use_by.
 func (r *orderRow) order() domain.Order {
 	return domain.Order{
 		ID: domain.ID(r.ID), VoucherID: r.VoucherID, UserID: r.UserID, Status: domain.Status(r.Status), Version: r.Version,
@@ -88,14 +89,14 @@ func (r *orderRow) order() domain.Order {
 	}
 }
 
-// orderName is the part of a row that names the order.
-type orderName struct {
+// orderKey is the primary key of a row.
+type orderKey struct {
 	ID        int64  `db:"id"`
 	VoucherID string `db:"voucher_id"`
 }
 
-func (n *orderName) order() domain.Order {
-	return domain.Order{ID: domain.ID(n.ID), VoucherID: n.VoucherID}
+func (k *orderKey) order() domain.Order {
+	return domain.Order{ID: domain.ID(k.ID), VoucherID: k.VoucherID}
 }
 
 // copyOrders inserts new rows.

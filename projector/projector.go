@@ -50,7 +50,9 @@ func (p *Projector) Run(ctx context.Context) {
 		Name: projectorName, Log: p.Log, Store: subscriptions{p.Store}, Logger: p.Logger, OnFailure: p.OnFailure,
 		Lease: projectorLease, BatchSize: batchRecords, BatchTimeout: batchTimeout,
 		Apply: func(batchCtx context.Context, batch subscription.Batch) error {
-			if lastWasSlow { // Postgres may be slow and not silent, so one statement may take the batch's whole time.
+			// After a slow batch, one statement may take the batch's whole time. Otherwise a Postgres that
+			// is only slow would hit the limit on a statement at every try.
+			if lastWasSlow {
 				batchCtx = pgconn.LongWork(batchCtx)
 			}
 			started := time.Now()

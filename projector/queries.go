@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
-
-	"voucherd/domain"
 )
 
 // selectAll runs a query and converts its rows.
@@ -30,9 +28,11 @@ type conditions struct {
 }
 
 func (c *conditions) add(clause string, args ...any) {
-	c.clauses, c.args = append(c.clauses, clause), append(c.args, args...)
+	c.clauses = append(c.clauses, clause)
+	c.args = append(c.args, args...)
 }
 
+// where adds the clause unless its value is zero.
 func where[T comparable](c *conditions, clause string, value T) {
 	if unset := *new(T); value != unset {
 		c.add(clause, value)
@@ -43,29 +43,8 @@ func (c *conditions) where() string {
 	return " WHERE " + strings.Join(append(c.clauses, "true"), " AND ")
 }
 
-// query has a question mark for each of its arguments.
+// query returns SQL with a question mark for each argument, which the caller must rebind.
 func (c *conditions) query(selectFrom, order string, limit int) (string, []any) {
 	text := selectFrom + c.where() + " ORDER BY " + order + " LIMIT ?"
 	return text, append(c.args, limit)
-}
-
-type markRow struct {
-	ID        string `db:"id"`
-	Version   int64  `db:"version"`
-	CommandID int64  `db:"command_id"`
-}
-
-func (r *markRow) mark() domain.Mark {
-	return domain.Mark{Version: r.Version, CommandID: domain.ID(r.CommandID)}
-}
-
-// Mark returns the last event applied to a voucher, or the zero Mark if there is none.
-func (s *Store) Mark(ctx context.Context, voucherID string) (domain.Mark, error) {
-	marks, err := emptyIfUnmigrated(ctx, s, func() ([]domain.Mark, error) {
-		return selectAll(ctx, s.db, (*markRow).mark, `SELECT id, version, command_id FROM voucherd.vouchers WHERE id = $1`, voucherID)
-	})
-	if len(marks) > 0 {
-		return marks[0], nil
-	}
-	return domain.Mark{}, err
 }

@@ -17,7 +17,7 @@ func (s *Store) RebuildVoucher(ctx context.Context, log eventstore.Log, voucherI
 	return s.rebuild(ctx, log, voucherID, false)
 }
 
-// AcceptLog is RebuildVoucher that forgets the events which the log lacks at its end.
+// AcceptLog is RebuildVoucher that also replaces rows which are ahead of the log. Their last events are lost.
 func (s *Store) AcceptLog(ctx context.Context, log eventstore.Log, voucherID string) error {
 	return s.rebuild(ctx, log, voucherID, true)
 }

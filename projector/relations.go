@@ -31,8 +31,8 @@ var unmigratedRelations = relations{
 	stalled: "voucherd.stalled",
 }
 
-// liveRelations is for a comparison, which must not migrate: that would stop the projector of the
-// release that still uses the tables.
+// liveRelations shows the live tables with today's columns, whatever their schema version. A comparison
+// must not migrate them: that would stop the projector of an older release that still uses them.
 func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
 	var columns []string
 	err := tx.SelectContext(ctx, &columns, `SELECT attname FROM pg_attribute WHERE attrelid = 'voucherd.vouchers'::regclass`)
@@ -47,8 +47,8 @@ func liveRelations(ctx context.Context, tx *sqlx.Tx) (relations, error) {
 	return live, err
 }
 
-// hasTable is false for a database that no release with that table has migrated yet. Unlike to_regclass,
-// it goes by the transaction's snapshot, in which a table that was made since would seem empty.
+// hasTable is false until the migration that adds the table has run. It reads pg_tables, which follows the
+// transaction's snapshot. to_regclass would also find a table that was made later, which would seem empty.
 func hasTable(ctx context.Context, db sqlx.QueryerContext, name string) (has bool, err error) {
 	err = sqlx.GetContext(ctx, db, &has, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'voucherd' AND tablename = $1)`, name)
 	return has, err

@@ -33,7 +33,8 @@ func (s *Store) relocate(ctx context.Context, search subscription.Search) (found
 			return recordStalls(ctx, tx, liveSchema, stalls)
 		})
 	}
-	// Giving up would waste the search, and one long wait could not be told from a silent connection.
+	// Giving up on a locked checkpoint would waste the search. It polls, because one long wait for the
+	// lock would look like a dead connection.
 	err = store()
 	for errors.Is(err, subscription.ErrCheckpointLocked) && pause.For(ctx, lockPollEvery) {
 		err = store()

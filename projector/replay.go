@@ -88,10 +88,11 @@ type replayer struct {
 	store    *Store
 	target   string
 	identity string
-	missing  history.Marks
-	last     eventstore.Record
-	applied  int64
-	stalls   []Stall
+	// missing has the marks of the gate and the live tables that the log has not shown yet.
+	missing history.Marks
+	last    eventstore.Record
+	applied int64
+	stalls  []Stall
 	// pastUntil has the vouchers that have reached Until. A repair may set their time back later.
 	pastUntil map[string]bool
 }

@@ -47,7 +47,8 @@ func (s *Store) Settlement(ctx context.Context, q sales.SettlementQuery) ([]sale
 	inSpans := []string{"false"}
 	var bounds []any
 	for _, span := range q.Day.Spans {
-		inSpans, bounds = append(inSpans, "minute >= ? AND minute < ?"), append(bounds, span.Start, span.End)
+		inSpans = append(inSpans, "minute >= ? AND minute < ?")
+		bounds = append(bounds, span.Start, span.End)
 	}
 	c.add("("+strings.Join(inSpans, " OR ")+")", bounds...)
 	c.add("(paid, refunded, redeemed, undone) <> (0, 0, 0, 0)")
@@ -55,7 +56,8 @@ func (s *Store) Settlement(ctx context.Context, q sales.SettlementQuery) ([]sale
 	if q.After != nil {
 		c.add("(shop_id, currency) > (?, ?)", q.After.ShopID, q.After.Currency)
 	}
-	// Told the limit directly, Postgres may walk every shop's whole history in the order of its index.
+	// MATERIALIZED hides the limit from the planner, which might otherwise scan every shop's whole history
+	// to get the rows in order.
 	query := "WITH accounts AS MATERIALIZED (" + selectSettlement + c.where() + ` GROUP BY shop_id, currency)
 		SELECT * FROM accounts ORDER BY shop_id, currency LIMIT ?`
 	return selectAll(ctx, s.reads, (*settlementRow).settlement, sqlx.Rebind(sqlx.DOLLAR, query), append(c.args, q.Limit)...)
@@ -79,7 +81,8 @@ func (s *Store) VoucherSales(ctx context.Context, q sales.PeriodQuery) ([]sales.
 					return periods, nil
 				}
 				span := q.Step.PeriodAt(start, q.Zone)
-				periods, periodEnd = append(periods, sales.Period{Start: span.Start}), span.End
+				periods = append(periods, sales.Period{Start: span.Start})
+				periodEnd = span.End
 			}
 			periods[len(periods)-1].Add(minute.Counts, 1)
 		}

@@ -60,7 +60,7 @@ func (s *script) wantSales(t *testing.T, want ...string) {
 	t.Helper()
 	store := newStore(t)
 	for size := 1; size <= len(s.records); size++ {
-		store.db.MustExec("TRUNCATE " + qualified(liveSchema))
+		store.db.MustExec("TRUNCATE " + projectedTablesIn(liveSchema))
 		for batch := range slices.Chunk(s.records, size) {
 			if stalls := applyBatch(t, store, batch); len(stalls) > 0 {
 				t.Fatal(stalls)

@@ -63,11 +63,12 @@ func (s *Store) Orders(ctx context.Context, q domain.OrderQuery) ([]domain.Order
 	return s.selectOrders(ctx, query, args...)
 }
 
-// orderSearch merges one search for each status, since an index gives only one in the order of the ids.
+// orderSearch makes one query for each status and merges them, since the index is sorted by id only
+// within one status.
 func orderSearch(q domain.OrderQuery) (query string, args []any) {
 	shopIs, order := "shop_id = ?", "id DESC"
 	if q.ShopID != "" && q.VoucherID == "" {
-		// This means the same. Told it plainly, Postgres walks all orders from the newest, and hopes to meet the shop's soon.
+		// This means the same, and makes Postgres use the shop's index instead of scanning all orders from the newest.
 		shopIs, order = "shop_id = ANY(ARRAY[?::text])", "shop_id DESC, id DESC"
 	}
 	var searches []string
@@ -81,11 +82,13 @@ func orderSearch(q domain.OrderQuery) (query string, args []any) {
 		where(&c, "updated_at >= ?", timestamp(q.UpdatedSince))
 		where(&c, "id < ?", int64(q.Before))
 		search, searchArgs := c.query("SELECT "+orderSelectList+" FROM voucherd.orders", order, q.Limit)
-		searches, args = append(searches, "("+search+")"), append(args, searchArgs...)
+		searches = append(searches, "("+search+")")
+		args = append(args, searchArgs...)
 	}
 	query = strings.Join(searches, " UNION ALL ")
 	if len(searches) > 1 {
-		query, args = query+" ORDER BY id DESC LIMIT ?", append(args, q.Limit)
+		query += " ORDER BY id DESC LIMIT ?"
+		args = append(args, q.Limit)
 	}
 	return sqlx.Rebind(sqlx.DOLLAR, query), args
 }

@@ -41,11 +41,12 @@ func projectedColumns() (names pq.StringArray) {
 	return names
 }
 
-// tablesOf is SQL for the oids of the projected tables in the schema $1.
-const tablesOf = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+// projectedTableOIDs is SQL for the oids of the projected tables in the schema $1.
+const projectedTableOIDs = `SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE n.nspname = $1 AND c.relname IN ('vouchers', 'orders', 'sales', 'entries', 'stalled')`
 
-// ensureReplaySchema checks that a replay made the schema. If it is missing, create makes it.
+// ensureReplaySchema fails for an existing schema that is neither the live one nor made by a replay. With
+// create, it makes a missing one.
 func ensureReplaySchema(ctx context.Context, tx *sqlx.Tx, schema string, create bool) error {
 	var comment string
 	err := tx.GetContext(ctx, &comment, `SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace WHERE nspname = $1`, schema)
@@ -76,16 +77,16 @@ func checkTarget(ctx context.Context, tx *sqlx.Tx, target string) error {
 		LEFT JOIN pg_class v ON v.oid = r.ev_class
 		LEFT JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid
 		LEFT JOIN pg_trigger t ON d.classid = 'pg_trigger'::regclass AND t.oid = d.objid
-		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (`+tablesOf+`)
+		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid IN (`+projectedTableOIDs+`)
 			AND (v.relkind <> 'v' OR k.contype = 'f' OR NOT t.tgisinternal
 				OR d.classid IN ('pg_policy'::regclass, 'pg_publication_rel'::regclass, 'pg_proc'::regclass))
 		UNION
 		SELECT format('row level security on %s.%I', relnamespace::regnamespace, relname) FROM pg_class
-		WHERE oid IN (`+tablesOf+`) AND (relrowsecurity OR relforcerowsecurity)
+		WHERE oid IN (`+projectedTableOIDs+`) AND (relrowsecurity OR relforcerowsecurity)
 		UNION
 		SELECT format('column %I of %s.%I', a.attname, c.relnamespace::regnamespace, c.relname)
 		FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
-		WHERE c.oid IN (`+tablesOf+`) AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+		WHERE c.oid IN (`+projectedTableOIDs+`) AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
 			AND c.relname || '.' || a.attname <> ALL ($2::text[])
 			-- A schema beside the live one has got the live tables' columns from an earlier replay.
 			AND ($1 = 'voucherd' OR NOT EXISTS (
@@ -117,7 +118,7 @@ func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err 
 	err = tx.SelectContext(ctx, &keys, `
 		SELECT format('ALTER TABLE %I.%I ADD CONSTRAINT %I %s', $2::text, c.relname, k.conname, pg_get_constraintdef(k.oid))
 		FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid
-		WHERE k.contype IN ('p', 'u', 'x') AND c.oid IN (`+tablesOf+`)`, liveSchema, shadowSchema)
+		WHERE k.contype IN ('p', 'u', 'x') AND c.oid IN (`+projectedTableOIDs+`)`, liveSchema, shadowSchema)
 	if err == nil {
 		err = execAll(ctx, tx, keys...)
 	}
@@ -126,7 +127,7 @@ func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err 
 	}
 	err = tx.SelectContext(ctx, &laterIndexes, `
 		SELECT regexp_replace(pg_get_indexdef(i.indexrelid), ' ON ' || $1 || '\.', ' ON ' || $2 || '.') FROM pg_index i
-		WHERE i.indrelid IN (`+tablesOf+`) AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = i.indexrelid)`,
+		WHERE i.indrelid IN (`+projectedTableOIDs+`) AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = i.indexrelid)`,
 		liveSchema, shadowSchema)
 	return laterIndexes, err
 }
@@ -134,7 +135,7 @@ func createShadow(ctx context.Context, tx *sqlx.Tx) (laterIndexes []string, err 
 func (s *Store) indexShadow(ctx context.Context, indexes []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2)
-	for _, statement := range append(indexes, "ANALYZE "+qualified(shadowSchema)) {
+	for _, statement := range append(indexes, "ANALYZE "+projectedTablesIn(shadowSchema)) {
 		group.Go(func() error {
 			_, err := s.db.ExecContext(ctx, statement)
 			return err
@@ -151,17 +152,18 @@ func (s *Store) dropShadow(ctx context.Context) {
 		if err := ensureReplaySchema(ctx, tx, shadowSchema, false); err != nil {
 			return err
 		}
-		return execAll(ctx, tx, "DROP TABLE IF EXISTS "+qualified(shadowSchema), "DROP SCHEMA IF EXISTS "+shadowSchema)
+		return execAll(ctx, tx, "DROP TABLE IF EXISTS "+projectedTablesIn(shadowSchema), "DROP SCHEMA IF EXISTS "+shadowSchema)
 	})
 }
 
-func qualified(schema string) string {
+// projectedTablesIn is SQL that lists the projected tables of a schema.
+func projectedTablesIn(schema string) string {
 	return schema + "." + strings.Join(projectedTables, ", "+schema+".")
 }
 
 // existingTables names those of the projected tables that a schema has, in the order for locking.
 func existingTables(ctx context.Context, tx *sqlx.Tx, schema string) (tables []string, err error) {
-	err = tx.SelectContext(ctx, &tables, `SELECT format('%I.%I', $1::name, relname) FROM pg_class WHERE oid IN (`+tablesOf+`) ORDER BY 1 DESC`, schema)
+	err = tx.SelectContext(ctx, &tables, `SELECT format('%I.%I', $1::name, relname) FROM pg_class WHERE oid IN (`+projectedTableOIDs+`) ORDER BY 1 DESC`, schema)
 	return tables, err
 }
 
@@ -178,7 +180,7 @@ func swapTables(ctx context.Context, tx *sqlx.Tx, target string, existing []stri
 		return err
 	}
 	var carried []string
-	if err := tx.SelectContext(ctx, &carried, carriedOver, target); err != nil {
+	if err := tx.SelectContext(ctx, &carried, selectCarryOverStatements, target); err != nil {
 		return err
 	}
 
@@ -190,7 +192,7 @@ func swapTables(ctx context.Context, tx *sqlx.Tx, target string, existing []stri
 		statements = append(statements, "ALTER TABLE "+shadowSchema+"."+table+" SET SCHEMA "+pq.QuoteIdentifier(target))
 	}
 	statements = append(statements, carried...)
-	statements = append(statements, "DROP TABLE IF EXISTS "+qualified(replacedSchema), "DROP SCHEMA "+replacedSchema)
+	statements = append(statements, "DROP TABLE IF EXISTS "+projectedTablesIn(replacedSchema), "DROP SCHEMA "+replacedSchema)
 	err := execAll(ctx, tx, statements...)
 	if failure := pq.As(err, "2BP01"); failure != nil {
 		return fmt.Errorf("a replay replaces the tables of %s, but %s", target, failure.Detail)
@@ -198,10 +200,10 @@ func swapTables(ctx context.Context, tx *sqlx.Tx, target string, existing []stri
 	return err
 }
 
-// carriedOver is SQL for the statements that give new tables the owner, grants and views of the
+// selectCarryOverStatements is SQL for the statements that give new tables the owner, grants and views of the
 // old ones in the schema $1.
-const carriedOver = `
-	WITH tables AS (` + tablesOf + `),
+const selectCarryOverStatements = `
+	WITH tables AS (` + projectedTableOIDs + `),
 	grants AS (
 		SELECT c.oid, '' AS columns, a.* FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid IN (TABLE tables)
 		UNION ALL

@@ -30,6 +30,7 @@ func (s *Store) Snapshots(ctx context.Context, voucherIDs []string) (map[string]
 	})
 }
 
+// atOneMoment runs read in a read-only transaction that sees one state of all tables.
 func (s *Store) atOneMoment(ctx context.Context, read func(*sqlx.Tx, relations) error) error {
 	return s.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sqlx.Tx) error {
 		// If this connection went silent, its locks would keep every replay from switching.
@@ -49,7 +50,7 @@ func (s *Store) atOneMoment(ctx context.Context, read func(*sqlx.Tx, relations) 
 	})
 }
 
-// readSnapshots reads all that needs no visit.
+// readSnapshots reads the vouchers' rows, stalls and counts, and the projector's checkpoint.
 func readSnapshots(ctx context.Context, tx *sqlx.Tx, from relations, ids []string) (map[string]*Snapshot, error) {
 	state, err := loadVouchers(ctx, tx, from, ids)
 	if err != nil {

@@ -37,7 +37,7 @@ func (f follower) SetStamp(ctx context.Context, stamp []byte) (bool, error) {
 }
 
 func (f follower) MarkInUse(ctx context.Context, span time.Duration) error {
-	// Of many instances, one write a second is enough.
+	// Every instance calls this each second. The condition skips the write if another has just made it.
 	_, err := getOrNone[bool](ctx, f.Store, `
 		UPDATE voucherd.stamp SET in_use_until = clock_timestamp() + make_interval(secs => $1)
 		WHERE abs(extract(epoch FROM in_use_until - clock_timestamp()) - $1) > 0.5 RETURNING true`, span.Seconds())
@@ -75,7 +75,7 @@ func readTraces(ctx context.Context, tx *sqlx.Tx) ([]pairing.Trace, error) {
 	return traces, err
 }
 
-// Recall knows the orders that have been placed.
+// Recall can answer only for a VoucherOrdered, since only that leaves a row with the event's own id.
 func (f follower) Recall(ctx context.Context, event *domain.Event) (pairing.Recollection, error) {
 	if event.Type != domain.VoucherOrdered {
 		return pairing.CannotTell, nil

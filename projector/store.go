@@ -24,7 +24,7 @@ const liveSchema = "voucherd"
 type Store struct {
 	// reads serves clients, and has a pool of its own so that they cannot starve the rest.
 	reads, db *sqlx.DB
-	// probe keeps one connection open, so that a ping meets the silence that the others meet.
+	// probe has one connection that stays open, so that a ping notices when open connections go silent.
 	probe     *sqlx.DB
 	connector *pgconn.Connector
 	admission *admission

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	switchPatience = time.Minute
-	lockPollEvery  = 100 * time.Millisecond
+	switchTimeout = time.Minute
+	lockPollEvery = 100 * time.Millisecond
 	// New readers queue behind a lock that waits, so an attempt is short, and a pause follows it.
 	lockTimeout, pauseAfterAttempt = "400ms", 600 * time.Millisecond
 	// Autovacuum gives way only to a lock that has waited for deadlock_timeout, a second by default.
@@ -30,7 +30,7 @@ const (
 // switchOver puts the shadow tables in place. While it waits for other transactions it holds no lock
 // and asks for none, so the projector and all readers go on.
 func (r *replayer) switchOver(ctx context.Context) error {
-	giveUp := time.Now().Add(switchPatience)
+	giveUp := time.Now().Add(switchTimeout)
 	for {
 		if err := r.awaitTableUsers(ctx, giveUp); err != nil {
 			return err
@@ -63,7 +63,7 @@ type tableUser struct {
 
 func (s *Store) tableUsers(ctx context.Context, schema string) (users []tableUser, err error) {
 	err = s.db.SelectContext(ctx, &users, `SELECT virtualtransaction, coalesce(pid, 0) AS pid FROM pg_locks
-		WHERE granted AND relation IN (`+tablesOf+`) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		WHERE granted AND relation IN (`+projectedTableOIDs+`) AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 		GROUP BY 1, 2 HAVING bool_or(mode <> 'ShareUpdateExclusiveLock')`, schema)
 	return users, err
 }
@@ -101,7 +101,7 @@ func (r *replayer) trySwitch(ctx context.Context, tx *sqlx.Tx) (switched bool, e
 		return false, err
 	}
 	// This mode shuts out autovacuum, and neither readers nor writers.
-	oldAndNew := append(slices.Clip(existing), qualified(shadowSchema))
+	oldAndNew := append(slices.Clip(existing), projectedTablesIn(shadowSchema))
 	if locked, err := tryLockTables(ctx, tx, oldAndNew, "SHARE UPDATE EXCLUSIVE", vacuumLockTimeout); err != nil || !locked {
 		return false, err
 	}

@@ -36,7 +36,7 @@ func TestTheMigrationsMakeExactlyTheProjectedColumns(t *testing.T) {
 	t.Parallel()
 	var migrated []string
 	must(t, newStore(t).db.Select(&migrated, `SELECT c.relname || '.' || a.attname FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
-		WHERE c.oid IN (`+tablesOf+`) AND a.attnum > 0 AND NOT a.attisdropped`, liveSchema))
+		WHERE c.oid IN (`+projectedTableOIDs+`) AND a.attnum > 0 AND NOT a.attisdropped`, liveSchema))
 	projected := projectedColumns()
 	slices.Sort(migrated)
 	slices.Sort(projected)

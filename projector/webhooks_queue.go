@@ -10,7 +10,7 @@ import (
 	"voucherd/internal/webhooks"
 )
 
-const messageColumns = `id, place, type, at, lane, event, parked_at IS NOT NULL AS is_parked`
+const messageSelectList = `id, place, type, at, lane, event, parked_at IS NOT NULL AS is_parked`
 
 type messageRow struct {
 	ID       string           `db:"id"`
@@ -46,7 +46,7 @@ func (w webhookTables) QueueLength(ctx context.Context, name string) (length int
 }
 
 func (w webhookTables) Queued(ctx context.Context, name string, after int64) ([]webhooks.Message, error) {
-	return selectAll(ctx, w.db, (*messageRow).message, `SELECT `+messageColumns+` FROM voucherd.webhook_queue
+	return selectAll(ctx, w.db, (*messageRow).message, `SELECT `+messageSelectList+` FROM voucherd.webhook_queue
 		WHERE endpoint = $1 AND parked_at IS NULL AND place > $2 ORDER BY place`, name, after)
 }
 
@@ -69,7 +69,7 @@ func (w webhookTables) TakeRetries(ctx context.Context, name string, limit int, 
 		SET retry_at = CASE WHEN parked_at > now() - make_interval(secs => $4) THEN now() + make_interval(secs => $3) END
 		WHERE endpoint = $1 AND id = ANY(ARRAY(SELECT id FROM voucherd.webhook_queue
 			WHERE endpoint = $1 AND parked_at IS NOT NULL AND retry_at <= now() ORDER BY retry_at LIMIT $2))
-		RETURNING `+messageColumns, name, limit, retryAfter.Seconds(), giveUpAfter.Seconds())
+		RETURNING `+messageSelectList, name, limit, retryAfter.Seconds(), giveUpAfter.Seconds())
 }
 
 func (w webhookTables) RetryParked(ctx context.Context, name string, since domain.Time) (count int64, err error) {

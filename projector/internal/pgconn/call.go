@@ -51,8 +51,8 @@ func startCall(ctx context.Context, onSilence func()) *call {
 	return c
 }
 
-// explain names the deadline as the cause. The driver would report a bad connection, on which
-// database/sql sends the statement again.
+// explain replaces the error of a call that has run out of time. The driver would report a bad connection,
+// and database/sql would then send the statement again.
 func (c *call) explain(err error) error {
 	if err != nil && c.ctx.Err() != nil {
 		return noAnswer(c.ctx)
