@@ -4,7 +4,8 @@
 // their stamps name the log that they were filled from. A follower without a stamp is judged by its
 // content, and adopted if it has none. A follower moves to another log only if an import or a
 // recovery has offered that log, their contents agree, and no instance is using the log that it
-// leaves. Each move raises a generation, by which an abandoned log is known.
+// leaves. Each move raises the generation in the stamps, so an abandoned log has a lower one than its
+// former followers.
 //
 // Stamps are written to the log first and read from it last, and commands that start together
 // derive the same ones. So there is no lock, and the next command ends what a crash has left half done.

@@ -12,9 +12,9 @@ import (
 const (
 	// roundTimeout leaves time to scan a gate that has no stamp.
 	roundTimeout = 2 * time.Minute
-	// briefTimeout is how long a command at work waits for Postgres's stamp before it goes on without.
-	briefTimeout    = time.Second
-	stampAgainAfter = 10 * time.Second
+	// runningPostgresTimeout is how long a command at work waits for Postgres's stamp before it goes on without.
+	runningPostgresTimeout = time.Second
+	stampAgainAfter        = 10 * time.Second
 )
 
 // Guard pairs a command's stores, and pairs them again whenever one of them has changed. It is safe
@@ -22,13 +22,13 @@ const (
 type Guard struct {
 	config Config
 	log    Log
-	// verdict is that of the last round that came to one.
+	// verdict is the result of the last round that did not fail on a store's error.
 	verdict atomic.Pointer[verdict]
 	// changedAt is when the log was last seen to have changed. A verdict from before then is void.
 	changedAt  atomic.Pointer[time.Time]
 	hadRecords atomic.Bool
-	// postgresTurn keeps the checks of Postgres to one connection.
-	postgresTurn chan struct{}
+	// postgresSlot allows one check of Postgres at a time, so that the checks use one connection.
+	postgresSlot chan struct{}
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -53,13 +53,13 @@ type verdict struct {
 	postgresErr error
 }
 
-// onPostgres is nil if the round has found Postgres to be the right one.
-func (v *verdict) onPostgres() error { return cmp.Or(v.postgresErr, v.postgresRefusal, v.refusal) }
+// postgresProblem is nil if the round has found Postgres to be the right one.
+func (v *verdict) postgresProblem() error { return cmp.Or(v.postgresErr, v.postgresRefusal, v.refusal) }
 
 type accepted struct {
 	logStamp logStamp
-	// stamp is the followers'. The other two are what they had before.
-	stamp, gateHad, postgresHad stamp
+	// stamp is the one that the followers were given. gateBefore and postgresBefore are those that they had.
+	stamp, gateBefore, postgresBefore stamp
 	// stampAgainAt is set if a stamp could not be written, as by a user without the right.
 	stampAgainAt time.Time
 }
@@ -73,7 +73,7 @@ type round struct {
 
 // Start pairs the stores and stamps them, or returns a *Refusal. The Guard runs until Close.
 func Start(ctx context.Context, config Config, log Log) (*Guard, error) {
-	g := &Guard{config: config, log: log, wake: make(chan struct{}, 1), postgresTurn: make(chan struct{}, 1)}
+	g := &Guard{config: config, log: log, wake: make(chan struct{}, 1), postgresSlot: make(chan struct{}, 1)}
 	g.changedAt.Store(&time.Time{})
 	err := awaitIdle(ctx, func() error {
 		v, err := g.pair(ctx)
@@ -97,8 +97,8 @@ func (g *Guard) Close() error {
 	return nil
 }
 
-// pairAgain waits for a round that begins after the call. The round has a goroutine of its own, so
-// that it ends even if every caller is in too much of a hurry.
+// pairAgain waits for a round that begins after the call. The round runs in the Guard's goroutine, so it
+// finishes even if all its callers time out.
 func (g *Guard) pairAgain(ctx context.Context) (*verdict, error) {
 	g.mu.Lock()
 	if g.next == nil {
@@ -141,7 +141,7 @@ func (g *Guard) pair(ctx context.Context) (*verdict, error) {
 	if last := g.verdict.Load(); last != nil {
 		v.accepted = last.accepted
 	}
-	j, err := g.look(ctx, v.accepted.stamp)
+	j, err := g.surveyStores(ctx, v.accepted.stamp)
 	if err != nil {
 		return nil, err
 	}
@@ -166,14 +166,15 @@ func (g *Guard) pair(ctx context.Context) (*verdict, error) {
 	return v, nil
 }
 
-// look surveys the stores. Earlier is the stamp that the followers were last given, or none at the start.
-func (g *Guard) look(ctx context.Context, earlier stamp) (*judge, error) {
-	j, atWork := g.config.newJudge(), earlier.Log != ""
-	postgresPatience := storeTimeout
-	if atWork {
-		postgresPatience = briefTimeout
+// surveyStores reads the stores for a judge. earlier is the stamp that the followers were last given, and
+// is zero at the start.
+func (g *Guard) surveyStores(ctx context.Context, earlier stamp) (*judge, error) {
+	j, isRunning := g.config.newJudge(), earlier.Log != ""
+	postgresTimeout := storeTimeout
+	if isRunning {
+		postgresTimeout = runningPostgresTimeout
 	}
-	if err := g.config.readFollowers(ctx, j.survey, postgresPatience); err != nil {
+	if err := g.config.readFollowers(ctx, j.survey, postgresTimeout); err != nil {
 		return nil, err
 	}
 	if j.gate.isBlank() { // A flush does not make the gate free for another log.
@@ -182,16 +183,16 @@ func (g *Guard) look(ctx context.Context, earlier stamp) (*judge, error) {
 	if err := j.readLog(ctx, g.log); err != nil {
 		return nil, err
 	}
-	if atWork {
-		j.carryOn(earlier)
+	if isRunning {
+		j.continueFrom(earlier)
 	}
 	return j, nil
 }
 
-// carryOn sets the judge to a command that has been at work under the given stamp.
-func (j *judge) carryOn(earlier stamp) {
+// continueFrom adjusts the judge to a command that is already running under the given stamp.
+func (j *judge) continueFrom(earlier stamp) {
 	j.purpose = Use
-	j.workedOn = earlier.Log
+	j.runningOn = earlier.Log
 	j.name = cmp.Or(j.name, earlier.Name)
 	if j.log.status.Identity == earlier.Log { // A deployment can be given a name without a stop.
 		j.name = cmp.Or(j.name, j.log.stamp.Name)
@@ -212,9 +213,9 @@ func (g *Guard) accept(ctx context.Context, j *judge) (accepted, error) {
 		g.hadRecords.Store(true)
 	}
 	want, err := j.stampAll(ctx)
-	result := accepted{logStamp: want, stamp: want.forFollowers(j.log.status.Identity), gateHad: j.gate.stored}
+	result := accepted{logStamp: want, stamp: want.forFollowers(j.log.status.Identity), gateBefore: j.gate.stored}
 	if j.postgres != nil {
-		result.postgresHad = j.postgres.stored
+		result.postgresBefore = j.postgres.stored
 	}
 	if !errors.Is(err, errUnstamped) {
 		return result, err

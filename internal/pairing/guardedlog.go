@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// gateTimeout is short, since the log is not to be called down for a gate that is.
+	// gateTimeout is short, so that a gate that is down does not make the check of the log time out.
 	gateTimeout = 500 * time.Millisecond
-	// refusalLasts spares the stores while an instance asks ten times a second.
+	// refusalLasts is how long a refusal is reused. An instance asks ten times a second.
 	refusalLasts = 500 * time.Millisecond
 )
 
@@ -42,8 +42,8 @@ func (g *Guard) checkLog(ctx context.Context) (eventstore.Status, error) {
 	return status, v.refusal
 }
 
-// gateStillFollows puts the stamp back into a gate that has lost it. A gate that does not answer
-// shows nothing against the log.
+// gateStillFollows is false if the gate has a stamp that calls for a new round. It restores a stamp that
+// the gate has lost. A gate that does not answer passes, since that says nothing about the log.
 func (g *Guard) gateStillFollows(ctx context.Context, last accepted) bool {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
@@ -51,15 +51,15 @@ func (g *Guard) gateStillFollows(ctx context.Context, last accepted) bool {
 	switch {
 	case err != nil, found == last.stamp:
 		return true
-	case found == stamp{}, found == last.gateHad:
+	case found == stamp{}, found == last.gateBefore:
 		_, _ = g.config.Gate.SetStamp(ctx, encode(last.stamp)) // The next check tries again.
 		return true
 	}
 	return false
 }
 
-// Log returns the log behind the Guard. Its Status fails unless it is the right log, which stops
-// selling, reloading and comparing. So does whatever could do harm before the next Status.
+// Log returns the log behind the Guard. If it is the wrong log, its Status fails, which stops selling,
+// reloading and comparing. The calls that could do harm before the next Status make the same check.
 func (g *Guard) Log() Log { return guardedLog{Log: g.log, guard: g} }
 
 type guardedLog struct {
@@ -80,7 +80,8 @@ func (l guardedLog) check(ctx context.Context) error {
 	return err
 }
 
-// Append asks the stores only for a voucher's first events, whose condition any log would meet.
+// Append checks the stores only after a refusal, or for a voucher's first events. Later events are safe
+// without: their condition on the last position fails on another log.
 func (l guardedLog) Append(ctx context.Context, batch eventstore.Batch) ([]eventstore.Position, error) {
 	if l.guard.verdict.Load().refusal != nil || opensAHistory(batch) {
 		if err := l.check(ctx); err != nil {
@@ -99,7 +100,7 @@ func opensAHistory(batch eventstore.Batch) bool {
 	return false
 }
 
-// Barrier comes before every halt for lost events.
+// Barrier is checked because one precedes every halt for lost events. The wrong log must not cause a halt.
 func (l guardedLog) Barrier(ctx context.Context) error {
 	if err := l.check(ctx); err != nil {
 		return err

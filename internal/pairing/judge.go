@@ -19,11 +19,13 @@ const (
 	Import
 )
 
-// relation is where a follower stands to the log, by their stamps.
+// relation is how a follower's stamp relates to the log's.
 type relation int
 
 const (
+	// blank follows no log, or is left out.
 	blank relation = iota
+	// paired follows this log.
 	paired
 	// behind follows an earlier log of the deployment, as a Postgres does that was down at the move.
 	behind
@@ -39,8 +41,8 @@ type judge struct {
 	name, formerName string
 	address          string
 	purpose          Purpose
-	// workedOn is the identity of the log that a command has been at work on. It is empty at the start.
-	workedOn string
+	// runningOn is the identity of the log that a running command has been using. It is empty at the start.
+	runningOn string
 }
 
 func (j *judge) relationOf(f *followerView) relation {
@@ -60,7 +62,7 @@ func (j *judge) relationOf(f *followerView) relation {
 
 // decide returns a *Refusal, or the error of a store, or nil.
 func (j *judge) decide(ctx context.Context) error {
-	if err := cmp.Or(j.checkNames(), j.checkWhole(), j.checkLoss(), j.checkWitnessesAgree(), j.checkNaming()); err != nil {
+	if err := cmp.Or(j.checkNames(), j.checkImportFinished(), j.checkLoss(), j.checkFollowersAgree(), j.checkFirstName()); err != nil {
 		return err
 	}
 	moving := j.moving()
@@ -86,23 +88,23 @@ func (j *judge) moving() []*followerView {
 }
 
 func (j *judge) checkNames() error {
-	if !j.answersTo(j.log.stamp.Name) {
+	if !j.acceptsName(j.log.stamp.Name) {
 		return wrongName(theLog, j.log.stamp.Name, j.name)
 	}
 	for _, f := range j.followers() {
-		if !j.answersTo(f.follows.Name) {
+		if !j.acceptsName(f.follows.Name) {
 			return wrongName(f.name, f.follows.Name, j.name)
 		}
 	}
 	return nil
 }
 
-func (j *judge) answersTo(name string) bool {
+func (j *judge) acceptsName(name string) bool {
 	return name == "" || name == j.name || name == j.formerName
 }
 
-// checkNaming keeps a new deployment from putting its name on the log of an unnamed one.
-func (j *judge) checkNaming() error {
+// checkFirstName keeps a new deployment from putting its name on the log of an unnamed one.
+func (j *judge) checkFirstName() error {
 	names := j.name != "" && j.log.stamp.Name == "" && j.log.hasEvents
 	vouched := j.log.stamp.OfferedToGate || j.relationOf(j.gate) != blank || j.relationOf(j.postgres) != blank
 	if names && !vouched && j.purpose != Import {
@@ -111,15 +113,15 @@ func (j *judge) checkNaming() error {
 	return nil
 }
 
-// checkWhole puts the verdict off during an import, whose log does not show yet whose it is.
-func (j *judge) checkWhole() error {
+// checkImportFinished postpones the verdict during an import: half a log does not show whose it is.
+func (j *judge) checkImportFinished() error {
 	if j.purpose == Import {
 		return nil
 	}
 	return j.log.status.Usable()
 }
 
-// checkLoss refuses to begin from nothing where there has been something.
+// checkLoss refuses a missing or empty log if a follower shows that the deployment has had another, or events.
 func (j *judge) checkLoss() error {
 	if j.log.hasEvents || j.log.stamp.MayBeEmpty || j.purpose != Use {
 		return nil
@@ -133,21 +135,23 @@ func (j *judge) checkLoss() error {
 	return nil
 }
 
-// checkWitnessesAgree keeps a log from being put back out of two deployments, which it has no events to show.
-func (j *judge) checkWitnessesAgree() error {
+// checkFollowersAgree refuses a gate and a Postgres of different deployments beside an empty log. That log
+// has no events to compare them with, and a recovery would mix the two.
+func (j *judge) checkFollowersAgree() error {
 	if j.log.hasEvents || j.relationOf(j.gate) != stranger || j.relationOf(j.postgres) != stranger {
 		return nil
 	}
 	ofGate, ofPostgres := j.gate.stored.Deployment, j.postgres.stored.Deployment
 	if ofGate != "" && ofPostgres != "" && ofGate != ofPostgres {
-		return witnessesDiffer()
+		return followersDiffer()
 	}
 	return nil
 }
 
+// checkMove decides whether a follower may leave the log that it follows for this one.
 func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 	if j.relationOf(f) == ahead {
-		return j.checkReturn(f)
+		return j.checkEarlierLog(f)
 	}
 	invited := j.isOfferedTo(f) || j.purpose != Use && j.isUnclaimed()
 	// Release 209bf82 left no stamps, and neither does a backup from its time.
@@ -164,18 +168,19 @@ func (j *judge) checkMove(ctx context.Context, f *followerView) error {
 		return err
 	case kinship == related:
 		return nil
-	case j.isOfferedTo(f) && (kinship == namesakes || f == j.postgres && len(f.traces) == 0):
+	case j.isOfferedTo(f) && (kinship == sameIDs || f == j.postgres && len(f.traces) == 0):
 		return nil
-	case f != j.gate || !j.excusesGate():
+	case f != j.gate || !j.acceptsUnprovenGate():
 		return anotherDeployment(f.name)
-	case kinship == unrelated:
+	case kinship == conflicting:
 		return j.checkPostgresOverrulesGate(ctx)
 	}
 	return nil
 }
 
-// checkPostgresOverrulesGate takes a backup from before a recovery. The gate then has the repair for a
-// voucher's creation, while Postgres still has the first orders.
+// checkPostgresOverrulesGate accepts a log that conflicts with the gate if it shares history with Postgres.
+// A backup from before a recovery does that: the gate has the repair as the voucher's first event, while
+// Postgres still has the first orders.
 func (j *judge) checkPostgresOverrulesGate(ctx context.Context) error {
 	if j.relationOf(j.postgres) != blank {
 		if kinship, err := kinshipOf(ctx, j.log.store, j.postgres); err != nil || kinship == related {
@@ -185,8 +190,8 @@ func (j *judge) checkPostgresOverrulesGate(ctx context.Context) error {
 	return anotherDeployment(theGate)
 }
 
-// checkReturn decides on a log that the deployment has had before, or on a copy of its present one.
-func (j *judge) checkReturn(f *followerView) error {
+// checkEarlierLog decides on a log that the deployment has had before, or on a copy of its present one.
+func (j *judge) checkEarlierLog(f *followerView) error {
 	isCopy := f.follows.Generation == j.log.stamp.Generation
 	isRefilled := j.purpose == Import || j.purpose == Recover && !j.log.hasEvents
 	if isCopy || isRefilled || j.replacesLogOf(f) || j.isOfferedTo(f) {
@@ -195,11 +200,12 @@ func (j *judge) checkReturn(f *followerView) error {
 	return abandonedLog(f.name)
 }
 
-// replacesLogOf says that this log is in the place of the follower's, so it has been restored there and
-// not left behind. A command at work goes by what it has seen, since its connection may outlive a name.
+// replacesLogOf says that this log has been restored in the place of the follower's, and is not an
+// abandoned one. A starting command compares addresses. A running one compares with the log that it has
+// been using, since the address may lead elsewhere by now while its connection lasts.
 func (j *judge) replacesLogOf(f *followerView) bool {
-	if j.workedOn != "" {
-		return f.follows.Log == j.workedOn
+	if j.runningOn != "" {
+		return f.follows.Log == j.runningOn
 	}
 	return f.follows.Address != "" && f.follows.Address == j.address
 }
@@ -211,15 +217,16 @@ func (j *judge) isOfferedTo(f *followerView) bool {
 	return j.log.stamp.OfferedToPostgres
 }
 
-// isUnclaimed also holds for the empty log that a start has made while its gate was flushed and
-// Postgres was down.
+// isUnclaimed says that no deployment has stamped the log. It is also true of the empty log that a start
+// has made and stamped while its gate was flushed and Postgres was down.
 func (j *judge) isUnclaimed() bool {
 	return j.log.stamp.Deployment == "" || !j.log.hasEvents && j.relationOf(j.gate) == paired
 }
 
-// excusesGate says whether to take a gate whose content proves nothing, as when it holds only vouchers
-// that are newer than a backup. Postgres forgets no voucher, so its word counts if it has one.
-func (j *judge) excusesGate() bool {
+// acceptsUnprovenGate says whether to accept a gate that shares no event with the log, as when it holds only
+// vouchers that are newer than a backup. Postgres keeps every voucher, so the gate passes if it is of the
+// same deployment as Postgres. Without Postgres, the log must have been offered to it.
+func (j *judge) acceptsUnprovenGate() bool {
 	if j.relationOf(j.postgres) == blank {
 		return j.log.stamp.OfferedToGate
 	}
@@ -238,9 +245,9 @@ func checkIdle(ctx context.Context, f *followerView) error {
 	return nil
 }
 
-// wanted is the log's stamp once the stores are paired, but for the offer to Postgres, which lasts
-// until Postgres has taken its own stamp.
-func (j *judge) wanted() logStamp {
+// wantedLogStamp is the stamp that the log gets when the stores are paired. It keeps an offer to Postgres,
+// which stampAll clears once Postgres has taken its own stamp.
+func (j *judge) wantedLogStamp() logStamp {
 	want := j.log.stamp
 	if j.purpose == Recover && !j.log.hasEvents {
 		want.OfferedToPostgres, want.MayBeEmpty = true, true

@@ -22,10 +22,10 @@ type kinship int
 const (
 	// disjoint stores have no voucher's id in common.
 	disjoint kinship = iota
-	// namesakes have an id in common, which two shops may well have.
-	namesakes
-	// unrelated stores have different events under one voucher's id and version.
-	unrelated
+	// sameIDs stores have a voucher's id in common, which can happen by chance.
+	sameIDs
+	// conflicting stores have different events under one voucher's id and version.
+	conflicting
 	// related stores share an event. They may differ too, since a restored log goes its own way.
 	related
 )
@@ -60,7 +60,7 @@ func kinshipOf(ctx context.Context, log Log, f *followerView) (kinship, error) {
 
 // kinshipOfVoucher looks at the follower's last event, and at the log's first ones, which even an old backup has.
 func kinshipOfVoucher(ctx context.Context, log Log, follower Follower, trace Trace) (kinship, error) {
-	found := namesakes
+	found := sameIDs
 	last, err := history.Scanner{Log: log}.Event(ctx, trace.VoucherID, trace.Mark.Version)
 	switch {
 	case err != nil:
@@ -68,7 +68,7 @@ func kinshipOfVoucher(ctx context.Context, log Log, follower Follower, trace Tra
 	case last.Event.Mark() == trace.Mark:
 		return related, nil
 	case last.Event.Version == trace.Mark.Version:
-		found = unrelated
+		found = conflicting
 	}
 	opening, err := openingOf(ctx, log, trace)
 	if err != nil {
@@ -81,7 +81,7 @@ func kinshipOfVoucher(ctx context.Context, log Log, follower Follower, trace Tra
 		case recollection == Seen:
 			return related, nil
 		case recollection == NotSeen:
-			found = unrelated
+			found = conflicting
 		}
 	}
 	return found, nil

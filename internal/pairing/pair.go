@@ -14,9 +14,9 @@ import (
 const (
 	// An instance marks its followers as in use every watchEvery, for inUseFor.
 	watchEvery, inUseFor = time.Second, 3 * time.Second
-	// idlePatience outlasts the mark of an instance that has just stopped, or has just lost its log.
-	// That one goes on marking Postgres until its next look at the log has timed out.
-	idlePatience = watchEvery + storeTimeout + inUseFor + time.Second
+	// idleTimeout outlasts the in-use mark of an instance that has just stopped, or has just lost its log.
+	// The second kind goes on marking Postgres until its next check of the log has timed out.
+	idleTimeout = watchEvery + storeTimeout + inUseFor + time.Second
 )
 
 // Config is what a command has been given besides the log.
@@ -75,21 +75,21 @@ func (c *Config) newJudge() *judge {
 	return &judge{survey: &survey{}, name: c.Name, formerName: c.FormerName, address: c.Address, purpose: c.Purpose}
 }
 
-func (c *Config) readFollowers(ctx context.Context, s *survey, postgresPatience time.Duration) (err error) {
+func (c *Config) readFollowers(ctx context.Context, s *survey, postgresTimeout time.Duration) (err error) {
 	if c.Gate != nil {
 		if s.gate, err = viewFollower(ctx, theGate, c.Gate, storeTimeout); err != nil {
 			return err
 		}
 	}
 	if c.Postgres != nil {
-		s.postgres, s.postgresErr = viewFollower(ctx, thePostgres, c.Postgres, postgresPatience)
+		s.postgres, s.postgresErr = viewFollower(ctx, thePostgres, c.Postgres, postgresTimeout)
 	}
 	return nil
 }
 
-// awaitIdle tries again for as long as the mark of an instance may outlive it.
+// awaitIdle repeats try while it is refused for a store in use, since the instance may have stopped already.
 func awaitIdle(ctx context.Context, try func() error) error {
-	for giveUp := time.Now().Add(idlePatience); ; {
+	for giveUp := time.Now().Add(idleTimeout); ; {
 		isLast := time.Now().After(giveUp)
 		err := try()
 		if isLast || !hasCause(err, causeInUse) {
@@ -119,7 +119,7 @@ var errUnstamped = errors.New("a stamp could not be written, so a later mix-up o
 
 // stampAll writes the stamps of stores that the judge has passed. It returns the log's.
 func (j *judge) stampAll(ctx context.Context) (logStamp, error) {
-	want := j.wanted()
+	want := j.wantedLogStamp()
 	logErr := j.stampLog(ctx, want)
 	if logErr != nil && len(j.moving()) > 0 {
 		return want, logErr

@@ -44,7 +44,7 @@ func hasCause(err error, cause cause) bool {
 
 var flagsOf = map[string]string{theLog: "--nats or --log-redis", theGate: "--redis", thePostgres: "--postgres"}
 
-var clearing = map[string]string{theGate: "`FLUSHDB` in the gate's Redis database", thePostgres: "`DROP SCHEMA voucherd CASCADE` in Postgres"}
+var howToClear = map[string]string{theGate: "`FLUSHDB` in the gate's Redis database", thePostgres: "`DROP SCHEMA voucherd CASCADE` in Postgres"}
 
 func wrongName(store, name, given string) error {
 	command := "no --deployment"
@@ -76,7 +76,7 @@ func lostLog(witness string, missing bool) error {
 		Problem: fmt.Sprintf("%s, but %s has been used with one", state, witness),
 		Fix: "Check " + flagsOf[theLog] + ", and " + flagsOf[witness] + ". If the log is lost, restore it with `voucherd log import` or `nats backup restore stream`; " +
 			"or recover what the gate and Postgres remember with `voucherd reconcile --recover`; " +
-			"or give up every voucher and order and start anew: stop all instances, and run " + clearing[theGate] + " and " + clearing[thePostgres] + ".",
+			"or give up every voucher and order and start anew: stop all instances, and run " + howToClear[theGate] + " and " + howToClear[thePostgres] + ".",
 	}
 }
 
@@ -85,11 +85,11 @@ func anotherDeployment(store string) error {
 		store: store, cause: causeStranger,
 		Problem: fmt.Sprintf("the log and %s belong to different deployments", store),
 		Fix: fmt.Sprintf("Check %s, and %s. If both are right and nothing needs what %s holds, run %s, and it is filled from this log.",
-			flagsOf[theLog], flagsOf[store], store, clearing[store]),
+			flagsOf[theLog], flagsOf[store], store, howToClear[store]),
 	}
 }
 
-func witnessesDiffer() error {
+func followersDiffer() error {
 	return &Refusal{
 		store: theGate, cause: causeStranger,
 		Problem: "the gate and Postgres belong to different deployments",

@@ -44,7 +44,8 @@ type Follower interface {
 
 	// Traces lists the vouchers that the store has seen events of. It may read the whole store.
 	Traces(ctx context.Context) ([]Trace, error)
-	// Recall says whether the store has seen this very event, of a voucher and a version that it has reached.
+	// Recall says whether the store has seen this exact event. It is asked only about a voucher and a
+	// version that it has reached.
 	Recall(ctx context.Context, event *domain.Event) (Recollection, error)
 }
 
@@ -103,7 +104,7 @@ func encode[S stamp | logStamp](s S) []byte {
 	return text
 }
 
-// readStamp takes a stamp that cannot be understood for none, which leaves the store's content to tell.
+// readStamp treats a malformed stamp as none. The store is then judged by its content.
 func readStamp[S stamp | logStamp](ctx context.Context, read func(context.Context) ([]byte, error)) (S, error) {
 	var found, none S
 	text, err := read(ctx)

@@ -14,7 +14,7 @@ const (
 	storeTimeout = 2 * time.Second
 	// rowsTimeout bounds the listing of Postgres's vouchers, which a lock can hold up.
 	rowsTimeout = 5 * time.Second
-	// fewRecords is the most that a log without events is taken to have, in barriers and notes.
+	// fewRecords is the most records that are searched for an event. A longer log is assumed to have one.
 	fewRecords = 1000
 )
 
@@ -60,8 +60,8 @@ func (s *survey) followers() (views []*followerView) {
 	return views
 }
 
-func viewFollower(ctx context.Context, name string, store Follower, patience time.Duration) (*followerView, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func viewFollower(ctx context.Context, name string, store Follower, timeout time.Duration) (*followerView, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	stored, err := readStamp[stamp](ctx, store.Stamp)
 	if err != nil {

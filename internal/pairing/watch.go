@@ -11,10 +11,10 @@ import (
 	"voucherd/internal/pause"
 )
 
-// AdmitPostgres is CheckPostgres for a new connection. It spares a command that is starting from
-// judging the same database for each one.
+// AdmitPostgres is CheckPostgres for a new connection. It reuses a fresh verdict, since a command opens
+// several connections when it starts.
 func (g *Guard) AdmitPostgres(ctx context.Context) error {
-	if v := g.verdict.Load(); v.onPostgres() == nil && time.Since(v.at) < watchEvery {
+	if v := g.verdict.Load(); v.postgresProblem() == nil && time.Since(v.at) < watchEvery {
 		return nil
 	}
 	return g.CheckPostgres(ctx)
@@ -36,12 +36,12 @@ func (g *Guard) CheckPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return v.onPostgres()
+	return v.postgresProblem()
 }
 
 // coversPostgres says that the verdict holds for a Postgres with this stamp.
 func (v *verdict) coversPostgres(found stamp) bool {
-	isUnstamped := v.postgresErr == nil && found == v.accepted.postgresHad && time.Now().Before(v.accepted.stampAgainAt)
+	isUnstamped := v.postgresErr == nil && found == v.accepted.postgresBefore && time.Now().Before(v.accepted.stampAgainAt)
 	return found == v.accepted.stamp || isUnstamped
 }
 
@@ -49,8 +49,8 @@ func (g *Guard) readPostgresStamp(ctx context.Context) (stamp, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*storeTimeout)
 	defer cancel()
 	select {
-	case g.postgresTurn <- struct{}{}:
-		defer func() { <-g.postgresTurn }()
+	case g.postgresSlot <- struct{}{}:
+		defer func() { <-g.postgresSlot }()
 	case <-ctx.Done():
 		return stamp{}, errors.New("no answer from Postgres")
 	}
@@ -81,20 +81,20 @@ func (g *Guard) Watch(disconnect func()) {
 			_ = g.config.Postgres.MarkInUse(ctx, inUseFor) // A Postgres that takes no writes can still be read.
 		}
 	}
-	g.once(watchLog)
+	g.runPass(watchLog)
 	g.running.Go(func() {
 		for pause.For(g.life, watchEvery) {
-			g.once(watchLog)
+			g.runPass(watchLog)
 		}
 	})
 	g.running.Go(func() {
 		for running := true; running; running = pause.For(g.life, watchEvery) {
-			g.once(watchPostgres)
+			g.runPass(watchPostgres)
 		}
 	})
 }
 
-// refusalLog reports each refusal once. The instance's own line on an outage has only its first cause.
+// refusalLog logs each new refusal once. The instance logs only the first cause of an outage, which may be another.
 type refusalLog struct {
 	logger zerolog.Logger
 	effect string
@@ -111,7 +111,7 @@ func (r *refusalLog) note(err error) {
 	}
 }
 
-func (g *Guard) once(pass func(context.Context)) {
+func (g *Guard) runPass(pass func(context.Context)) {
 	ctx, cancel := context.WithTimeout(g.life, storeTimeout)
 	defer cancel()
 	pass(ctx)
