@@ -15,9 +15,10 @@ import (
 
 const (
 	minSecretBytes = 16
-	// minSecretVariety catches a secret that is only padded to its length.
-	minSecretVariety = 5
-	// soundHS256Bytes is the size of the hash. Every buyer holds a token to try guesses on, at any speed.
+	// minDistinctBytes catches a secret that is only padded to its length.
+	minDistinctBytes = 5
+	// soundHS256Bytes is the size of the hash. A shorter secret is a risk, since any buyer can test guesses
+	// offline against their own token.
 	soundHS256Bytes = 32
 
 	replaceSecret = "Replace it with the output of `openssl rand -hex 24`; docs/secrets.md has the steps for a running sale."
@@ -87,7 +88,7 @@ func (r *report) checkSecrets(auth api.Auth) {
 		switch {
 		case len(s.value) < minSecretBytes:
 			r.note(Fail, "secrets", fmt.Sprintf("%s is weak: it is shorter than %d characters", s.flag, minSecretBytes), replaceSecret)
-		case variety(s.value) < minSecretVariety:
+		case distinctBytes(s.value) < minDistinctBytes:
 			r.note(Fail, "secrets", s.flag+" is weak: it only repeats a few characters", replaceSecret)
 		case len(s.value) < soundHS256Bytes && !slices.Contains(keys, s):
 			r.note(Warn, "secrets", fmt.Sprintf("%s is shorter than the %d bytes that HS256 asks for", s.flag, soundHS256Bytes), replaceSecret)
@@ -104,12 +105,11 @@ func (r *report) checkSecrets(auth api.Auth) {
 	}
 }
 
-// variety counts the different bytes of a text.
-func variety(text string) int {
+func distinctBytes(text string) int {
 	return len(slices.Compact(slices.Sorted(slices.Values([]byte(text)))))
 }
 
-// checkClaims lets one of the two claims pass, since some providers' access tokens have no aud.
+// checkClaims only warns if one of the two claims is unset, since some providers' access tokens have no aud.
 func (r *report) checkClaims(auth api.Auth) {
 	switch {
 	case auth.JWTIssuer == "" && auth.JWTAudience == "":

@@ -29,20 +29,20 @@ func (j *Job) Backup(ctx context.Context, path string) (BackupSummary, error) {
 		return BackupSummary{}, err
 	}
 	defer lock.Close()
-	b := &backup{both: newJoin(), additions: sorter{compare: byArrival}}
-	defer b.both.close()
+	b := &backup{joined: newJoin(), additions: sorter{compare: byArrival}}
+	defer b.joined.close()
 	defer b.additions.close()
-	if b.folder, err = readFolder(ctx, path, b.both, j.Observer); err != nil {
+	if b.folder, err = readFolder(ctx, path, b.joined, j.Observer); err != nil {
 		return b.summary, err
 	}
 	if err := b.folder.tidy(); err != nil {
 		return b.summary, err
 	}
-	all := survey{Job: j, newSale: newCompactSale, onEvent: b.both.add}
+	all := survey{Job: j, newSale: newCompactSale, onEvent: b.joined.add}
 	if b.summary.Summary, err = all.run(ctx); err != nil {
 		return b.summary, err
 	}
-	if err := b.both.eachVoucher(ctx, j.Observer, b.compare); err != nil {
+	if err := b.joined.eachVoucher(ctx, j.Observer, b.compare); err != nil {
 		return b.summary, err
 	}
 	err = b.write(ctx, j.Observer)
@@ -68,7 +68,7 @@ func lockFolder(path string) (*flock.Flock, error) {
 
 type backup struct {
 	folder    *folder
-	both      *join
+	joined    *join
 	additions sorter
 	summary   BackupSummary
 	// saved counts the folder's events.
@@ -101,7 +101,7 @@ type voucherBackup struct {
 	arrival         int64
 	inFolder, inLog bool
 	// lacking are the versions that only the folder has.
-	lacking  span
+	lacking  versionRange
 	diverged bool
 	// stopped says why the rest of the voucher cannot be added.
 	stopped error
@@ -133,16 +133,16 @@ func (v *voucherBackup) add(s *slot) error {
 
 func (v *voucherBackup) follow(s *slot) error {
 	it := s.first()
-	if missed := s.missedByLog(); missed != nil && len(s.inLog) > 0 {
+	if missed := s.missingFromLog(); missed != nil && len(s.inLog) > 0 {
 		v.diverged = true
 		return fmt.Errorf("the log has diverged from the backup: version %d of voucher %s at %s is not the event in %s",
-			s.version, it.VoucherID, v.both.placeOf(s.inLog[0]), v.both.placeOf(missed))
+			s.version, it.VoucherID, v.joined.placeOf(s.inLog[0]), v.joined.placeOf(missed))
 	}
 	if len(it.Data) >= maxLineBytes {
-		return fmt.Errorf("%s: version %d of voucher %s is longer than a file's line may be", v.both.placeOf(it), s.version, it.VoucherID)
+		return fmt.Errorf("%s: version %d of voucher %s is longer than a file's line may be", v.joined.placeOf(it), s.version, it.VoucherID)
 	}
 	if err := v.chain.add(it); err != nil {
-		return fmt.Errorf("%s: %w", v.both.placeOf(it), err)
+		return fmt.Errorf("%s: %w", v.joined.placeOf(it), err)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func (c *chain) add(it *item) error {
 	switch {
 	case after != c.version:
 		return fmt.Errorf("version %d of voucher %s does not follow: version %d was due, and no source has %s",
-			it.Version, it.VoucherID, c.version+1, spanOf(c.version+1, after))
+			it.Version, it.VoucherID, c.version+1, versionsBetween(c.version+1, after))
 	case c.unreadable != nil:
 	case !record.IsEvent():
 		c.unreadable = record.Foreign

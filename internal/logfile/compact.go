@@ -9,15 +9,16 @@ import (
 
 var statuses = domain.Statuses()
 
-// compactSale refuses the events that a [domain.Sale] does, in a fraction of its memory. It keeps the
-// records in tables, and lends the sale only those that the next event concerns.
+// compactSale refuses the same events as a [domain.Sale], in a fraction of its memory. It keeps orders and
+// entries in compact tables. Before each event it "lends" the embedded Sale the few records that the event
+// concerns, and afterwards it "keeps" what has changed.
 type compactSale struct {
 	domain.Sale
 	orders table[domain.ID, compactOrder]
 	// entries has each buyer's latest, unless the sale is audited.
 	entries table[string, compactEntry]
 
-	// audited also refuses an event that the rules would not have given. Only they need the tables below.
+	// audited also refuses an event that the rules would not have given. Only that needs the tables below.
 	audited bool
 	held    table[string, int64]
 	keys    table[domain.BuyerKey, struct{}]
@@ -33,7 +34,7 @@ type redemption struct {
 
 // compactOrder is what decides whether an order may take a step.
 type compactOrder struct {
-	// payByOrPaidAt is the first while the order is unpaid.
+	// payByOrPaidAt is pay_by while the order is unpaid, and afterwards the time of its payment.
 	payByOrPaidAt domain.Time
 	buyerHash     uint32
 	status        uint8
@@ -116,7 +117,8 @@ func (s *compactSale) lendOrder(id domain.ID, userID string) {
 	s.ByID[id] = order
 }
 
-// lendRedemptions tells an order whether the reference is that of its redemption, or of an undone one.
+// lendRedemptions fills in just enough of an order for the rules to tell whether the reference is that of
+// its current redemption, or of an undone one.
 func (s *compactSale) lendRedemptions(order *domain.Order, reference string) {
 	if order.Status == domain.Redeemed {
 		order.Closing.Reference = reference

@@ -15,7 +15,8 @@ type compactEntry struct {
 
 var entryStatuses = domain.EntryStatuses()
 
-// lendEntry leaves an audit its whole list, which it needs to rank a draw and to know who is first.
+// lendEntry gives the Sale the entry of the event's buyer. An audited Sale keeps its whole list instead,
+// which it needs to rank a draw and to know who is first.
 func (s *compactSale) lendEntry(e *domain.Event) {
 	if s.audited {
 		if entry := s.Entries[e.UserID]; entry != nil && e.Type == domain.EntryMade {

@@ -22,7 +22,7 @@ func (s *Summary) countDraw(sale *domain.Sale) {
 	if sale.Draw.ClosedAt == 0 {
 		return
 	}
-	if tickets := sale.ClosingOfDraw(); tickets.Digest != sale.Draw.Digest { // The audit has refused that of a DrawClosed.
+	if tickets := sale.ClosingOfDraw(); tickets.Digest != sale.Draw.Digest { // Only a DrawRestated gets here: the audit refuses a DrawClosed with a wrong digest.
 		s.Warnings.addf("the draw of voucher %s cannot be recomputed: a repair has restated it with a digest of %d tickets, which the log's %d do not give",
 			sale.ID, sale.Draw.Tickets, tickets.Tickets)
 		return

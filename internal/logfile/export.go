@@ -17,24 +17,24 @@ var ErrWouldLose = errors.New("the earlier file is kept")
 //
 // If earlierPath names a file with events, Export writes only if the log has them all and has no fault.
 func (j *Job) Export(ctx context.Context, out io.Writer, earlierPath string) (Summary, error) {
-	both, events := newJoin(), sorter{compare: byArrival}
-	defer both.close()
+	joined, events := newJoin(), sorter{compare: byArrival}
+	defer joined.close()
 	defer events.close()
-	if err := j.addEarlier(ctx, both, earlierPath); err != nil {
+	if err := j.addEarlier(ctx, joined, earlierPath); err != nil {
 		return Summary{}, err
 	}
-	hasEarlier := both.copies.count > 0
+	hasEarlier := joined.copies.count > 0
 	all := survey{Job: j, newSale: newCompactSale, onEvent: func(it *item) error {
 		if !hasEarlier {
 			return events.add(it)
 		}
-		return errors.Join(events.add(it), both.add(it))
+		return errors.Join(events.add(it), joined.add(it))
 	}}
 	summary, err := all.run(ctx)
 	if err != nil {
 		return summary, err
 	}
-	err = both.eachVoucher(ctx, j.Observer, func(id string, slots iter.Seq[*slot]) error {
+	err = joined.eachVoucher(ctx, j.Observer, func(id string, slots iter.Seq[*slot]) error {
 		reportUnexported(id, slots, earlierPath, &summary.Faults)
 		return nil
 	})
@@ -48,7 +48,7 @@ func (j *Job) Export(ctx context.Context, out io.Writer, earlierPath string) (Su
 	return summary, err
 }
 
-func (j *Job) addEarlier(ctx context.Context, both *join, path string) error {
+func (j *Job) addEarlier(ctx context.Context, joined *join, path string) error {
 	if !isRegularFile(path) {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (j *Job) addEarlier(ctx context.Context, both *join, path string) error {
 	if damage == nil {
 		defer file.Close()
 		var err error
-		if _, damage, err = both.addFile(ctx, path, file, readAnyEvents, j.Observer.meter("bytes read", sizeOf(path))); err != nil {
+		if _, damage, err = joined.addFile(ctx, path, file, readAnyEvents, j.Observer.meter("bytes read", sizeOf(path))); err != nil {
 			return err
 		}
 	}
@@ -78,10 +78,10 @@ func readAnyEvents(file io.Reader, visit func(*line) error) (ending, error) {
 }
 
 func reportUnexported(voucherID string, slots iter.Seq[*slot], path string, faults *Findings) {
-	var lacking, passedOver span
+	var lacking, passedOver versionRange
 	for s := range slots {
 		switch {
-		case s.missedByLog() == nil:
+		case s.missingFromLog() == nil:
 		case s.passedOverBy != nil:
 			passedOver.add(s.version)
 		default:

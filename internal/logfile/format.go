@@ -36,7 +36,7 @@ type backupLabel struct {
 	SHA256 string `json:"sha256"`
 }
 
-// checksum hashes lines as they are written, whatever line ends and padding they get later.
+// checksum hashes lines without their line ends and padding, which an editor or a transfer may change.
 type checksum struct{ hash hash.Hash }
 
 func newChecksum() checksum { return checksum{sha256.New()} }

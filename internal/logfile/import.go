@@ -37,8 +37,8 @@ func (in *Input) plan(ctx context.Context) (*plan, error) {
 	return p, nil
 }
 
-// Import appends the events that the log lacks. The log may hold a start of each voucher's history,
-// as one does that an import was interrupted in. While it is incomplete it is flagged, so that
+// Import appends the events that the log lacks. The log may already have the beginning of each voucher's
+// history, as after an interrupted import. It is flagged as importing until it is complete, so that
 // nothing sells from it.
 func (in *Input) Import(ctx context.Context, log eventstore.Log) (Summary, error) {
 	w, err := in.prepare(ctx, log)
@@ -76,7 +76,7 @@ func (in *Input) prepare(ctx context.Context, log eventstore.Log) (*writer, erro
 			return nil, err
 		}
 	}
-	if err := in.checkBelongs(status); err != nil {
+	if err := in.checkLogFitsInput(status); err != nil {
 		return nil, err
 	}
 	w := &writer{log: log, tails: table[string, eventstore.Position]{}}
@@ -101,8 +101,9 @@ func (in *Input) addLog(ctx context.Context, log eventstore.Log, status eventsto
 	return nil
 }
 
-// checkBelongs refuses a log whose own events suggest a mistake, which no later step could undo.
-func (in *Input) checkBelongs(status eventstore.Status) error {
+// checkLogFitsInput refuses a log whose other events suggest that it is the wrong target. An import
+// cannot be undone.
+func (in *Input) checkLogFitsInput(status eventstore.Status) error {
 	p := in.planned
 	if p.onlyInLog == nil {
 		return nil

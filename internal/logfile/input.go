@@ -118,7 +118,7 @@ func (in *Input) lostFiles() []error {
 }
 
 // checkComplete notices a lost file that has left no gap, since it had only the ends of histories.
-// The join has so many events, those that are passed over included.
+// events counts those of all sources, including those that a repair passes over.
 func (in *Input) checkComplete(events int64) error {
 	for _, f := range in.folders {
 		if len(f.lost) > 0 && events < f.total {

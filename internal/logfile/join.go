@@ -61,7 +61,7 @@ func (j *join) add(it *item) error {
 // fileReader is readFile, or a more lenient one.
 type fileReader func(file io.Reader, visit func(*line) error) (ending, error)
 
-// addFile returns what is wrong with the file as damage, apart from a failure of the run itself.
+// addFile returns a fault of the file as damage, and a failure of the job itself as err.
 func (j *join) addFile(ctx context.Context, name string, file io.Reader, read fileReader, progress *meter) (added *source, damage, err error) {
 	added = &source{name: name}
 	j.sources = append(j.sources, added)
@@ -108,8 +108,8 @@ func (s *slot) first() *item {
 	return s.inLog[0]
 }
 
-// missedByLog returns a file's event that is not among the log's, or nil.
-func (s *slot) missedByLog() *item {
+// missingFromLog returns a file's event that is not among the log's, or nil.
+func (s *slot) missingFromLog() *item {
 	for _, it := range s.inFiles {
 		if !slices.ContainsFunc(s.inLog, it.sameEvent) {
 			return it

@@ -19,7 +19,8 @@ type plan struct {
 	starts []start
 	// joined counts the events of the files and the log together.
 	joined int64
-	// onlyInLog is the log's last event that no file has, and lastShared the place of its last that one has.
+	// onlyInLog is the log's last event that no file has. lastShared is the position of its last event that
+	// a file has too.
 	onlyInLog  *item
 	lastShared eventstore.Position
 	// related says that the files and the log have a voucher in common.
@@ -74,9 +75,10 @@ type voucherPlan struct {
 	inFiles, inLog         bool
 	firstAdded, lastLogged *item
 	arrival                int64
-	// leftOut are the files' versions that the next repair passes over, and voidInLog is such an event in the log.
-	leftOut   span
-	voidInLog *item
+	// leftOut are the files' versions that the next repair passes over. passedOverInLog is set if the log has
+	// one of the versions that it passes over.
+	leftOut         versionRange
+	passedOverInLog *item
 }
 
 func (v *voucherPlan) passOver(s *slot) {
@@ -84,7 +86,7 @@ func (v *voucherPlan) passOver(s *slot) {
 		v.leftOut.add(s.version)
 	}
 	if len(s.inLog) > 0 {
-		v.voidInLog = s.inLog[0]
+		v.passedOverInLog = s.inLog[0]
 	}
 }
 
@@ -98,12 +100,12 @@ func (v *voucherPlan) add(s *slot) error {
 		return fmt.Errorf("%s: %w", v.join.placeOf(it), err)
 	}
 	if wasReadable && v.chain.unreadable != nil {
-		v.summary.Warnings.addf(keptUnreadable, fmt.Errorf("%s: %w", v.join.placeOf(it), v.chain.unreadable))
+		v.summary.Warnings.addf(keptUnreadableWarning, fmt.Errorf("%s: %w", v.join.placeOf(it), v.chain.unreadable))
 	}
 	if v.leftOut.count > 0 {
 		v.summary.Warnings.addf("left out %s of voucher %s, passed over by the repair in %s", v.leftOut, it.VoucherID, v.join.placeOf(it))
 	}
-	v.leftOut, v.voidInLog = span{}, nil
+	v.leftOut, v.passedOverInLog = versionRange{}, nil
 	return v.place(s)
 }
 
@@ -121,21 +123,21 @@ func (v *voucherPlan) checkRivals(s *slot) error {
 	}
 }
 
-const importBoth = "export the log to a new file, and import that with the other sources into an empty log"
+const importBothAdvice = "export the log to a new file, and import that with the other sources into an empty log"
 
-// checkAppendable demands that the log has a start of the history, since an import only appends.
+// checkAppendable fails unless the log's events are the beginning of the history, since an import only appends.
 func (v *voucherPlan) checkAppendable(s *slot) error {
 	logged := len(s.inLog) > 0
 	switch {
 	case logged && v.firstAdded != nil:
 		return fmt.Errorf("%s: version %d of voucher %s belongs before version %d, which the log has at position %s; %s",
-			v.join.placeOf(v.firstAdded), v.firstAdded.Version, v.firstAdded.VoucherID, s.version, s.inLog[0].position, importBoth)
+			v.join.placeOf(v.firstAdded), v.firstAdded.Version, v.firstAdded.VoucherID, s.version, s.inLog[0].position, importBothAdvice)
 	case logged && v.lastLogged != nil && s.inLog[0].position.Before(v.lastLogged.position):
 		return fmt.Errorf("%s: version %d of voucher %s stands before version %d; %s",
-			v.join.placeOf(s.inLog[0]), s.version, v.lastLogged.VoucherID, v.lastLogged.Version, importBoth)
-	case !logged && v.voidInLog != nil:
+			v.join.placeOf(s.inLog[0]), s.version, v.lastLogged.VoucherID, v.lastLogged.Version, importBothAdvice)
+	case !logged && v.passedOverInLog != nil:
 		return fmt.Errorf("%s: this repair passes over version %d of voucher %s, which the log has at position %s; %s",
-			v.join.placeOf(s.first()), v.voidInLog.Version, v.voidInLog.VoucherID, v.voidInLog.position, importBoth)
+			v.join.placeOf(s.first()), v.passedOverInLog.Version, v.passedOverInLog.VoucherID, v.passedOverInLog.position, importBothAdvice)
 	}
 	return nil
 }
@@ -156,6 +158,7 @@ func (v *voucherPlan) place(s *slot) error {
 	return v.additions.add(it)
 }
 
+// keep notes an event that the log has already.
 func (v *voucherPlan) keep(logged *item, isInFiles bool) {
 	v.lastLogged = logged
 	if !isInFiles {

@@ -36,7 +36,7 @@ func (o Observer) meter(unit string, total int64) *meter {
 	return &meter{observer: o, unit: unit, total: total}
 }
 
-// advance fails once the context has ended, since most stages wait for nothing that would notice.
+// advance also returns the context's error, since most stages make no other call that would notice it.
 func (m *meter) advance(ctx context.Context, amount int64) error {
 	m.done += amount
 	m.steps++
@@ -62,7 +62,7 @@ type Summary struct {
 	Warnings Findings
 }
 
-// Findings keeps the first of what may be a finding for every voucher, and counts the rest.
+// Findings keeps the first maxFindings and only counts the rest, since every voucher may have one.
 type Findings struct {
 	first []string
 	more  int
@@ -98,10 +98,10 @@ func (f *Findings) Lines() []string {
 	return append(f.first[:maxFindings:maxFindings], fmt.Sprintf("and %d more", f.more))
 }
 
-// span counts some versions of one voucher, which are added in rising order.
-type span struct{ first, last, count int64 }
+// versionRange counts some versions of one voucher, which are added in rising order.
+type versionRange struct{ first, last, count int64 }
 
-func (s *span) add(version int64) {
+func (s *versionRange) add(version int64) {
 	if s.count == 0 {
 		s.first = version
 	}
@@ -109,9 +109,11 @@ func (s *span) add(version int64) {
 	s.count++
 }
 
-func spanOf(first, last int64) span { return span{first, last, last - first + 1} }
+func versionsBetween(first, last int64) versionRange {
+	return versionRange{first, last, last - first + 1}
+}
 
-func (s span) String() string {
+func (s versionRange) String() string {
 	switch s.count {
 	case 1:
 		return fmt.Sprintf("version %d", s.first)

@@ -13,7 +13,7 @@ import (
 // Job is one export, backup or audit of a log.
 type Job struct {
 	Log eventstore.Log
-	// Witnessed is used up: the job strikes off what it finds.
+	// Witnessed is changed by the job, which removes each mark that it finds in the log.
 	Witnessed Witnessed
 	Observer  Observer
 }
@@ -87,8 +87,8 @@ func (s *survey) read(ctx context.Context) error {
 	return nil
 }
 
-// records reads on after a failure. A server that answers, and fails twice at one place, is
-// damaged there: what comes before is worth keeping, so that is a fault and no error.
+// records yields the whole log, and resumes after a failed read. If the server is up and fails twice at the
+// same place, it is damaged there. That sets cutShort and is no error, since the earlier records are worth keeping.
 func (s *survey) records(ctx context.Context) iter.Seq2[eventstore.Record, error] {
 	return func(yield func(eventstore.Record, error) bool) {
 		var last eventstore.Position
@@ -165,18 +165,18 @@ func (s *survey) judge(voucherID string, fold *history.Fold[*compactSale]) {
 		s.summary.Faults.addf("log position %s: a recovery of voucher %s is unfinished", fold.Position, voucherID)
 	case b == nil:
 	case b.SkipsVersions():
-		s.summary.Faults.addf("log position %s: the log lacks %s of voucher %s before this event", b.Position, spanOf(b.Due, b.Version-1), voucherID)
+		s.summary.Faults.addf("log position %s: the log lacks %s of voucher %s before this event", b.Position, versionsBetween(b.Due, b.Version-1), voucherID)
 	case b.Unreadable && b.Version == b.Due && !fold.State.audited:
-		s.summary.Warnings.addf(keptUnreadable, b)
+		s.summary.Warnings.addf(keptUnreadableWarning, b)
 	default:
 		s.summary.Faults.addf("%v", b)
 	}
 }
 
-const keptUnreadable = "kept as it is, though its voucher stops there: %v"
+const keptUnreadableWarning = "kept as it is, though its voucher stops there: %v"
 
-// sortedLog serves a fold one voucher's records from a sorter. To ask the broker for each voucher
-// would take longer with every voucher in the log.
+// sortedLog is a Log whose Read yields one voucher's records from a sorter. Reading each voucher from the
+// broker instead would be slow for a log with many vouchers.
 type sortedLog struct {
 	eventstore.Log
 	items   iter.Seq[*item]

@@ -13,8 +13,8 @@ import (
 // each draw has its beacon's randomness. An unreadable event is a fault.
 //
 // It then reads each voucher alone, as a reload does, since that goes through the broker's index.
-// If patience is not zero, it gives that part so long, and takes the vouchers in a random order.
-func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, error) {
+// That part takes the vouchers in a random order, and stops after timeLimit unless that is zero.
+func (j *Job) Verify(ctx context.Context, timeLimit time.Duration) (Summary, error) {
 	var ends []history.VoucherMark
 	audit := survey{Job: j, newSale: newAuditedSale}
 	audit.onFold = func(id string, fold *history.Fold[*compactSale]) {
@@ -30,7 +30,7 @@ func (j *Job) Verify(ctx context.Context, patience time.Duration) (Summary, erro
 	rand.Shuffle(len(ends), func(a, b int) { ends[a], ends[b] = ends[b], ends[a] })
 	began, progress := time.Now(), j.Observer.meter("events read again", summary.Events)
 	for done, end := range ends {
-		if patience > 0 && time.Since(began) > patience {
+		if timeLimit > 0 && time.Since(began) > timeLimit {
 			summary.Warnings.addf("all events are checked, and the broker's index for %d of %d vouchers, picked at random; `voucherd reconcile` reads each through it",
 				done, len(ends))
 			break

@@ -26,8 +26,8 @@ func (w Witnessed) Add(witness, voucherID string, mark domain.Mark) {
 	}
 }
 
-// strike removes the marks that the record bears out. A repair stands in for those that it passes
-// over, and an event that cannot be read for any with its version.
+// strike removes the marks that the record confirms. A repair confirms those that it passes over, and an
+// unreadable event any that has its version.
 func (w Witnessed) strike(record *eventstore.Record) {
 	unreadable := record.Unreadable()
 	found := func(s Sighting) bool {

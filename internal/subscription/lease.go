@@ -30,7 +30,7 @@ func (l *lease) hold(ctx context.Context, span time.Duration) error {
 	return err
 }
 
-// renewIfDue is hold that spares the store until a third of the lease has passed.
+// renewIfDue calls hold once a third of the lease has passed.
 func (l *lease) renewIfDue(ctx context.Context, span time.Duration) error {
 	if time.Now().Before(l.renewAt) {
 		return nil

@@ -30,8 +30,8 @@ func (f *follower) resume(ctx context.Context) (Checkpoint, error) {
 		return stored, err
 	}
 
-	// Each step of the search gets the time of a batch. A search that loses the lease all the same
-	// goes on: if it gave up, instances could take turns at starting over and none would finish.
+	// The search may be long, so it renews the lease as it reads. If it loses the lease anyway, it goes
+	// on: otherwise instances could take turns at starting over, and none would finish.
 	span := max(f.Lease, f.BatchTimeout)
 	if err := f.lease.hold(ctx, span); err != nil {
 		return stored, err

@@ -114,7 +114,7 @@ func (s *Subscription) Run(ctx context.Context) {
 	}
 }
 
-// lostItsPlace tells what reading the checkpoint again will mend from a real failure.
+// lostItsPlace says that the error is no real failure: resuming from the stored checkpoint mends it.
 func lostItsPlace(err error) bool {
 	return errors.Is(err, eventstore.ErrGap) || errors.Is(err, ErrCheckpointMoved) || errors.Is(err, ErrCheckpointLocked)
 }
