@@ -12,7 +12,7 @@ import (
 const (
 	// roundTimeout leaves time to scan a gate that has no stamp.
 	roundTimeout = 2 * time.Minute
-	// runningPostgresTimeout is how long a command at work waits for Postgres's stamp before it goes on without.
+	// runningPostgresTimeout is how long a running command waits for Postgres's stamp before it goes on without.
 	runningPostgresTimeout = time.Second
 	stampAgainAfter        = 10 * time.Second
 )
