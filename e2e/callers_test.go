@@ -95,7 +95,7 @@ func newKeySet(t *testing.T, keyID string) (signer, string) {
 }
 
 func TestTokens(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	login := newLoginServer(t)
 	s := serve(d, "--jwks-url", login.URL, "--jwt-issuer", "the-shop", "--jwt-audience", "voucherd")
 	s.Create(`{"id":"v","kind":"ordinary","title":"t"}`)

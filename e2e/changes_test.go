@@ -38,7 +38,7 @@ func changes(t *testing.T, p pair) {
 
 func racingChanges(t *testing.T, p pair) {
 	etag := p.a.flash("contested", 1).Header.Get("ETag")
-	replies := atOnce(10, func(n int) rig.Reply {
+	replies := rig.AtOnce(10, func(n int) rig.Reply {
 		return p.either(n).patchIf("contested", etag, fmt.Sprintf(`{"stock":%d}`, 10+n))
 	})
 	events := p.Events("contested")
@@ -57,7 +57,7 @@ func racingChanges(t *testing.T, p pair) {
 	rig.Equal(t, "rules after a change with the current ETag", p.b.voucher("contested").Get("rules"), "r")
 
 	bodies := []string{`{"title":"x"}`, `{"subtitle":"y"}`, `{"rules":"z"}`}
-	wantOutcomes(t, atOnce(3, func(n int) rig.Reply { return p.either(n).patch("contested", bodies[n]) }), map[string]int{"200": 3})
+	wantOutcomes(t, rig.AtOnce(3, func(n int) rig.Reply { return p.either(n).patch("contested", bodies[n]) }), map[string]int{"200": 3})
 	read := p.a.voucher("contested")
 	rig.Equal(t, "changes without If-Match all hold", read.Get("title")+read.Get("subtitle")+read.Get("rules"), "xyz")
 }

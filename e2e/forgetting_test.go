@@ -11,7 +11,7 @@ import (
 
 func flushForgetsNobody(t *testing.T, p pair) {
 	p.a.flash("flushed", 10)
-	orders := winners(atOnce(4, func(n int) rig.Reply { return p.a.buy("flushed", buyer(n)) }))
+	orders := winners(rig.AtOnce(4, func(n int) rig.Reply { return p.a.buy("flushed", buyer(n)) }))
 	p.FlushGate()
 	rig.Equal(t, "remaining", p.b.voucher("flushed").Get("remaining"), "6")
 	for id, user := range orders {
@@ -66,7 +66,7 @@ func sellThrough(t *testing.T, p pair, voucherID string, faults ...func()) {
 		defer selling.Wait()
 		first := len(replies)
 		selling.Go(func() {
-			replies = append(replies, atOnce(wave, func(n int) rig.Reply { return p.either(n).buyWithKey(voucherID, buyer(first+n), "k") })...)
+			replies = append(replies, rig.AtOnce(wave, func(n int) rig.Reply { return p.either(n).buyWithKey(voucherID, buyer(first+n), "k") })...)
 		})
 		during()
 	}
@@ -78,7 +78,7 @@ func sellThrough(t *testing.T, p pair, voucherID string, faults ...func()) {
 	sell(func() {})
 	wantOutcomes(t, replies, map[string]int{"201": stock, "sold_out": wave / 2})
 
-	again := atOnce(len(replies), func(n int) rig.Reply {
+	again := rig.AtOnce(len(replies), func(n int) rig.Reply {
 		return p.either(n+1).buyWithKey(voucherID, buyer(n), []string{"k", "another"}[n/2%2])
 	})
 	for n, reply := range replies {

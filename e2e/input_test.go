@@ -12,7 +12,7 @@ import (
 )
 
 func TestOneInstance(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	s := serve(d, "--cors-origin", shopOrigin+"/", "--timezone", "Asia/Shanghai")
 	for _, scenario := range []struct {
 		name string

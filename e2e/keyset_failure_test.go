@@ -7,7 +7,7 @@ import (
 )
 
 func TestAFailedFetchOfTheKeySetIsAnErrorLineAndAMetric(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	s := serve(d, "--jwks-url", login.URL)
 	s.awaitLog(t, "could not fetch the signing keys")
 	shop, _ := newKeySet(t, "k")

@@ -53,7 +53,7 @@ func (l *loginServer) serveBuyers(d *rig.Deployment, flags ...string) func(token
 }
 
 func TestAMalformedKeyOrThumbprintSpoilsNoOtherKey(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	good, document := newKeySet(t, "good")
 	private := good.key.(ed25519.PrivateKey)
 	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, private.Public(), private)
@@ -64,7 +64,7 @@ func TestAMalformedKeyOrThumbprintSpoilsNoOtherKey(t *testing.T) {
 }
 
 func TestACrowdWithANewKeySharesOneSlowFetch(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	old, document := newKeySet(t, "old")
 	login.publish(document)
 	order := login.serveBuyers(d)
@@ -77,7 +77,7 @@ func TestACrowdWithANewKeySharesOneSlowFetch(t *testing.T) {
 	}
 	login.publish(document)
 	login.delay.Store(int64(1500 * time.Millisecond))
-	wantOutcomes(t, atOnce(len(tokens), func(n int) rig.Reply { return order(tokens[n]) }), map[string]int{"201": len(tokens)})
+	wantOutcomes(t, rig.AtOnce(len(tokens), func(n int) rig.Reply { return order(tokens[n]) }), map[string]int{"201": len(tokens)})
 	// One at the start, one for the crowd, and perhaps one for those who came during that.
 	if fetches := login.fetches.Load(); fetches > 3 {
 		t.Errorf("the key set was fetched %d times", fetches)
@@ -85,7 +85,7 @@ func TestACrowdWithANewKeySharesOneSlowFetch(t *testing.T) {
 }
 
 func TestAFailedFetchRefusesNoToken(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	known, document := newKeySet(t, "known")
 	unknown, _ := newKeySet(t, "unknown")
 	login.publish(document)
@@ -102,7 +102,7 @@ func TestAFailedFetchRefusesNoToken(t *testing.T) {
 }
 
 func TestLeewayIsForNotBeforeAlone(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	public, document := newKeySet(t, "k")
 	login.publish(document)
 	byDefault, generous := login.serveBuyers(d), login.serveBuyers(d, "--jwt-leeway", "1h")

@@ -29,7 +29,7 @@ func cancelRacesExpiry(t *testing.T, p pair) {
 	const count = 40
 	p.a.flash("cancel-expiry", count, `"pay_within":"1s"`)
 	orders := make([]rig.Reply, count)
-	cancels := atOnce(count, func(n int) rig.Reply {
+	cancels := rig.AtOnce(count, func(n int) rig.Reply {
 		orders[n] = p.a.buy("cancel-expiry", buyer(n))
 		// The cancellations are spread from just before pay_by to past the next sweep.
 		payBy, _ := time.Parse(time.RFC3339Nano, orders[n].Get("pay_by"))
@@ -51,8 +51,8 @@ func cancelRacesExpiry(t *testing.T, p pair) {
 func payRacesCancel(t *testing.T, p pair) {
 	const count = 30
 	p.a.flash("pay-cancel", count)
-	orders := atOnce(count, func(n int) rig.Reply { return p.a.buy("pay-cancel", buyer(n)) })
-	steps := atOnce(2*count, func(n int) rig.Reply {
+	orders := rig.AtOnce(count, func(n int) rig.Reply { return p.a.buy("pay-cancel", buyer(n)) })
+	steps := rig.AtOnce(2*count, func(n int) rig.Reply {
 		return p.either(n+n/2).step("pay-cancel", orders[n/2].Get("id"), []string{"pay", "cancel"}[n%2])
 	})
 	later, cancelled := laterSteps(p.Events("pay-cancel")), 0
@@ -150,7 +150,7 @@ func walk(t *testing.T, p pair, voucherID string, lines []string, between func()
 }
 
 func TestLatePaymentIsRefusedWithoutASweep(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	s := serve(d, "--roles", "api") // Without a projector, no sweep finds the order.
 	s.flash("v", 1, `"pay_within":"1s"`)
 	order := s.buy("v", "alice").Want(t, "201")

@@ -62,7 +62,7 @@ func (s shop) peakHeapMB(t *testing.T) int {
 }
 
 func TestSlowReadersOfALongListHoldLittleMemoryAndNoStore(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	writer := d.Serve()
 	var ids []string
 	for n := range *longVouchers {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 
 	"voucherd/domain"
@@ -36,12 +35,6 @@ func start(d *rig.Deployment, instance *rig.Instance) shop {
 	instance.Start()
 	instance.AwaitReady()
 	return shop{instance}
-}
-
-// alone is a deployment for a test to which the broker makes no difference.
-func alone(t *testing.T) *rig.Deployment {
-	t.Parallel()
-	return rig.New(t, rig.JetStream)
 }
 
 func (s shop) send(request rig.Request) rig.Reply {
@@ -109,16 +102,6 @@ func parse[T any](t testing.TB, data []byte) (value T) {
 }
 
 func buyer(n int) string { return fmt.Sprint("buyer-", n) }
-
-func atOnce(count int, call func(n int) rig.Reply) []rig.Reply {
-	replies := make([]rig.Reply, count)
-	var calls sync.WaitGroup
-	for n := range replies {
-		calls.Go(func() { replies[n] = call(n) })
-	}
-	calls.Wait()
-	return replies
-}
 
 func wantOutcomes(t *testing.T, replies []rig.Reply, want map[string]int) {
 	t.Helper()

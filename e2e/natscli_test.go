@@ -34,7 +34,7 @@ func paste(t *testing.T, line string, env ...string) string {
 }
 
 func TestNATSCLIShowsEventsAndLag(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	nats := func(command string) string {
 		return paste(t, `"$CLI" --timeout 30s --server `+d.LogURL+" "+command, "CLI="+testkit.NATSCLI(t))
 	}

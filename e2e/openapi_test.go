@@ -16,7 +16,7 @@ import (
 
 // The referee checks the replies of all tests. This one also checks requests, and calls every operation.
 func TestEveryOperationMatchesTheDocument(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	s := serve(d, "--reconcile-every", "100ms")
 	succeeded := map[string]bool{}
 	s.HTTP.Transport.(*referee.Referee).OnExchange = func(route *routers.Route, status int, objection error) {

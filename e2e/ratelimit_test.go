@@ -10,12 +10,12 @@ import (
 )
 
 func TestRateLimit(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	p := pair{d, serve(d, "--rate-limit", "4/1h"), serve(d, "--rate-limit", "4/1h")}
 	p.a.flash("v", 10)
 	p.a.flash("other", 10)
 	id := p.a.buyWithKey("v", "alice", "k").Want(t, "201").Get("id")
-	wantOutcomes(t, atOnce(10, func(n int) rig.Reply { return p.either(n).buyWithKey("v", "alice", "k") }), map[string]int{"201": 10})
+	wantOutcomes(t, rig.AtOnce(10, func(n int) rig.Reply { return p.either(n).buyWithKey("v", "alice", "k") }), map[string]int{"201": 10})
 
 	answered, undecided := 1, 0
 	for n := 0; answered <= 4; n++ {
@@ -45,7 +45,7 @@ func TestRateLimit(t *testing.T) {
 }
 
 func TestRateLimitGivesItsMemoryBack(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	s, gate := serve(d, "--rate-limit", "1/1s"), d.Redis(d.RedisURL)
 	s.flash("v", 0)
 	rateKeys := func() int { return len(gate.Keys(t.Context(), "voucherd:{v}:rate*").Val()) }
@@ -55,7 +55,7 @@ func TestRateLimitGivesItsMemoryBack(t *testing.T) {
 }
 
 func TestPressesBeforeTheOpeningDoNotCountAfterIt(t *testing.T) {
-	s := serve(alone(t), "--rate-limit", "2/1h")
+	s := serve(rig.AnyBroker(t), "--rate-limit", "2/1h")
 	s.flash("v", 10, `"begins_at":"`+time.Now().Add(time.Hour).UTC().Format(time.RFC3339)+`"`)
 	for range 5 {
 		reply := s.buy("v", "alice").Want(t, "not_started")

@@ -103,7 +103,7 @@ func spreadsheet(t *testing.T, d *rig.Deployment, s shop) {
 func longExport(t *testing.T, d *rig.Deployment, s shop) {
 	const lanes, each = 100, 21
 	s.flash("long", lanes*each)
-	atOnce(lanes, func(lane int) (last rig.Reply) {
+	rig.AtOnce(lanes, func(lane int) (last rig.Reply) {
 		for n := range each {
 			last = s.buy("long", buyer(lane*each+n))
 		}

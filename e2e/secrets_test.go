@@ -26,7 +26,7 @@ func callerFindings(t *testing.T, d *rig.Deployment, exit int, flags ...string) 
 }
 
 func TestUnsafeCallerSettingsWarnAtTheStartAndFailDoctor(t *testing.T) {
-	d, login := alone(t), newLoginServer(t)
+	d, login := rig.AnyBroker(t), newLoginServer(t)
 	login.publish(`{"issuer":"the-shop","jwks_uri":"https://login.example/keys"}`)
 	unsafe := []string{"--admin-key", "a", "--second-service-key", strings.Repeat("ab", 20), "--jwt-secret", "j", "--jwks-url", login.URL + "/?key=s3cret"}
 	s := serve(d, unsafe...)

@@ -58,7 +58,7 @@ func TestTwoInstances(t *testing.T) {
 
 func thousandBuyers(t *testing.T, p pair) {
 	p.a.flash("crowd", 100)
-	replies := atOnce(1000, func(n int) rig.Reply { return p.either(n).buy("crowd", buyer(n)) })
+	replies := rig.AtOnce(1000, func(n int) rig.Reply { return p.either(n).buy("crowd", buyer(n)) })
 	wantOutcomes(t, replies, map[string]int{"201": 100, "sold_out": 900})
 	orders := winners(replies)
 	rig.Equal(t, "different buyers", len(slices.Compact(slices.Sorted(maps.Values(orders)))), 100)
@@ -67,7 +67,7 @@ func thousandBuyers(t *testing.T, p pair) {
 
 func oneEagerBuyer(t *testing.T, p pair) {
 	p.a.flash("eager", 100)
-	replies := atOnce(100, func(n int) rig.Reply { return p.either(n).buy("eager", "alice") })
+	replies := rig.AtOnce(100, func(n int) rig.Reply { return p.either(n).buy("eager", "alice") })
 	wantOutcomes(t, replies, map[string]int{"201": 1, "already_ordered": 99})
 	orders := winners(replies)
 	for _, reply := range replies {
@@ -78,7 +78,7 @@ func oneEagerBuyer(t *testing.T, p pair) {
 
 func beforeTheWindow(t *testing.T, p pair) {
 	rig.Equal(t, "status", p.a.flash("early", 10, `"begins_at":"2120-01-01T00:00:00Z"`).Get("status"), "scheduled")
-	wantOutcomes(t, atOnce(20, func(n int) rig.Reply { return p.either(n).buy("early", buyer(n)) }), map[string]int{"not_started": 20})
+	wantOutcomes(t, rig.AtOnce(20, func(n int) rig.Reply { return p.either(n).buy("early", buyer(n)) }), map[string]int{"not_started": 20})
 	wantBooks(t, p.Deployment, "early", nil, 10, p.a, p.b)
 }
 
@@ -99,7 +99,7 @@ func orderOfRefusals(t *testing.T, p pair) {
 
 func idempotencyKeys(t *testing.T, p pair) {
 	p.a.flash("keys", 10, `"per_user_limit":5`)
-	replies := atOnce(20, func(n int) rig.Reply { return p.either(n).buyWithKey("keys", "alice", "k") })
+	replies := rig.AtOnce(20, func(n int) rig.Reply { return p.either(n).buyWithKey("keys", "alice", "k") })
 	wantOutcomes(t, replies, map[string]int{"201": 20})
 	id := replies[0].Get("id")
 	rig.Equal(t, "the order at Location", p.b.get(replies[0].Header.Get("Location"), rig.ServiceKey).Get("id"), id)
@@ -115,14 +115,14 @@ func idempotencyKeys(t *testing.T, p pair) {
 
 func limits(t *testing.T, p pair) {
 	p.a.flash("three", 10, `"per_user_limit":3`)
-	replies := atOnce(10, func(n int) rig.Reply { return p.either(n).buy("three", "alice") })
+	replies := rig.AtOnce(10, func(n int) rig.Reply { return p.either(n).buy("three", "alice") })
 	wantOutcomes(t, replies, map[string]int{"201": 3, "already_ordered": 7})
 	p.a.step("three", slices.Collect(maps.Keys(winners(replies)))[0], "cancel").Want(t, "200")
 	p.b.win(t, "three", "alice")
 	p.b.buy("three", "alice").Want(t, "already_ordered")
 
 	p.a.Create(`{"id":"ordinary","kind":"ordinary","title":"t"}`)
-	wantOutcomes(t, atOnce(10, func(n int) rig.Reply { return p.either(n).buy("ordinary", "alice") }), map[string]int{"201": 10})
+	wantOutcomes(t, rig.AtOnce(10, func(n int) rig.Reply { return p.either(n).buy("ordinary", "alice") }), map[string]int{"201": 10})
 	testkit.Eventually(t, "ten unpaid orders and no stock", func() bool {
 		return p.b.voucher("ordinary").Get("stock_breakdown") == `{"available":null,"unpaid":10,"paid":0,"redeemed":0,"lapsed":0}`
 	})
@@ -158,7 +158,7 @@ func TestOrderIsKnownWithoutAProjector(t *testing.T) {
 }
 
 func TestWindowIgnoresTheServersZone(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	instance := d.Prepare("--rate-limit", "off")
 	instance.Env = []string{"TZ=America/Los_Angeles"}
 	s := start(d, instance)

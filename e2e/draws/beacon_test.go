@@ -34,7 +34,7 @@ func TestAFaultyBeaconDelaysTheDrawAndChangesNothing(t *testing.T) {
 	i := d.Serve(beacon.Flags()...)
 	openDraw(t, i)
 	rig.Mentions(t, verify(t, 2, i.URL, "--beacon-chain", beacon.ChainFile), "has not been drawn", "no ticket is fixed")
-	bringForward(t, i)
+	i.DrawSoon(voucherID)
 	closed := awaitStatus(t, i, "closed")
 	late := enter(t, i, "latecomer").Get("ticket")
 	rig.Mentions(t, verify(t, 2, i.URL, "--beacon-chain", beacon.ChainFile), "has not been drawn", closed.Get("entries_digest"), "Round "+closed.Get("round"))
@@ -62,7 +62,7 @@ func TestADrawOutlivesItsInstanceAndNeverChangesItsSource(t *testing.T) {
 	beacon.Set(drand.Down) // So the kill comes before the draw, however slow this test is.
 	first := d.Serve(beacon.Flags()...)
 	openDraw(t, first)
-	bringForward(t, first)
+	first.DrawSoon(voucherID)
 	closed := awaitStatus(t, first, "closed")
 	first.Kill()
 	beacon.Set(drand.None)

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"voucherd/domain"
 	"voucherd/internal/testkit"
@@ -45,17 +44,6 @@ func enter(t *testing.T, i *rig.Instance, buyer string) rig.Reply {
 		t.Fatalf("%s could not enter: %s", buyer, entry)
 	}
 	return entry
-}
-
-// bringForward sets draw_at to just ahead, again and further ahead if that time had passed.
-func bringForward(t *testing.T, i *rig.Instance) {
-	t.Helper()
-	lead := 100 * time.Millisecond
-	testkit.Eventually(t, "draw_at to be moved", func() bool {
-		i.Patch(voucherID, fmt.Sprintf(`{"draw_at":%q}`, domain.TimeOf(time.Now().Add(lead))))
-		lead *= 2
-		return !strings.HasPrefix(readDraw(t, i).Get("draw_at"), "2200")
-	})
 }
 
 func readDraw(t *testing.T, i *rig.Instance) rig.Reply {

@@ -55,7 +55,7 @@ func TestThePageLeadsToADrawThatItsRecipeRecomputes(t *testing.T) {
 
 	mustPaste(regexp.MustCompile(`"draw_at": "\d{4}`).ReplaceAllString(setUp, `"draw_at": "2200`), `"status":"open"`, `"source":"local"`)
 	enterAll(t, i)
-	bringForward(t, i)
+	i.DrawSoon(voucherID)
 	awaitWinners(t, d, i)
 	mustPaste(verifyIt, "not proven unbiased", "PASS")
 

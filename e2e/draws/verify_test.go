@@ -23,7 +23,7 @@ func TestTwoInstancesHoldOneDrawThatAnyoneCanVerify(t *testing.T) {
 	d, beacon := rig.New(t, rig.JetStream), drand.Start(t)
 	i, other := d.Serve(beacon.Flags()...), d.Serve(beacon.Flags()...)
 	buyerOf := openDraw(t, i)
-	bringForward(t, other)
+	other.DrawSoon(voucherID)
 	draw := awaitStatus(t, i, "drawn")
 	awaitWinners(t, d, i)
 	wantSteps(t, d, 1, 1, stock)

@@ -20,7 +20,7 @@ func TestAnEndpointGetsEveryEventFromItsFirstStartOnceAndInOrder(t *testing.T) {
 		earlier := d.Serve()
 		create(earlier, "old")
 		sell(t, earlier, "old", crowd("early", 3))
-		equal(t, "the status without endpoints", get(earlier, "/v1/status").Get("webhooks"), "[]")
+		rig.MustEqual(t, "the status without endpoints", get(earlier, "/v1/status").Get("webhooks"), "[]")
 		before := len(stored(d))
 
 		r := receiver.New(t)
@@ -29,13 +29,13 @@ func TestAnEndpointGetsEveryEventFromItsFirstStartOnceAndInOrder(t *testing.T) {
 		sell(t, first, "old", crowd("buyer", 60), "pay", "redeem")
 		sell(t, second, "new", crowd("buyer", 60), "pay", "refund")
 		d.Publish("new", []byte("not an event"))
-		equal(t, "repeats", awaitEvents(t, earlier, r, stored(d)[before:]), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, earlier, r, stored(d)[before:]), 0)
 		wantInOrder(t, r)
 		rig.Mentions(t, d.MustRun(0, "webhooks", "status").Stdout, r.URL, "ok")
 
 		d.MustRun(0, "webhooks", "resend", "--since", "2020-01-01T00:00:00Z")
 		events := stored(d)
-		equal(t, "repeats after a resend", awaitEvents(t, earlier, r, events), len(events)-before)
+		rig.MustEqual(t, "repeats after a resend", awaitEvents(t, earlier, r, events), len(events)-before)
 	})
 }
 
@@ -48,7 +48,7 @@ func TestAnEndpointThatIsDownLosesNothingAndHoldsUpNobody(t *testing.T) {
 		create(api, "sale")
 		sell(t, api, "sale", crowd("buyer", buyers))
 		events := stored(d)
-		equal(t, "repeats at the other endpoint", awaitEvents(t, api, up, events), 0)
+		rig.MustEqual(t, "repeats at the other endpoint", awaitEvents(t, api, up, events), 0)
 		d.AwaitProjected("sale")
 		awaitEndpoint(t, api, down, "failing and behind", func(e endpoint) bool { return e.State == "failing" && e.Lag >= buyers && e.LastError != "" })
 		var queued int
@@ -61,12 +61,12 @@ func TestAnEndpointThatIsDownLosesNothingAndHoldsUpNobody(t *testing.T) {
 		api.Stop() // The next probe may be half a minute away.
 		api.Start()
 		api.AwaitReady()
-		equal(t, "repeats", awaitEvents(t, api, down, events), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, api, down, events), 0)
 	})
 }
 
 func TestARefusedEventIsParkedAndCanBeSentAgain(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	r.Answer(refusing("mallory"))
 	api := d.Serve(r.Flags()...)
 	create(api, "sale")
@@ -79,7 +79,7 @@ func TestARefusedEventIsParkedAndCanBeSentAgain(t *testing.T) {
 	for _, hook := range r.Accepted() {
 		types = append(types, hook.Type+" "+hook.Event.User)
 	}
-	equal(t, "accepted", strings.Join(types, ", "), "VoucherCreated , VoucherOrdered ann, OrderPaid mallory")
+	rig.MustEqual(t, "accepted", strings.Join(types, ", "), "VoucherCreated , VoucherOrdered ann, OrderPaid mallory")
 	awaitMetric(t, api, fmt.Sprintf(`webhook_parked_events{endpoint=%q} 1`, r.URL))
 	rig.Mentions(t, d.MustRun(1, "webhooks", "status").Stdout, "evt_sale_2_", "500 Internal Server Error")
 	rig.Mentions(t, d.MustRun(1, "webhooks", "status", "--json").Stdout, `"parked":1`, `"id":"evt_sale_2_`)
@@ -89,12 +89,12 @@ func TestARefusedEventIsParkedAndCanBeSentAgain(t *testing.T) {
 	testkit.Eventually(t, "another refusal", func() bool { return r.Tries() > tries })
 	r.Answer(receiver.Always(http.StatusOK))
 	d.DB().MustExec(`UPDATE voucherd.webhook_queue SET retry_at = retry_at - interval '1 hour'`) // It is tried every hour.
-	equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
+	rig.MustEqual(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
 	awaitEndpoint(t, api, r, "without parked events", func(e endpoint) bool { return e.Parked == 0 })
 }
 
 func TestGoneDisablesAnEndpointUntilAResend(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	r.Answer(receiver.Always(http.StatusGone))
 	api := d.Serve(r.Flags()...)
 	create(api, "sale")
@@ -106,14 +106,14 @@ func TestGoneDisablesAnEndpointUntilAResend(t *testing.T) {
 	sell(t, api, "sale", crowd("buyer", 3))
 	awaitMetric(t, api, fmt.Sprintf(`webhook_stopped{endpoint=%q} 1`, r.URL))
 	rig.Mentions(t, d.MustRun(1, "webhooks", "status").Stdout, "410 Gone")
-	equal(t, "requests", r.Tries(), 1)
+	rig.MustEqual(t, "requests", r.Tries(), 1)
 
 	d.MustRun(0, "webhooks", "resend", "--since", "now")
-	equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
+	rig.MustEqual(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
 }
 
 func TestRetryAfterIsHeededAndARedirectIsNotFollowed(t *testing.T) {
-	d, r, elsewhere := alone(t), receiver.New(t), receiver.New(t)
+	d, r, elsewhere := rig.AnyBroker(t), receiver.New(t), receiver.New(t)
 	var askedToWait atomic.Pointer[time.Time]
 	r.Answer(func(_ receiver.Hook, header http.Header) int {
 		switch asked := askedToWait.Load(); {
@@ -132,12 +132,12 @@ func TestRetryAfterIsHeededAndARedirectIsNotFollowed(t *testing.T) {
 	api := d.Serve(r.Flags()...)
 	create(api, "sale")
 	awaitEvents(t, api, r, stored(d))
-	equal(t, "requests", r.Tries(), 3)
-	equal(t, "requests elsewhere", elsewhere.Tries(), 0)
+	rig.MustEqual(t, "requests", r.Tries(), 3)
+	rig.MustEqual(t, "requests elsewhere", elsewhere.Tries(), 0)
 }
 
 func TestTypesSelectEventsAndFreeAQueue(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	r.Answer(receiver.Always(http.StatusServiceUnavailable))
 	api := d.Serve(r.Flags()...)
 	create(api, "sale")
@@ -152,7 +152,7 @@ func TestTypesSelectEventsAndFreeAQueue(t *testing.T) {
 }
 
 func TestCredentialsAreSentAndNeverShownAndCanChange(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	with := func(password string) string {
 		return strings.Replace(r.URL, "://", "://the-user:"+password+"@", 1) + "?token=the-token"
 	}

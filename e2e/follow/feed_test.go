@@ -45,7 +45,7 @@ func readAll(t testing.TB, api *rig.Instance, query string) (all []string, curso
 
 func sameEvents(t testing.TB, what string, got, want []string) {
 	t.Helper()
-	equal(t, what, strings.Join(got, "\n"), strings.Join(want, "\n"))
+	rig.MustEqual(t, what, strings.Join(got, "\n"), strings.Join(want, "\n"))
 }
 
 func TestTheFeedHasTheLogAsItIsStored(t *testing.T) {
@@ -118,7 +118,7 @@ func TestACursorOfAnotherLogHasExpired(t *testing.T) {
 }
 
 func TestTheFeedNamesABadParameter(t *testing.T) {
-	api := alone(t).Serve()
+	api := rig.AnyBroker(t).Serve()
 	for _, query := range []string{
 		"cursor=abc", "cursor=ZTox", "cursor=Zjo6Ojo", "since=yesterday", "since=2026-12-25T10:00", "types=OrderEaten",
 		"wait=16s", "wait=10", "wait=-1s", "limit=0", "type=OrderPaid",
@@ -129,7 +129,7 @@ func TestTheFeedNamesABadParameter(t *testing.T) {
 }
 
 func TestAWaitEndsWithItsTimeOrWithTheInstance(t *testing.T) {
-	api := alone(t).Serve()
+	api := rig.AnyBroker(t).Serve()
 	create(api, "sale")
 	_, end := readAll(t, api, "")
 	began := time.Now()
@@ -145,9 +145,9 @@ func TestAWaitEndsWithItsTimeOrWithTheInstance(t *testing.T) {
 		}
 	})
 	page(t, api, "wait=1s&cursor="+end)
-	equal(t, "exit", api.Stop(), 0)
+	rig.MustEqual(t, "exit", api.Stop(), 0)
 	waiting.Wait()
-	equal(t, "it had to cut a request off", strings.Contains(api.Logs(), "still busy"), false)
+	rig.MustEqual(t, "it had to cut a request off", strings.Contains(api.Logs(), "still busy"), false)
 }
 
 func TestAThousandWaitingReadersCostTheBrokerNoMoreThanAFew(t *testing.T) {

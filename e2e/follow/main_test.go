@@ -18,26 +18,6 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-// alone is a deployment for tests to which the broker makes no difference.
-func alone(t *testing.T) *rig.Deployment {
-	t.Parallel()
-	return rig.New(t, rig.JetStream)
-}
-
-func otherBroker(d *rig.Deployment) string {
-	if d.Broker == rig.JetStream {
-		return rig.RedisStreams
-	}
-	return rig.JetStream
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
 func create(api *rig.Instance, voucherID string) {
 	api.Create(fmt.Sprintf(`{"id":%q,"title":"Sale <1>","stock":100000}`, voucherID))
 }
@@ -131,7 +111,7 @@ func awaitEvents(t *testing.T, api *rig.Instance, r *receiver.Receiver, events [
 	for _, hook := range r.Accepted() {
 		ids[hook.ID] = true
 	}
-	equal(t, "different webhook-ids", len(ids), len(events))
+	rig.MustEqual(t, "different webhook-ids", len(ids), len(events))
 	return len(r.Accepted()) - len(events)
 }
 

@@ -40,7 +40,7 @@ func TestAKillRepeatsOnlyWhatWasNotWrittenDown(t *testing.T) {
 		r.Answer(receiver.Always(http.StatusOK)) // Any earlier, it could accept a request that the victim had sent.
 
 		d.Serve(r.Flags("--roles", "webhooks")...)
-		equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
 		wantInOrder(t, r)
 	})
 }
@@ -77,7 +77,7 @@ func TestNoChangeOfTheStoresSkipsOrRepeatsAnEvent(t *testing.T) {
 				d.MustRun(0, "log", "import", export)
 			}},
 			{"broker", func() {
-				export, other := d.ExportLog(), rig.New(t, otherBroker(d))
+				export, other := d.ExportLog(), rig.New(t, d.OtherBroker())
 				d.Broker, d.Log, d.LogURL = other.Broker, other.Log, other.LogURL
 				d.MustRun(0, "log", "import", export)
 			}},
@@ -94,7 +94,7 @@ func TestNoChangeOfTheStoresSkipsOrRepeatsAnEvent(t *testing.T) {
 			r.Answer(receiver.Always(http.StatusOK))
 			api = d.Serve(r.Flags()...)
 			sell(t, api, change.name, crowd("after", 5))
-			equal(t, "repeats after the "+change.name, awaitEvents(t, api, r, stored(d)[1:]), 0)
+			rig.MustEqual(t, "repeats after the "+change.name, awaitEvents(t, api, r, stored(d)[1:]), 0)
 			api.Stop()
 		}
 		wantInOrder(t, r)
@@ -119,9 +119,9 @@ func TestARecoveryIsSentWithoutItsRestatementsUnlessTheyAreAskedFor(t *testing.T
 		testkit.Eventually(t, "the sale to go on", func() bool { return api.Order("sale", "after", "key").Outcome() == "201" })
 		now := stored(d)
 		isRestated := func(event string) bool { return strings.Contains(event, `"OrderRestated"`) }
-		equal(t, "repeats", awaitEvents(t, api, usual, slices.Concat(lost, slices.DeleteFunc(slices.Clone(now[1:]), isRestated))), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, api, usual, slices.Concat(lost, slices.DeleteFunc(slices.Clone(now[1:]), isRestated))), 0)
 		restated := slices.DeleteFunc(now, func(event string) bool { return !isRestated(event) })
-		equal(t, "restatements", len(restated), 3)
+		rig.MustEqual(t, "restatements", len(restated), 3)
 		awaitEvents(t, api, asking, restated)
 	})
 }
@@ -161,10 +161,10 @@ func TestLostProgressIsSaidAndWaitsForAResend(t *testing.T) {
 				rig.Mentions(t, d.MustRun(1, "webhooks", "status").Stdout, "has lost its progress")
 				d.MustRun(1, "webhooks", "resend", "--parked")
 				d.MustRun(1, "webhooks", "resend", "--since", "now") // It may be meant for another endpoint.
-				equal(t, "requests while it is lost", r.Tries(), tries)
+				rig.MustEqual(t, "requests while it is lost", r.Tries(), tries)
 
 				d.MustRun(0, "webhooks", "resend", "--since", latest.Event.At.Add(time.Microsecond).Format(time.RFC3339Nano))
-				equal(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
+				rig.MustEqual(t, "repeats", awaitEvents(t, api, r, stored(d)), 0)
 			})
 		})
 	}
@@ -182,15 +182,15 @@ func TestHistoryThatIsImportedAfterTheFirstStartIsNotMailedInSilence(t *testing.
 
 		api = d.Serve(r.Flags()...)
 		awaitState(t, api, r, "lost")
-		equal(t, "requests", r.Tries(), 0)
+		rig.MustEqual(t, "requests", r.Tries(), 0)
 		d.MustRun(0, "webhooks", "resend", "--since", "2025-11-11T03:00:00Z")
 		wanted := slices.DeleteFunc(stored(d), func(event string) bool { return !strings.Contains(event, `"at":"2025-11-11T03:`) })
-		equal(t, "repeats", awaitEvents(t, api, r, wanted), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, api, r, wanted), 0)
 	})
 }
 
 func TestAResendKeepsTheOrderOfEventsThatWereQueued(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	api := d.Serve(r.Flags()...)
 	create(api, "sale")
 	id := rig.Retry(func() rig.Reply { return api.Order("sale", "ann", "key") }).Want(t, "201").Get("id")
@@ -220,14 +220,14 @@ func TestAnEndpointThatIsAddedWhilePostgresIsDownMissesNothing(t *testing.T) {
 		r := receiver.New(t)
 		blind := d.Serve(r.Flags("--postgres", "postgres://"+testkit.FreeAddress(t)+"/none")...)
 		sell(t, blind, "sale", crowd("buyer", 3))
-		equal(t, "the status", get(blind, "/v1/status").Get("webhooks"), "null")
+		rig.MustEqual(t, "the status", get(blind, "/v1/status").Get("webhooks"), "null")
 		blind.Kill()
-		equal(t, "repeats", awaitEvents(t, d.Serve(r.Flags()...), r, stored(d)[1:]), 0)
+		rig.MustEqual(t, "repeats", awaitEvents(t, d.Serve(r.Flags()...), r, stored(d)[1:]), 0)
 	})
 }
 
 func TestAResendRefusesWhatItCannotDo(t *testing.T) {
-	d, r := alone(t), receiver.New(t)
+	d, r := rig.AnyBroker(t), receiver.New(t)
 	api := d.Serve()
 	rig.Mentions(t, d.MustRun(0, "webhooks", "status").Stdout, "no endpoints")
 	rig.Mentions(t, d.MustRun(1, "webhooks", "resend", "--parked").Stderr, "knows no endpoint")

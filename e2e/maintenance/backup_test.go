@@ -64,15 +64,15 @@ func TestABackupAddsOnlyWhatIsNewAlsoOnAnotherBroker(t *testing.T) {
 		first := readFile(t, backupFile(dir, 1))
 		rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 0 events")
 
-		moved := rig.New(t, otherBroker(d))
+		moved := rig.New(t, d.OtherBroker())
 		for number := 1; number <= 3; number++ {
 			moved.MustRun(0, "log", "import", backupFile(dir, number))
 		}
 		moved.Publish("a", []byte("foreign"))
 		moved.MustRun(0, "log", "import", fileOf(t, a[5:]))
 		rig.Mentions(t, moved.MustRun(0, "log", "backup", dir).Stdout, "Added 1 events")
-		equal(t, "files", filesIn(t, dir), "1 2 3 4")
-		equal(t, "the first file", readFile(t, backupFile(dir, 1)), first)
+		rig.MustEqual(t, "files", filesIn(t, dir), "1 2 3 4")
+		rig.MustEqual(t, "the first file", readFile(t, backupFile(dir, 1)), first)
 
 		rig.Check(t, os.WriteFile(filepath.Join(dir, "rest.jsonl"), nil, 0o600))
 		result := d.MustRun(0, "log", "import", dir)
@@ -158,12 +158,12 @@ func TestOneBackupRunsAtATimeAndAKilledOneLeavesNoHarm(t *testing.T) {
 		rig.Check(t, first.Process.Kill())
 		exitOf(first)
 	})
-	equal(t, "files", filesIn(t, dir), "1")
+	rig.MustEqual(t, "files", filesIn(t, dir), "1")
 
 	// What a later kill leaves: half a file, or a file without its receipt.
 	rig.Check(t, os.WriteFile(filepath.Join(dir, ".voucherd-000002.jsonl.123"), []byte(sale[2]), 0o600))
 	rig.Check(t, os.Remove(backupFile(filepath.Join(dir, ".receipts"), 1)))
 	rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 3 events")
-	equal(t, "files", filesIn(t, dir), "1 2")
-	equal(t, "receipts", filesIn(t, filepath.Join(dir, ".receipts")), "lock 1 2")
+	rig.MustEqual(t, "files", filesIn(t, dir), "1 2")
+	rig.MustEqual(t, "receipts", filesIn(t, filepath.Join(dir, ".receipts")), "lock 1 2")
 }

@@ -13,10 +13,10 @@ func TestABackupRefusesWhatNamesNoFolder(t *testing.T) {
 	for _, path := range []string{"-", ""} {
 		dir := t.TempDir()
 		result := rig.Run(t, dir, append([]string{"log", "backup", path}, d.Flags()...)...)
-		equal(t, "the exit status", result.Exit, 1)
+		rig.MustEqual(t, "the exit status", result.Exit, 1)
 		rig.Mentions(t, result.Stderr, "needs a folder")
 		left, err := os.ReadDir(dir)
 		rig.Check(t, err)
-		equal(t, "files that it has made", len(left), 0)
+		rig.MustEqual(t, "files that it has made", len(left), 0)
 	}
 }

@@ -54,8 +54,8 @@ func TestReconcileFindsAndRepairsEditedCodesUndosAndLapses(t *testing.T) {
 			finding := store + ": orders that are missing, extra or different (1): " + o.id
 			rig.Mentions(t, s.run(1, "reconcile", "--deep", "--voucher", o.voucherID).Stdout, finding)
 			rig.Mentions(t, s.run(0, "reconcile", "--deep", "--repair", "--voucher", o.voucherID).Stdout, "was wrong in "+finding)
-			equal(t, "rows after the repair of "+edit.name, allRows(t, db), rows)
-			equal(t, "answers after the repair of "+edit.name, s.answers(), answers)
+			rig.MustEqual(t, "rows after the repair of "+edit.name, allRows(t, db), rows)
+			rig.MustEqual(t, "answers after the repair of "+edit.name, s.answers(), answers)
 		}
 		s.wantCodesRemembered()
 		s.wantNoCode("the instance's log", s.api.Logs())
@@ -84,7 +84,7 @@ func TestRecoveryBringsBackCodesUndosAndLapses(t *testing.T) {
 
 					rig.Mentions(t, s.run(0, "reconcile", "--recover").Stdout, "Orders restored: 4.", "Orders restored: 2.")
 					s.api = serve(d)
-					equal(t, "answers", s.answers(), answers)
+					rig.MustEqual(t, "answers", s.answers(), answers)
 					s.wantCodesRemembered()
 					s.redeem("undone", "receipt-2").Want(t, "200")
 					s.undo("spent", "receipt-1").Want(t, "200")
@@ -116,7 +116,7 @@ func TestNoReportOfALossOrABadEventShowsACode(t *testing.T) {
 		s.run(0, "reconcile", "--accept-log")
 		saved, err := filepath.Glob(filepath.Join(d.Dir, "voucherd-lost-dinner-*.jsonl"))
 		rig.Check(t, err)
-		equal(t, "files", len(saved), 1)
+		rig.MustEqual(t, "files", len(saved), 1)
 		rig.Mentions(t, readFile(t, saved[0]), paid.id, "payment-of-paid")
 		s.wantNoCode("the file of lost orders", readFile(t, saved[0]))
 		s.check("paid").Want(t, "code_not_found")
@@ -157,11 +157,11 @@ func TestABackupTakesCodesToTheOtherBroker(t *testing.T) {
 		s.run(0, "log", "backup", backup)
 		answers, export := s.answers(), readFile(t, from.ExportLog())
 
-		s.Deployment = rig.New(t, otherBroker(from))
+		s.Deployment = rig.New(t, from.OtherBroker())
 		s.run(0, "log", "import", backup)
-		equal(t, "the new log's export", readFile(t, s.ExportLog()), export)
+		rig.MustEqual(t, "the new log's export", readFile(t, s.ExportLog()), export)
 		s.api = serve(s.Deployment)
-		equal(t, "answers", s.answers(), answers)
+		rig.MustEqual(t, "answers", s.answers(), answers)
 		s.wantCodesRemembered()
 		s.awaitProjected()
 		s.run(0, "reconcile", "--deep")

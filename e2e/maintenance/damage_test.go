@@ -47,16 +47,16 @@ func TestADamagedLog(t *testing.T) {
 func makesAnIndexAgain(t *testing.T, d *rig.Deployment) {
 	deleted, err := d.Redis(d.LogURL).Del(t.Context(), "{voucherd}:index:index").Result()
 	rig.Check(t, err)
-	equal(t, "keys deleted", deleted, 1)
-	equal(t, "the log's version", reconcile(d, 0, "index").Log.Version, 4)
+	rig.MustEqual(t, "keys deleted", deleted, 1)
+	rig.MustEqual(t, "the log's version", reconcile(d, 0, "index").Log.Version, 4)
 	d.MustRun(0, "log", "verify")
-	equal(t, "events of another voucher", len(d.Events("hole")), 4)
+	rig.MustEqual(t, "events of another voucher", len(d.Events("hole")), 4)
 }
 
 func namesAndSavesLostTerms(t *testing.T, d *rig.Deployment) {
 	d.RemoveMessage(positionOf(d, "paused", 5))
 	halted := reconcile(d, 1, "paused")
-	equal(t, "findings", len(halted.Findings), 2)
+	rig.MustEqual(t, "findings", len(halted.Findings), 2)
 	rig.Mentions(t, halted.Findings[1].Detail, "paused goes from true back to false", "stock goes from 5 back to 10")
 	file := reconcile(d, 0, "paused", "--accept-log").SavedTo
 	rig.Mentions(t, readFile(t, filepath.Join(d.Dir, filepath.Base(file))), `"lost_terms":`, `"paused":true`, `"stock":5`)
@@ -77,10 +77,10 @@ func keepsTheOrdersAroundAHole(t *testing.T, d *rig.Deployment, lostID string) {
 	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "of hole;", "nothing was overwritten")
 
 	halted := reconcile(d, 1, "hole", "--accept-log")
-	equal(t, "finding", halted.Findings[0].Detail, "the log has lost version 2 and must be restored")
+	rig.MustEqual(t, "finding", halted.Findings[0].Detail, "the log has lost version 2 and must be restored")
 	rig.Mentions(t, halted.Advice, "--accept-log cannot close a gap")
-	equal(t, "advice to remove", strings.Contains(halted.Advice, "XDEL"), false)
-	equal(t, "lost orders", len(halted.LostOrders), 1)
-	equal(t, "the lost order", halted.LostOrders[0], lostOrder{ID: lostID, UserID: "ann", Status: "unpaid"})
-	equal(t, "rows", allRows(t, db), before)
+	rig.MustEqual(t, "advice to remove", strings.Contains(halted.Advice, "XDEL"), false)
+	rig.MustEqual(t, "lost orders", len(halted.LostOrders), 1)
+	rig.MustEqual(t, "the lost order", halted.LostOrders[0], lostOrder{ID: lostID, UserID: "ann", Status: "unpaid"})
+	rig.MustEqual(t, "rows", allRows(t, db), before)
 }

@@ -23,6 +23,6 @@ func TestDoctorJudgesTheStaffSecret(t *testing.T) {
 	} {
 		output := d.MustRun(row.exit, "doctor", "--admin-key", rig.AdminKey, "--jwt-secret", rig.JWTSecret, row.flag, row.secret).String()
 		rig.Mentions(t, output, row.finding)
-		equal(t, "the secret is shown", strings.Contains(output, row.secret), false)
+		rig.MustEqual(t, "the secret is shown", strings.Contains(output, row.secret), false)
 	}
 }

@@ -35,9 +35,9 @@ func TestGarbageIsReportedAndSkipped(t *testing.T) {
 			rig.Mentions(t, verify.Stderr, "position "+position+":")
 			rig.Mentions(t, export.Stderr, "position "+position+":")
 		}
-		equal(t, "rows after the replay", allRows(t, db), before)
-		equal(t, "lines exported", strings.Count(export.Stdout, "\n"), 5)
-		equal(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
+		rig.MustEqual(t, "rows after the replay", allRows(t, db), before)
+		rig.MustEqual(t, "lines exported", strings.Count(export.Stdout, "\n"), 5)
+		rig.MustEqual(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
 	})
 }
 
@@ -55,12 +55,12 @@ func TestACopyOfAnEarlierEventIsSkipped(t *testing.T) {
 		d.AwaitProjected("sale")
 
 		checked := reconcile(d, 0, "sale")
-		equal(t, "the log's version", checked.Log.Version, 4)
-		equal(t, "order rows", checked.Postgres.Orders, 3)
+		rig.MustEqual(t, "the log's version", checked.Log.Version, 4)
+		rig.MustEqual(t, "order rows", checked.Postgres.Orders, 3)
 		d.MustRun(0, "replay")
 		d.MustRun(0, "reconcile", "--deep")
 		rig.Mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+": a copy of version 2")
-		equal(t, "copies exported", strings.Count(readFile(t, d.ExportLog()), string(copied)), 1)
+		rig.MustEqual(t, "copies exported", strings.Count(readFile(t, d.ExportLog()), string(copied)), 1)
 	})
 }
 
@@ -89,7 +89,7 @@ func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
 					rig.Mentions(t, d.MustRun(1, "replay").Stderr, "voucher "+name, "log position "+position)
 				}
 				halted := reconcile(d, 1, name, "--accept-log")
-				equal(t, "verdict", halted.Verdict, "halted")
+				rig.MustEqual(t, "verdict", halted.Verdict, "halted")
 				rig.Mentions(t, halted.Findings[0].Detail, "log position "+position+" ", "must be removed")
 				if name == "gap" {
 					rig.Mentions(t, halted.Findings[0].Detail, "either the log has lost versions 3 to 7")
@@ -100,7 +100,7 @@ func TestABrokenEventHaltsOnlyItsVoucherUntilRemoved(t *testing.T) {
 				reconcile(d, 0, name, "--repair")
 				buy(t, api, name, "bob")
 				d.AwaitProjected(name)
-				equal(t, "stock left in Postgres", reconcile(d, 0, name, "--deep").Postgres.Remaining, 8)
+				rig.MustEqual(t, "stock left in Postgres", reconcile(d, 0, name, "--deep").Postgres.Remaining, 8)
 			})
 		}
 	})
@@ -123,7 +123,7 @@ func TestAnEventOfANewerFormatStopsEveryReader(t *testing.T) {
 		rig.Mentions(t, d.MustRun(1, "log", "export", "never.jsonl").Stderr, "upgrade voucherd")
 		rig.Mentions(t, d.MustRun(2, "log", "verify").Stderr, "upgrade voucherd")
 		rig.Mentions(t, d.MustRun(2, "reconcile").String(), "upgrade voucherd")
-		equal(t, "rows", allRows(t, db), before)
+		rig.MustEqual(t, "rows", allRows(t, db), before)
 
 		d.RemoveMessage(position)
 		buy(t, api, "sale", "bob")

@@ -40,8 +40,8 @@ func wantFormat1Rows(d *rig.Deployment) {
 	db := d.DB()
 	db.SetMaxOpenConns(1)
 	execute(d.T, db, `SET timezone = 'UTC'`)
-	equal(d.T, "vouchers", query(d.T, db, format1VouchersQuery), format1Vouchers)
-	equal(d.T, "orders", query(d.T, db, format1OrdersQuery), format1Orders)
+	rig.MustEqual(d.T, "vouchers", query(d.T, db, format1VouchersQuery), format1Vouchers)
+	rig.MustEqual(d.T, "orders", query(d.T, db, format1OrdersQuery), format1Orders)
 }
 
 func TestAnExportOfFormat1StillLoads(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAnExportOfFormat1StillLoads(t *testing.T) {
 		rig.Mentions(t, d.MustRun(0, "log", "verify").Stdout, "16 events of 2 vouchers")
 		d.MustRun(0, "replay")
 		wantFormat1Rows(d)
-		equal(t, "the export", readFile(t, d.ExportLog()), readFile(t, file))
+		rig.MustEqual(t, "the export", readFile(t, d.ExportLog()), readFile(t, file))
 	})
 }
 
@@ -67,14 +67,14 @@ func TestADatabaseOfFormat1StillOpens(t *testing.T) {
 	for _, item := range list.Items {
 		listed = append(listed, item.ID, item.Status)
 	}
-	equal(t, "Ann's orders", strings.Join(listed, " "), "522000000000000004 refunded 522000000000000003 redeemed")
+	rig.MustEqual(t, "Ann's orders", strings.Join(listed, " "), "522000000000000004 refunded 522000000000000003 redeemed")
 	wantFormat1Rows(d)
-	equal(t, "verdict", reconcile(d, 0, "singles-day", "--deep").Verdict, "ok")
+	rig.MustEqual(t, "verdict", reconcile(d, 0, "singles-day", "--deep").Verdict, "ok")
 
 	api = serve(d)
 	wantRemaining(t, api, "singles-day", 6)
 	again := rig.Retry(func() rig.Reply { return api.Order("coffee", "bob", "cart-2") })
-	equal(t, "the order behind a stored key", again.Want(t, "201").Get("id"), "522000000000000008")
+	rig.MustEqual(t, "the order behind a stored key", again.Want(t, "201").Get("id"), "522000000000000008")
 	step(t, api, "coffee", "522000000000000008", "pay")
 	d.AwaitProjected("coffee")
 	d.MustRun(0, "reconcile", "--deep")

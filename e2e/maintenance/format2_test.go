@@ -39,8 +39,8 @@ func wantFormat2Rows(d *rig.Deployment) {
 	db := d.DB()
 	db.SetMaxOpenConns(1)
 	execute(d.T, db, `SET timezone = 'UTC'`)
-	equal(d.T, "vouchers", query(d.T, db, format2VouchersQuery), format2Vouchers)
-	equal(d.T, "orders", query(d.T, db, format2OrdersQuery), format2Orders)
+	rig.MustEqual(d.T, "vouchers", query(d.T, db, format2VouchersQuery), format2Vouchers)
+	rig.MustEqual(d.T, "orders", query(d.T, db, format2OrdersQuery), format2Orders)
 }
 
 func TestAnExportOfFormat2StillLoads(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAnExportOfFormat2StillLoads(t *testing.T) {
 		rig.Mentions(t, d.MustRun(0, "log", "verify").Stdout, "23 events of 2 vouchers")
 		d.MustRun(0, "replay")
 		wantFormat2Rows(d)
-		equal(t, "the export", readFile(t, d.ExportLog()), readFile(t, file))
+		rig.MustEqual(t, "the export", readFile(t, d.ExportLog()), readFile(t, file))
 	})
 }
 
@@ -71,7 +71,7 @@ func TestADatabaseOfFormat2StillOpens(t *testing.T) {
 	redeem("1G92-AMQB-3T7B-5J24", "receipt-3").Want(t, "200") // The till's retry.
 	redeem("1G92-AMQB-3T7B-5J24", "receipt-5").Want(t, "wrong_status")
 	redeem("K920-44SM-ZXFR-SYV7", "receipt-5").Want(t, "wrong_status")
-	equal(t, "the buyer of the unspent code", redeem("MXZ3-FBKQ-87PW-G2DA", "receipt-5").Want(t, "200").Get("user_id"), "ann")
+	rig.MustEqual(t, "the buyer of the unspent code", redeem("MXZ3-FBKQ-87PW-G2DA", "receipt-5").Want(t, "200").Get("user_id"), "ann")
 
 	serve(d)
 	d.AwaitProjected("dinner")

@@ -65,14 +65,7 @@ func get(api *rig.Instance, path string) rig.Reply {
 
 func wantRemaining(t testing.TB, api *rig.Instance, voucherID string, want int) {
 	t.Helper()
-	equal(t, "remaining of "+voucherID, get(api, "/v1/vouchers/"+voucherID).Want(t, "200").Get("remaining"), strconv.Itoa(want))
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
-	}
+	rig.MustEqual(t, "remaining of "+voucherID, get(api, "/v1/vouchers/"+voucherID).Want(t, "200").Get("remaining"), strconv.Itoa(want))
 }
 
 func execute(t testing.TB, db *sqlx.DB, statements string) {

@@ -24,7 +24,7 @@ func fileOf(t testing.TB, parts ...[]string) string {
 
 func wantLog(d *rig.Deployment, parts ...[]string) {
 	d.T.Helper()
-	equal(d.T, "the log", d.MustRun(0, "log", "export", "-").Stdout, readFile(d.T, fileOf(d.T, parts...)))
+	rig.MustEqual(d.T, "the log", d.MustRun(0, "log", "export", "-").Stdout, readFile(d.T, fileOf(d.T, parts...)))
 }
 
 // repairAfter is a repair with the given version, which passes over all after the lines, and an order.
@@ -45,13 +45,6 @@ func otherBuyer(lines ...string) []string {
 	return strings.Split(strings.ReplaceAll(strings.Join(lines, "\n"), "buyer", "other"), "\n")
 }
 
-func otherBroker(d *rig.Deployment) string {
-	if d.Broker == rig.JetStream {
-		return rig.RedisStreams
-	}
-	return rig.JetStream
-}
-
 func TestImportJoinsABackupWithATrimmedLog(t *testing.T) {
 	rig.EachBroker(t, func(t *testing.T, d *rig.Deployment) {
 		sale, dir, rest := eventLines(t, "sale", 10), filepath.Join(d.Dir, "backup"), filepath.Join(d.Dir, "rest, trimmed.jsonl")
@@ -64,7 +57,7 @@ func TestImportJoinsABackupWithATrimmedLog(t *testing.T) {
 		rig.Mentions(t, d.MustRun(1, "log", "export", rest).Stdout, "Exported 5 events")
 		rig.Mentions(t, d.MustRun(1, "log", "import", dir).Stderr, "belongs before version 6", "into an empty log", "nothing was written")
 
-		restored := rig.New(t, otherBroker(d))
+		restored := rig.New(t, d.OtherBroker())
 		rig.Mentions(t, restored.MustRun(1, "log", "import", rest).Stderr, "line 1:", "no source has versions 1 to 5", "nothing was written")
 		restored.WantNoLog()
 		rig.Mentions(t, restored.MustRun(0, "log", "import", rest, dir).Stdout, "Imported 10 events of 1 vouchers")
@@ -143,7 +136,7 @@ func TestARepairSatisfiesTheWitnessesAndTheBackup(t *testing.T) {
 		d.MustRun(0, "log", "verify")
 		rig.Mentions(t, d.MustRun(0, "log", "backup", dir).Stdout, "Added 2 events")
 
-		restored := rig.New(t, otherBroker(d))
+		restored := rig.New(t, d.OtherBroker())
 		rig.Mentions(t, restored.MustRun(0, "log", "import", dir).Stderr, "left out versions 5 to 6")
 		wantLog(restored, sale[:4], repair)
 	})

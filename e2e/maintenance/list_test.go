@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"voucherd/internal/testkit"
 	"voucherd/internal/testkit/rig"
@@ -26,15 +25,11 @@ var listBuyers = strings.Fields("ann bob cy dee eve fay gus")
 func newDrawnSale(t *testing.T, broker string, backUp backupMethod) *drawnSale {
 	d := rig.New(t, broker)
 	s := &drawnSale{Deployment: d, api: serve(d)}
-	drawIn := func(wait time.Duration) string { return time.Now().Add(wait).Format(time.RFC3339Nano) }
-	s.api.Create(fmt.Sprintf(`{"id":"sale","title":"Sale","stock":2,"pay_within":"1h","draw_at":%q}`, drawIn(time.Hour)))
+	s.api.Create(`{"id":"sale","title":"Sale","stock":2,"pay_within":"1h","draw_at":"2200-01-01T00:00:00Z"}`)
 	s.enter("ann", "bob")
 	s.restoreOlder = backUp(d)
 	s.enter("cy", "dee", "eve")
-	testkit.Eventually(t, "the draw to be moved", func() bool {
-		moved := s.api.Patch("sale", fmt.Sprintf(`{"draw_at":%q}`, drawIn(200*time.Millisecond)))
-		return moved.Outcome() == "200" || s.api.Draw("sale").Get("status") == "drawn"
-	})
+	s.api.DrawSoon("sale")
 	testkit.Eventually(t, "the winners", func() bool { return s.api.Voucher("sale").Get("remaining") == "0" })
 	for _, buyer := range listBuyers {
 		if s.entry(buyer).Get("status") == "waiting" {
@@ -51,7 +46,7 @@ func newDrawnSale(t *testing.T, broker string, backUp backupMethod) *drawnSale {
 
 func (s *drawnSale) enter(buyers ...string) {
 	for _, buyer := range buyers {
-		equal(s.T, "the entry of "+buyer, rig.Retry(func() rig.Reply { return s.api.Enter("sale", buyer) }).Get("status"), "waiting")
+		rig.MustEqual(s.T, "the entry of "+buyer, rig.Retry(func() rig.Reply { return s.api.Enter("sale", buyer) }).Get("status"), "waiting")
 	}
 }
 
@@ -69,7 +64,7 @@ func (s *drawnSale) tell() string {
 
 func (s *drawnSale) wantWhole() {
 	s.T.Helper()
-	equal(s.T, "the draw and the entries", s.tell(), s.told)
+	rig.MustEqual(s.T, "the draw and the entries", s.tell(), s.told)
 	s.MustRun(0, "reconcile", "--deep")
 	rig.Mentions(s.T, s.MustRun(0, "log", "verify").Stdout, "tickets and randomness: 1.", "own randomness")
 }
@@ -87,7 +82,7 @@ func TestAListAndItsDrawAreRecoveredFromPostgresAndSurviveARoundTrip(t *testing.
 	byExport(s.Deployment)()
 	s.FlushGate()
 	s.MustRun(0, "replay")
-	equal(t, "rows after an import and a replay", allRows(t, s.DB()), rows)
+	rig.MustEqual(t, "rows after an import and a replay", allRows(t, s.DB()), rows)
 	s.wantWhole()
 }
 
@@ -108,11 +103,11 @@ func TestAcceptingALogKeepsTheDrawAndSavesTheEntries(t *testing.T) {
 	draw, ticket := get(s.api, "/v1/vouchers/sale/draw").String(), s.entry("fay").Get("ticket")
 	s.restoreOlder()
 	rig.Mentions(t, s.MustRun(1, "reconcile", "--accept-log").Stdout, "entries were saved", "The draw was kept", "paused", "5 tickets")
-	equal(t, "the draw", get(s.api, "/v1/vouchers/sale/draw").String(), draw)
-	equal(t, "the status", get(s.api, "/v1/vouchers/sale").Get("status"), "paused")
+	rig.MustEqual(t, "the draw", get(s.api, "/v1/vouchers/sale/draw").String(), draw)
+	rig.MustEqual(t, "the status", get(s.api, "/v1/vouchers/sale").Get("status"), "paused")
 	saved, err := filepath.Glob(filepath.Join(s.Dir, "voucherd-lost-sale-*.jsonl"))
 	rig.Check(t, err)
-	equal(t, "files", len(saved), 1)
+	rig.MustEqual(t, "files", len(saved), 1)
 	rig.Mentions(t, readFile(t, saved[0]), ticket, `"lost_draw"`)
 	s.MustRun(0, "reconcile", "--deep")
 	rig.Mentions(t, s.MustRun(0, "log", "verify").Stderr, "cannot be recomputed")
@@ -126,7 +121,7 @@ func TestReconcileFindsAndRepairsEditedEntries(t *testing.T) {
 	repair := func(detail string, flags ...string) {
 		t.Helper()
 		rig.Mentions(t, fmt.Sprint(reconcile(s.Deployment, 0, "sale", append(flags, "--repair")...).Repaired), detail)
-		equal(t, "rows", allRows(t, db), rows)
+		rig.MustEqual(t, "rows", allRows(t, db), rows)
 	}
 	execute(t, db, `DELETE FROM voucherd.entries WHERE user_id = 'fay'`)
 	repair("4 entry rows that wait")
@@ -139,6 +134,6 @@ func TestReconcileFindsAndRepairsEditedEntries(t *testing.T) {
 
 	execute(t, db, `INSERT INTO voucherd.entries VALUES ('stray', 't', 'ann', 'left', false, NULL, 2, now())`)
 	rig.Mentions(t, s.MustRun(0, "reconcile", "--repair").Stdout, "stray", "1 entry rows")
-	equal(t, "rows", allRows(t, db), rows)
-	equal(t, "the draw and the entries", s.tell(), s.told)
+	rig.MustEqual(t, "rows", allRows(t, db), rows)
+	rig.MustEqual(t, "the draw and the entries", s.tell(), s.told)
 }

@@ -67,7 +67,7 @@ func TestUnderLoadReconcileSeesNoDriftAndReplayFailsNoRequest(t *testing.T) {
 		}
 		for _, voucher := range vouchers {
 			d.AwaitProjected(voucher)
-			equal(t, "verdict", reconcile(d, 0, voucher, "--deep").Verdict, "ok")
+			rig.MustEqual(t, "verdict", reconcile(d, 0, voucher, "--deep").Verdict, "ok")
 		}
 	})
 }

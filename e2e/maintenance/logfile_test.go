@@ -23,7 +23,7 @@ func TestASaleMovesToTheOtherBroker(t *testing.T) {
 				api.Kill()
 				api = serve(from, "--roles", "api") // Postgres is behind at the move.
 				buy(t, api, "sale", "cy")
-				equal(t, "exit", api.Stop(), 0)
+				rig.MustEqual(t, "exit", api.Stop(), 0)
 				file := from.ExportLog()
 
 				to := rig.New(t, map[string]string{rig.JetStream: rig.RedisStreams, rig.RedisStreams: rig.JetStream}[from.Broker])
@@ -31,16 +31,16 @@ func TestASaleMovesToTheOtherBroker(t *testing.T) {
 					to.RedisURL, to.PostgresURL = from.RedisURL, from.PostgresURL
 				}
 				rig.Mentions(t, to.MustRun(0, "log", "import", file).Stdout, "Imported 4 events")
-				equal(t, "the new log's export", readFile(t, to.ExportLog()), readFile(t, file))
+				rig.MustEqual(t, "the new log's export", readFile(t, to.ExportLog()), readFile(t, file))
 
 				api = serve(to)
-				equal(t, "the order behind a repeated key", buy(t, api, "sale", "ann")[0], ids[0])
+				rig.MustEqual(t, "the order behind a repeated key", buy(t, api, "sale", "ann")[0], ids[0])
 				rig.Retry(func() rig.Reply { return api.Order("sale", "bob") }).Want(t, "already_ordered")
 				step(t, api, "sale", ids[1], "pay")
 				buy(t, api, "sale", "dee", "eve")
 				order(api, "sale", "fay").Want(t, "sold_out")
 				to.AwaitProjected("sale")
-				equal(t, "order rows", reconcile(to, 0, "sale", "--deep").Postgres.Orders, 5)
+				rig.MustEqual(t, "order rows", reconcile(to, 0, "sale", "--deep").Postgres.Orders, 5)
 				to.MustRun(0, "log", "verify")
 			})
 		})
@@ -61,12 +61,12 @@ func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
 			rig.Check(t, first.Process.Kill())
 			exitOf(first)
 		})
-		equal(t, "events in the log", len(d.Events("sale")), eventstore.MaxBatch)
+		rig.MustEqual(t, "events in the log", len(d.Events("sale")), eventstore.MaxBatch)
 
 		api := d.Prepare()
 		api.Start()
 		api.AwaitLogs(t, "an import into the log is unfinished")
-		equal(t, "an order is left undecided", api.Order("sale", "ann").Undecided(), true)
+		rig.MustEqual(t, "an order is left undecided", api.Order("sale", "ann").Undecided(), true)
 		api.Kill()
 		rig.Mentions(t, d.MustRun(1, "replay").Stderr, "unfinished")
 		rig.Mentions(t, d.MustRun(1, "log", "export", "half.jsonl").Stderr, "unfinished")
@@ -75,7 +75,7 @@ func TestAnInterruptedImportSellsNothingAndCanBeResumed(t *testing.T) {
 
 		rig.Mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 1501 events", "1000 more")
 		rig.Mentions(t, d.MustRun(0, "log", "import", file).Stdout, "Imported 0 events")
-		equal(t, "the export equals the file", readFile(t, d.ExportLog()) == readFile(t, file), true)
+		rig.MustEqual(t, "the export equals the file", readFile(t, d.ExportLog()) == readFile(t, file), true)
 		wantRemaining(t, serve(d), "sale", 10)
 	})
 }
@@ -113,12 +113,12 @@ func TestImportNamesTheBadLineAndWritesNothing(t *testing.T) {
 				rig.Mentions(t, result.Stderr, fmt.Sprintf("line %d:", bad.line), bad.why, "nothing was written")
 			})
 		}
-		equal(t, "the log", readFile(t, d.ExportLog()), before)
+		rig.MustEqual(t, "the log", readFile(t, d.ExportLog()), before)
 
 		piped := rig.Command(t, d.Dir, slices.Concat([]string{"log", "import", "-"}, d.Flags())...)
 		piped.Stdin = strings.NewReader("\uFEFF" + strings.Join(good, "\r\n\r\n"))
 		rig.Check(t, piped.Run())
-		equal(t, "the log after a file with BOM, CRLF and blank lines", readFile(t, d.ExportLog()), strings.Join(good, "\n")+"\n")
+		rig.MustEqual(t, "the log after a file with BOM, CRLF and blank lines", readFile(t, d.ExportLog()), strings.Join(good, "\n")+"\n")
 	})
 }
 

@@ -41,7 +41,7 @@ func TestSoundVouchersCostTheBrokerAGetOrTwoEach(t *testing.T) {
 	proxied, logProxy := behindProxy(d)
 	var gets atomic.Int64
 	logProxy.OnRequest(func(request []byte) { gets.Add(int64(bytes.Count(request, []byte("STREAM.MSG.GET")))) })
-	equal(t, "sound vouchers", strings.Count(proxied.MustRun(0, "reconcile").Stdout, " ok\n"), vouchers)
+	rig.MustEqual(t, "sound vouchers", strings.Count(proxied.MustRun(0, "reconcile").Stdout, " ok\n"), vouchers)
 	if made := gets.Load(); made > vouchers+spare {
 		t.Errorf("reconcile made %d gets for %d vouchers", made, vouchers)
 	}
@@ -99,9 +99,9 @@ func TestAWholeReconcileFindsEachFaultAmongSoundVouchers(t *testing.T) {
 
 		var output struct{ Vouchers []report }
 		rig.Check(t, json.Unmarshal([]byte(d.MustRun(1, "reconcile", "--json").Stdout), &output))
-		equal(t, "vouchers", len(output.Vouchers), len(want))
+		rig.MustEqual(t, "vouchers", len(output.Vouchers), len(want))
 		for _, got := range output.Vouchers {
-			equal(t, "verdict on "+got.VoucherID, got.Verdict, want[got.VoucherID])
+			rig.MustEqual(t, "verdict on "+got.VoucherID, got.Verdict, want[got.VoucherID])
 		}
 	})
 }

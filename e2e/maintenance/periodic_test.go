@@ -54,12 +54,12 @@ func TestThePeriodicPassFlushesAForgottenOutbox(t *testing.T) {
 		var ordering sync.WaitGroup
 		killAt(t, proxy, "VoucherOrdered", func() { ordering.Go(func() { api.Order("sale", "ann") }) }, api.Kill)
 		ordering.Wait()
-		equal(t, "events in the log", len(d.Events("sale")), 1)
+		rig.MustEqual(t, "events in the log", len(d.Events("sale")), 1)
 		rig.Mentions(t, d.MustRun(0, "reconcile").Stdout, "1 in the outbox")
 
 		d.Serve("--roles", "reconciler", "--reconcile-every", "100ms")
 		testkit.Eventually(t, "the order to reach the log", func() bool { return len(d.Events("sale")) == 2 })
-		equal(t, "the buyer", d.Events("sale")[1].UserID, "ann")
+		rig.MustEqual(t, "the buyer", d.Events("sale")[1].UserID, "ann")
 	})
 }
 
@@ -92,7 +92,7 @@ func TestThePeriodicPassKeepsItsPlaceWhilePostgresIsDown(t *testing.T) {
 		stored, err := gate.LastPass(t.Context())
 		return err == nil && json.Unmarshal(stored, &pass) == nil && pass.At != 0
 	})
-	equal(t, "the last idle voucher to have had its turn", pass.Cursor, "halfway")
+	rig.MustEqual(t, "the last idle voucher to have had its turn", pass.Cursor, "halfway")
 }
 
 func TestLocksOnThreeServers(t *testing.T) {

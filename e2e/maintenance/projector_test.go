@@ -15,13 +15,13 @@ func TestProjectorGoesOnAfterItsConsumerIsDeleted(t *testing.T) {
 		if d.Broker == rig.RedisStreams {
 			destroyed, err := d.Redis(d.LogURL).XGroupDestroy(t.Context(), "{voucherd}:events", "projector").Result()
 			rig.Check(t, err)
-			equal(t, "groups destroyed", destroyed, 1)
+			rig.MustEqual(t, "groups destroyed", destroyed, 1)
 		} else {
 			rig.Check(t, d.JetStream().DeleteConsumer(t.Context(), "VOUCHERS", "projector"))
 		}
 		buy(t, api, "sale", "ann", "bob", "cy")
 		d.AwaitProjected("sale")
-		equal(t, "buyers", query(t, d.DB(), `SELECT user_id FROM voucherd.orders ORDER BY 1`), "ann\nbob\ncy")
+		rig.MustEqual(t, "buyers", query(t, d.DB(), `SELECT user_id FROM voucherd.orders ORDER BY 1`), "ann\nbob\ncy")
 	})
 }
 
@@ -41,6 +41,6 @@ func TestAStandbyProjectorTakesOver(t *testing.T) {
 		second.Kill()
 		buy(t, first, "sale", "cy")
 		d.AwaitProjected("sale")
-		equal(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, 3)
+		rig.MustEqual(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, 3)
 	})
 }

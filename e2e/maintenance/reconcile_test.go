@@ -44,16 +44,16 @@ func TestReconcileFindsAndRepairsEdits(t *testing.T) {
 					flags = []string{"--deep"}
 				}
 				drift := reconcile(d, 1, id, flags...)
-				equal(t, "verdict", drift.Verdict, "drift")
-				equal(t, "store", drift.Findings[0].Store, edit.store)
+				rig.MustEqual(t, "verdict", drift.Verdict, "drift")
+				rig.MustEqual(t, "store", drift.Findings[0].Store, edit.store)
 				rig.Mentions(t, drift.Findings[0].Detail, edit.detail)
 				if edit.deep {
-					equal(t, "orders named", strings.Join(drift.DifferingOrders, " "), first)
+					rig.MustEqual(t, "orders named", strings.Join(drift.DifferingOrders, " "), first)
 				}
 				repaired := reconcile(d, 0, id, append(flags, "--repair")...)
-				equal(t, "what was repaired", repaired.Repaired[0], drift.Findings[0])
-				equal(t, "rows", allRows(t, db), before)
-				equal(t, "remaining in Redis", repaired.Redis.Remaining, 7)
+				rig.MustEqual(t, "what was repaired", repaired.Repaired[0], drift.Findings[0])
+				rig.MustEqual(t, "rows", allRows(t, db), before)
+				rig.MustEqual(t, "remaining in Redis", repaired.Redis.Remaining, 7)
 			})
 		}
 		d.MustRun(0, "reconcile", "--deep")
@@ -72,14 +72,14 @@ func TestReconcileTellsLagAndFailureFromDrift(t *testing.T) {
 		table := strings.Join(strings.Fields(d.MustRun(0, "reconcile").Stdout), " ")
 		rig.Mentions(t, table, "VOUCHER LOG REDIS POSTGRES ORDER ROWS VERDICT sale 8 left at v3 8 left at v3 10 left at v1 0 lag (Postgres 2 behind")
 		lag := reconcile(d, 0, "sale", "--deep")
-		equal(t, "verdict", lag.Verdict, "lag")
-		equal(t, "versions", [3]int{lag.Log.Version, lag.Redis.Version, lag.Postgres.Version}, [3]int{3, 3, 1})
+		rig.MustEqual(t, "verdict", lag.Verdict, "lag")
+		rig.MustEqual(t, "versions", [3]int{lag.Log.Version, lag.Redis.Version, lag.Postgres.Version}, [3]int{3, 3, 1})
 
 		rig.Mentions(t, d.MustRun(2, "reconcile", "--voucher", "nothing").Stderr, "no store has a voucher nothing")
 		execute(t, d.DB(), `ALTER TABLE voucherd.orders RENAME TO purchases`)
-		equal(t, "verdict without a table", reconcile(d, 2, "sale").Verdict, "unchecked")
+		rig.MustEqual(t, "verdict without a table", reconcile(d, 2, "sale").Verdict, "unchecked")
 		execute(t, d.DB(), `ALTER TABLE voucherd.purchases RENAME TO orders; ALTER TABLE voucherd.orders RENAME status TO state`)
-		equal(t, "verdict", reconcile(d, 2, "sale").Verdict, "unchecked")
+		rig.MustEqual(t, "verdict", reconcile(d, 2, "sale").Verdict, "unchecked")
 		rig.Check(t, d.Gate.Kill())
 		rig.Mentions(t, d.MustRun(2, "reconcile").Stderr, "--redis")
 	})

@@ -68,11 +68,11 @@ func (s *lostSale) wantWhole() {
 	t := s.T
 	t.Helper()
 	for buyer := range s.orders {
-		equal(t, "the order of "+buyer, s.readOrder(buyer), s.answers[buyer])
+		rig.MustEqual(t, "the order of "+buyer, s.readOrder(buyer), s.answers[buyer])
 	}
 	s.api.Step("sale", s.orders["ann"], "redeem", "another till").Want(t, "wrong_status")
 	step(t, s.api, "sale", s.orders["ann"], "redeem") // The first till's retry.
-	equal(t, "the title", get(s.api, "/v1/vouchers/sale").Get("title"), "Cut")
+	rig.MustEqual(t, "the title", get(s.api, "/v1/vouchers/sale").Get("title"), "Cut")
 	buy(t, s.api, "sale", "fay")
 	order(s.api, "sale", "gus").Want(t, "sold_out")
 	step(t, s.api, "sale", s.orders["dee"], "redeem")
@@ -88,7 +88,7 @@ func TestRecoveryBringsBackWhatAnOlderBackupLacks(t *testing.T) {
 		result := d.MustRun(0, "reconcile", "--recover")
 		rig.Mentions(t, result.Stdout, "Orders restored: 5.")
 		rig.Mentions(t, result.Stderr, "format 2")
-		equal(t, "a retry", order(s.api, "sale", "eve").Want(t, "201").Get("id"), s.orders["eve"])
+		rig.MustEqual(t, "a retry", order(s.api, "sale", "eve").Want(t, "201").Get("id"), s.orders["eve"])
 		s.wantWhole()
 
 		events := get(s.api, "/v1/vouchers/sale/orders/"+s.orders["ann"]+"/events").Want(t, "200").String()
@@ -100,13 +100,13 @@ func TestRecoveryBringsBackWhatAnOlderBackupLacks(t *testing.T) {
 		s.AwaitProjected("sale")
 		rows, logged := allRows(t, d.DB()), len(d.Events("sale"))
 		d.MustRun(0, "replay")
-		equal(t, "rows after a replay", allRows(t, d.DB()), rows)
+		rig.MustEqual(t, "rows after a replay", allRows(t, d.DB()), rows)
 		d.MustRun(0, "reconcile", "--recover")
-		equal(t, "events after a needless recovery", len(d.Events("sale")), logged)
+		rig.MustEqual(t, "events after a needless recovery", len(d.Events("sale")), logged)
 
 		byExport(d)()
 		d.FlushGate()
-		equal(t, "after an import and a reload", s.readOrder("ann"), s.answers["ann"])
+		rig.MustEqual(t, "after an import and a reload", s.readOrder("ann"), s.answers["ann"])
 	})
 }
 
@@ -117,8 +117,8 @@ func TestRecoveryNeedsOnlyOneWitness(t *testing.T) {
 			s := newLostSale(t, d, byDataFolder, "--roles", "api")
 			s.restoreOlder()
 			recovered := reconcile(d, 0, "sale", "--recover")
-			equal(t, "orders restored", recovered.Restored, 5)
-			equal(t, "keys lost", recovered.KeysLost, false)
+			rig.MustEqual(t, "orders restored", recovered.Restored, 5)
+			rig.MustEqual(t, "keys lost", recovered.KeysLost, false)
 			s.wantWhole()
 		})
 	})
@@ -129,7 +129,7 @@ func TestRecoveryNeedsOnlyOneWitness(t *testing.T) {
 			s.restoreOlder()
 			d.FlushGate()
 			order(s.api, "sale", "gus").Want(t, "halted")
-			equal(t, "keys lost", reconcile(d, 0, "sale", "--recover").KeysLost, true)
+			rig.MustEqual(t, "keys lost", reconcile(d, 0, "sale", "--recover").KeysLost, true)
 			s.wantWhole()
 		})
 	})
@@ -160,7 +160,7 @@ func TestRecoveryClosesAGap(t *testing.T) {
 		step(t, s.api, "sale", s.orders["eve"], "pay")
 		s.answers["eve"] = s.readOrder("eve")
 		s.api.Kill()
-		equal(t, "rows", allRows(t, d.DB()), rows)
+		rig.MustEqual(t, "rows", allRows(t, d.DB()), rows)
 		d.FlushGate()
 		d.RemoveMessage(positionOf(d, "sale", 4))
 
@@ -192,7 +192,7 @@ func TestAHaltOutlivesTheGateWhilePostgresIsDown(t *testing.T) {
 		get(api, "/v1/vouchers/sale").Want(t, "halted")
 		order(api, "sale", "bob").Want(t, "halted")
 		d.FlushGate()
-		equal(t, "verdict", reconcile(d, 1, "sale", "--repair").Verdict, "halted")
+		rig.MustEqual(t, "verdict", reconcile(d, 1, "sale", "--repair").Verdict, "halted")
 
 		// No store knows Ann any more, so her unit is not simply put on sale.
 		rig.Mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Could not restore", "up to version 2", "paused")
@@ -219,10 +219,10 @@ func TestRecoveryOversellsNothingThatWasSoldAgain(t *testing.T) {
 
 		rig.Mentions(t, d.MustRun(2, "reconcile", "--recover", "--save-dir", "missing").Stdout, "nothing is dropped")
 		rig.Mentions(t, d.MustRun(1, "reconcile", "--recover").Stdout, "Orders restored: 1.", "Order "+lost[0]+` of "ann" was unpaid`, "sold again")
-		equal(t, "rows", query(t, d.DB(), `SELECT concat_ws(' ', user_id, status) FROM voucherd.orders ORDER BY 1`), "bob paid\ncy unpaid")
+		rig.MustEqual(t, "rows", query(t, d.DB(), `SELECT concat_ws(' ', user_id, status) FROM voucherd.orders ORDER BY 1`), "bob paid\ncy unpaid")
 		saved, err := filepath.Glob(filepath.Join(d.Dir, "voucherd-lost-sale-*.jsonl"))
 		rig.Check(t, err)
-		equal(t, "files", len(saved), 1)
+		rig.MustEqual(t, "files", len(saved), 1)
 		rig.Mentions(t, readFile(t, saved[0]), lost[0], `"not_restored"`)
 		order(api, "sale", "dee").Want(t, "sold_out")
 	})
@@ -240,16 +240,16 @@ func TestARecoveryThatIsKilledMidwayKeepsTheHaltAndCanBeRepeated(t *testing.T) {
 			command, _ := start(proxied, "reconcile", "--recover")
 			kill = func() { rig.Check(t, command.Process.Kill()); exitOf(command) }
 		}, func() { kill() })
-		equal(t, "events of the first batch", len(d.Events("sale")), eventstore.MaxBatch)
+		rig.MustEqual(t, "events of the first batch", len(d.Events("sale")), eventstore.MaxBatch)
 
 		d.FlushGate()
 		api := serve(d)
 		rig.Mentions(t, order(api, "sale", "ann").Want(t, "halted").Get("detail"), "has lost")
 		rig.Mentions(t, reconcile(d, 1, "sale", "--repair").Findings[0].Detail, "a recovery is unfinished")
 		d.MustRun(1, "replay")
-		equal(t, "orders restored", reconcile(d, 0, "sale", "--recover").Restored, orders-eventstore.MaxBatch+1)
+		rig.MustEqual(t, "orders restored", reconcile(d, 0, "sale", "--recover").Restored, orders-eventstore.MaxBatch+1)
 		wantRemaining(t, api, "sale", 10)
-		equal(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, orders)
+		rig.MustEqual(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, orders)
 	})
 }
 
@@ -271,8 +271,8 @@ func TestARepairEndsTheEffectOfAnEventFromTheFuture(t *testing.T) {
 		api = d.Serve("--reconcile-every", "100ms")
 		order(api, "sale", "ann").Want(t, "ended")
 		api.AwaitLogs(t, "a clock that was ahead")
-		equal(t, "needless reloads", strings.Contains(api.Logs(), "reloading a gate"), false)
-		equal(t, "verdict", reconcile(d, 1, "sale").Verdict, "drift")
+		rig.MustEqual(t, "needless reloads", strings.Contains(api.Logs(), "reloading a gate"), false)
+		rig.MustEqual(t, "verdict", reconcile(d, 1, "sale").Verdict, "drift")
 
 		reconcile(d, 0, "sale", "--repair")
 		d.FlushGate()

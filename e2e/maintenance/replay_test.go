@@ -31,19 +31,19 @@ func TestReplayGivesTheSameRowsAfterEverythingElseIsLost(t *testing.T) {
 		d.AwaitProjected("sale")
 		before := allRows(t, db)
 		salesRows := strings.Count(before, "sales (") // Their number depends on when a minute has ended.
-		equal(t, "rows beside the sales", strings.Count(before, "\n")+1-salesRows, 10)
+		rig.MustEqual(t, "rows beside the sales", strings.Count(before, "\n")+1-salesRows, 10)
 
 		api.Kill()
 		execute(t, db, `DROP SCHEMA voucherd CASCADE`)
 		d.FlushGate()
 		d.MustRun(0, "replay")
-		equal(t, "rows after a replay", allRows(t, db), before)
+		rig.MustEqual(t, "rows after a replay", allRows(t, db), before)
 
 		api = serve(d)
 		execute(t, db, `DROP SCHEMA voucherd CASCADE`)
 		d.AwaitProjected("brief")
 		d.AwaitProjected("sale")
-		equal(t, "rows that the projector has made again", allRows(t, db), before)
+		rig.MustEqual(t, "rows that the projector has made again", allRows(t, db), before)
 		wantRemaining(t, api, "sale", 17)
 	})
 }
@@ -65,9 +65,9 @@ func TestReplay(t *testing.T) {
 func printsPlainLines(t *testing.T, d *rig.Deployment) {
 	result := d.MustRun(0, "replay")
 	rig.Mentions(t, result.Stderr, "replay: 21 of 21 records (100%)", "a second", "left\n")
-	equal(t, "terminal codes", strings.ContainsAny(result.String(), "\r\x1b"), false)
+	rig.MustEqual(t, "terminal codes", strings.ContainsAny(result.String(), "\r\x1b"), false)
 	rig.Mentions(t, result.Stdout, "Replayed 21 records")
-	equal(t, "order rows", query(t, d.DB(), `SELECT count(*) FROM voucherd.orders`), "20")
+	rig.MustEqual(t, "order rows", query(t, d.DB(), `SELECT count(*) FROM voucherd.orders`), "20")
 }
 
 func drawsABar(t *testing.T, d *rig.Deployment) {
@@ -76,7 +76,7 @@ func drawsABar(t *testing.T, d *rig.Deployment) {
 	rig.Check(t, err)
 	defer terminal.Close()
 	screen, _ := io.ReadAll(terminal) // Linux ends it with an error.
-	equal(t, "exit", exitOf(command), 0)
+	rig.MustEqual(t, "exit", exitOf(command), 0)
 	rig.Mentions(t, string(screen), "\rreplay", "█", "(21/21", "Replayed 21 records")
 }
 
@@ -96,22 +96,22 @@ func changesNothingWhenEnded(t *testing.T, d *rig.Deployment, signal syscall.Sig
 		return query(t, db, `SELECT count(*) FROM pg_stat_activity
 			WHERE datname = current_database() AND pid <> pg_backend_pid() AND query LIKE '%FROM pg_locks%'`) != "0"
 	})
-	equal(t, "rows during the replay", allRows(t, db), edited)
+	rig.MustEqual(t, "rows during the replay", allRows(t, db), edited)
 	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "another replay is running")
 	rig.Check(t, replay.Process.Signal(signal))
 	exit := exitOf(replay)
 	rig.Check(t, reader.Rollback())
 	const leftovers = `SELECT nspname FROM pg_namespace WHERE nspname LIKE 'voucherd\_%'`
 	if signal == syscall.SIGINT {
-		equal(t, "exit", exit, 1)
+		rig.MustEqual(t, "exit", exit, 1)
 		rig.Mentions(t, output.String(), "interrupted; the live tables are whole")
-		equal(t, "schemas left behind", query(t, db, leftovers), "")
+		rig.MustEqual(t, "schemas left behind", query(t, db, leftovers), "")
 	}
-	equal(t, "rows after the interruption", allRows(t, db), edited)
+	rig.MustEqual(t, "rows after the interruption", allRows(t, db), edited)
 
 	d.MustRun(0, "replay")
-	equal(t, "rows after the next replay", allRows(t, db), right)
-	equal(t, "schemas left behind", query(t, db, leftovers), "")
+	rig.MustEqual(t, "rows after the next replay", allRows(t, db), right)
+	rig.MustEqual(t, "schemas left behind", query(t, db, leftovers), "")
 }
 
 func keepsGrantsAndViews(t *testing.T, d *rig.Deployment) {
@@ -126,9 +126,9 @@ func keepsGrantsAndViews(t *testing.T, d *rig.Deployment) {
 	const indexes = `SELECT indexdef FROM pg_indexes WHERE schemaname = 'voucherd' ORDER BY 1`
 	before := query(t, db, indexes)
 	d.MustRun(0, "replay")
-	equal(t, "the view of a view", query(t, db, `TABLE buyer_count`), "20")
-	equal(t, "indexes", query(t, db, indexes), before)
-	equal(t, "grants and options", query(t, db, `SELECT concat_ws(' ',
+	rig.MustEqual(t, "the view of a view", query(t, db, `TABLE buyer_count`), "20")
+	rig.MustEqual(t, "indexes", query(t, db, indexes), before)
+	rig.MustEqual(t, "grants and options", query(t, db, `SELECT concat_ws(' ',
 		has_table_privilege('pg_monitor', 'voucherd.orders', 'SELECT WITH GRANT OPTION'),
 		has_column_privilege('pg_monitor', 'voucherd.vouchers', 'title', 'SELECT'),
 		has_column_privilege('pg_monitor', 'voucherd.vouchers', 'stock', 'SELECT'),
@@ -139,7 +139,7 @@ func refusesAMaterializedView(t *testing.T, d *rig.Deployment) {
 	db := d.DB()
 	execute(t, db, `CREATE MATERIALIZED VIEW daily_sales AS SELECT count(*) FROM voucherd.orders`)
 	rig.Mentions(t, d.MustRun(1, "replay").Stderr, "materialized view daily_sales")
-	equal(t, "the view", query(t, db, `TABLE daily_sales`), "20")
+	rig.MustEqual(t, "the view", query(t, db, `TABLE daily_sales`), "20")
 	execute(t, db, `DROP MATERIALIZED VIEW daily_sales`)
 }
 
@@ -148,7 +148,7 @@ func buildsThePastBeside(t *testing.T, d *rig.Deployment) {
 	live := allRows(t, db)
 	for until, want := range map[string]string{"2025-11-11T08:00:05+08:00": "25 5", "2025-11-11T00:00:04.999Z": "26 4"} {
 		d.MustRun(0, "replay", "--until", until, "--into", "Past")
-		equal(t, "stock and orders at "+until, query(t, db, `SELECT remaining || ' ' || (SELECT count(*) FROM past.orders) FROM past.vouchers`), want)
+		rig.MustEqual(t, "stock and orders at "+until, query(t, db, `SELECT remaining || ' ' || (SELECT count(*) FROM past.orders) FROM past.vouchers`), want)
 	}
 	execute(t, db, `CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT 'ours' AS note`)
 	for flags, refusal := range map[string]string{
@@ -160,6 +160,6 @@ func buildsThePastBeside(t *testing.T, d *rig.Deployment) {
 	} {
 		rig.Mentions(t, d.MustRun(1, strings.Fields("replay "+flags)...).Stderr, refusal)
 	}
-	equal(t, "the shop's table", query(t, db, `TABLE shop.orders`), "ours")
-	equal(t, "the live rows", allRows(t, db), live)
+	rig.MustEqual(t, "the shop's table", query(t, db, `TABLE shop.orders`), "ours")
+	rig.MustEqual(t, "the live rows", allRows(t, db), live)
 }

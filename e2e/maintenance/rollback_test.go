@@ -72,7 +72,7 @@ func (l *loss) wantHalted() {
 	buy(l.T, l.api, "other", "dee")
 	rig.Mentions(l.T, l.MustRun(1, "replay").Stderr, "the log lacks events", "of sale;")
 	halted := reconcile(l.Deployment, 1, "sale", "--repair")
-	equal(l.T, "verdict", halted.Verdict, "halted")
+	rig.MustEqual(l.T, "verdict", halted.Verdict, "halted")
 	l.wantNamed(halted.LostOrders)
 }
 
@@ -95,7 +95,7 @@ func (l *loss) accept() {
 			heard = append(heard, string(event.Type)+" "+event.UserID)
 		}
 	}
-	equal(l.T, "what a consumer hears", strings.Join(heard, ","), "VoucherRepaired ,VoucherOrdered dee")
+	rig.MustEqual(l.T, "what a consumer hears", strings.Join(heard, ","), "VoucherRepaired ,VoucherOrdered dee")
 }
 
 func TestRolledBackLogHaltsWithTheGateAsTheOnlyWitness(t *testing.T) {
@@ -131,7 +131,7 @@ func TestRolledBackLogHaltsWithPostgresAsTheOnlyWitness(t *testing.T) {
 		l.accept()
 		l.AwaitProjected("sale")
 		l.AwaitProjected("other")
-		equal(t, "rows", query(t, l.DB(), `SELECT concat_ws(' ', voucher_id, user_id, status) FROM voucherd.orders ORDER BY 1`),
+		rig.MustEqual(t, "rows", query(t, l.DB(), `SELECT concat_ws(' ', voucher_id, user_id, status) FROM voucherd.orders ORDER BY 1`),
 			"other dee unpaid\nsale ann unpaid\nsale dee unpaid")
 		l.MustRun(0, "reconcile", "--deep")
 	})
@@ -154,6 +154,6 @@ func TestRolledBackLogHaltsUnderARunningProjectorUntilTheRightLogIsBack(t *testi
 		wantRemaining(t, l.api, "sale", 6)
 		l.AwaitProjected("other")
 		l.AwaitProjected("sale")
-		equal(t, "order rows", reconcile(l.Deployment, 0, "sale", "--deep").Postgres.Orders, 4)
+		rig.MustEqual(t, "order rows", reconcile(l.Deployment, 0, "sale", "--deep").Postgres.Orders, 4)
 	})
 }

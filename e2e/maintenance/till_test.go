@@ -68,7 +68,7 @@ func (s *tillSale) sell(voucherID string, names ...string) {
 		if reply.Get("status") == "unpaid" {
 			reply = rig.Retry(func() rig.Reply { return s.api.Step(voucherID, id, "pay", "payment-of-"+name) }).Want(s.T, "200")
 		}
-		equal(s.T, "the length of the code", len(reply.Get("code")), len("7K3Q-9XWD-1M0B-TZ4H"))
+		rig.MustEqual(s.T, "the length of the code", len(reply.Get("code")), len("7K3Q-9XWD-1M0B-TZ4H"))
 		s.orders[name] = codedOrder{voucherID: voucherID, id: id, code: reply.Get("code")}
 	}
 }
@@ -132,9 +132,9 @@ func (s *tillSale) wantCodesRemembered() {
 	for _, name := range []string{"undone", "spent-again"} {
 		s.redeem(name, "receipt-1").Want(t, "redemption_undone")
 	}
-	equal(t, "after the retry of an undo", s.undo("spent-again", "receipt-1").Want(t, "200").Get("status"), "redeemed")
+	rig.MustEqual(t, "after the retry of an undo", s.undo("spent-again", "receipt-1").Want(t, "200").Get("status"), "redeemed")
 	for _, name := range []string{"paid", "undone"} {
-		equal(t, name+" is redeemable", s.check(name).Want(t, "200").Get("redeemable"), "true")
+		rig.MustEqual(t, name+" is redeemable", s.check(name).Want(t, "200").Get("redeemable"), "true")
 	}
 }
 

@@ -38,7 +38,7 @@ func TestAnUnreadableEventStopsOnlyItsVoucherAndIsKept(t *testing.T) {
 		db := d.DB()
 		before := allRows(t, db)
 		rig.Mentions(t, d.MustRun(1, "replay").Stderr, "voucher type-2 is stalled")
-		equal(t, "rows after a replay", allRows(t, db), before)
+		rig.MustEqual(t, "rows after a replay", allRows(t, db), before)
 
 		verified, file := d.MustRun(1, "log", "verify").Stdout, d.ExportLog()
 		restored := rig.New(t, map[string]string{rig.JetStream: rig.RedisStreams, rig.RedisStreams: rig.JetStream}[d.Broker])
@@ -69,7 +69,7 @@ func TestTheIDOfAnUnreadableCreationCannotBeCreatedAgain(t *testing.T) {
 			d.Publish(id, []byte(stored(format, "VoucherCreated", id, 1, `"terms":{"kind":"auction","title":"Sale"}`)))
 			creation := rig.Request{Method: http.MethodPost, Path: "/v1/vouchers", Key: rig.AdminKey, Body: `{"id":"` + id + `","title":"Sale","stock":5}`}
 			rig.Mentions(t, rig.Retry(func() rig.Reply { return api.Do(creation) }).Want(t, "halted").Get("detail"), "kind must be")
-			equal(t, "events of "+id, len(d.Events(id)), 0)
+			rig.MustEqual(t, "events of "+id, len(d.Events(id)), 0)
 		}
 	})
 }
@@ -85,8 +85,8 @@ func TestAMalformedMessageThatTheReleaseSkippedStaysForeign(t *testing.T) {
 		buy(t, api, "sale", "ann")
 		d.AwaitProjected("sale")
 		rig.Mentions(t, d.MustRun(0, "log", "verify").Stderr, "position "+position+":")
-		equal(t, "exported", strings.Contains(readFile(t, d.ExportLog()), "VoucherGifted"), false)
-		equal(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, 2)
+		rig.MustEqual(t, "exported", strings.Contains(readFile(t, d.ExportLog()), "VoucherGifted"), false)
+		rig.MustEqual(t, "order rows", reconcile(d, 0, "sale", "--deep").Postgres.Orders, 2)
 	})
 }
 
@@ -102,7 +102,7 @@ func TestAnUnknownTermSurvivesAChange(t *testing.T) {
 			rig.Retry(func() rig.Reply { return api.Patch("sale", patch) }).Want(t, "200")
 		}
 		d.AwaitProjected("sale")
-		equal(t, "events with the term", strings.Count(readFile(t, d.ExportLog()), later), 3)
-		equal(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
+		rig.MustEqual(t, "events with the term", strings.Count(readFile(t, d.ExportLog()), later), 3)
+		rig.MustEqual(t, "verdict", reconcile(d, 0, "sale", "--deep").Verdict, "ok")
 	})
 }

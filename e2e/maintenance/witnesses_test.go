@@ -90,7 +90,7 @@ func TestANightlyExportOutlivesTheLog(t *testing.T) {
 		wantKept := func(d *rig.Deployment, why string) {
 			t.Helper()
 			rig.Mentions(t, d.MustRun(1, "log", "export", nightly).Stderr, why, "is kept", "--force")
-			equal(t, "the file", readFile(t, nightly), good)
+			rig.MustEqual(t, "the file", readFile(t, nightly), good)
 		}
 
 		sellAndStop(d, "sale", "cy")
@@ -106,7 +106,7 @@ func TestANightlyExportOutlivesTheLog(t *testing.T) {
 		rig.Check(t, os.WriteFile(nightly, []byte(good), 0o600))
 		wantKept(none, "versions 1 to 2 of voucher sale")
 		rig.Mentions(t, d.MustRun(1, "log", "export", nightly, "--force").Stdout, "Exported 0 events")
-		equal(t, "the forced file", readFile(t, nightly), `{"end":true,"events":0}`+"\n")
+		rig.MustEqual(t, "the forced file", readFile(t, nightly), `{"end":true,"events":0}`+"\n")
 	})
 }
 
@@ -124,7 +124,7 @@ func TestAWitnessThatDoesNotAnswerIsOnlyAWarning(t *testing.T) {
 				d.RedisURL, d.PostgresURL = "redis://:secret@"+address, "postgres://ann:secret@"+address+"/shop"
 				stderr := d.MustRun(0, strings.Fields("log "+command)...).Stderr
 				rig.Mentions(t, stderr, "warning: cannot use the gate", "warning: cannot use Postgres")
-				equal(t, "the password is shown", strings.Contains(stderr, "secret"), false)
+				rig.MustEqual(t, "the password is shown", strings.Contains(stderr, "secret"), false)
 			})
 		}
 	}
@@ -148,7 +148,7 @@ func flipBitIn(d *rig.Deployment, text string) {
 		flipped++
 		return os.WriteFile(path, data, 0o600)
 	}))
-	equal(d.T, "a file has the text", flipped > 0, true)
+	rig.MustEqual(d.T, "a file has the text", flipped > 0, true)
 	rig.Check(d.T, d.Log.Start(d.T.Context()))
 }
 
@@ -166,7 +166,7 @@ func TestVerifyNamesAFlippedBitAndABackupMendsIt(t *testing.T) {
 
 		restored := rig.New(t, d.Broker)
 		restored.MustRun(0, "log", "import", filepath.Join(d.Dir, "rest.jsonl"), dir)
-		equal(t, "the restored log", readFile(t, restored.ExportLog()), whole)
+		rig.MustEqual(t, "the restored log", readFile(t, restored.ExportLog()), whole)
 	})
 }
 
@@ -177,6 +177,6 @@ func TestAllBeforeAFlippedBitInTheLastEventIsExported(t *testing.T) {
 		d.MustRun(0, "replay")
 		flipBitIn(d, `version":10,`)
 		rig.Mentions(t, d.MustRun(1, "log", "verify").Stdout, "the log lacks version 10 of voucher sale")
-		equal(t, "the export", d.MustRun(1, "log", "export", "-").Stdout, readFile(t, fileOf(t, sale[:9])))
+		rig.MustEqual(t, "the export", d.MustRun(1, "log", "export", "-").Stdout, readFile(t, fileOf(t, sale[:9])))
 	})
 }

@@ -151,7 +151,7 @@ func (l ledger) wantSettlement(t *testing.T, api *rig.Instance, zone *time.Locat
 	t.Helper()
 	query := "from=" + from + "&to=" + to + "&timezone=" + zone.String() // A + arrives as a space.
 	reply := get(api, settlementPath+query).Want(t, "200")
-	equal(t, "the zone of "+query, reply.Get("timezone"), zone.String())
+	rig.Equal(t, "the zone of "+query, reply.Get("timezone"), zone.String())
 	sameLines(t, query, settlementLines(t, reply), l.settlement(zone, from, to))
 }
 

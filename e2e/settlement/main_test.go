@@ -19,12 +19,6 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 const settlementPath = "/v1/reports/settlement?"
 
-// alone is a deployment for tests to which the broker makes no difference.
-func alone(t *testing.T) *rig.Deployment {
-	t.Parallel()
-	return rig.New(t, rig.JetStream)
-}
-
 func send(api *rig.Instance, request rig.Request) rig.Reply {
 	return rig.Retry(func() rig.Reply { return api.Do(request) })
 }
@@ -64,13 +58,6 @@ func moment(t *testing.T, text string) time.Time {
 	parsed, err := time.Parse(time.RFC3339, text)
 	rig.Check(t, err)
 	return parsed
-}
-
-func equal(t *testing.T, what, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %s\nwant %s", what, got, want)
-	}
 }
 
 // sameLines also fails if nothing is wanted, since such a comparison would prove little.

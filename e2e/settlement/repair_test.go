@@ -24,7 +24,7 @@ func oneDinner(t *testing.T) *history {
 }
 
 func TestADeepComparisonFindsAndMendsEditedSales(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	oneDinner(t).serve(t, d)
 	db := d.DB()
 	want := salesRows(t, db, "voucherd")
@@ -43,7 +43,7 @@ func TestADeepComparisonFindsAndMendsEditedSales(t *testing.T) {
 }
 
 func TestAReplayUpToAMomentHasTheSalesUntilThen(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	oneDinner(t).serve(t, d)
 	db := d.DB()
 	d.MustRun(0, "replay", "--into", "earlier", "--until", "2025-06-02T12:00:00Z")

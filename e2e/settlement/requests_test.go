@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheShapeOfTheReplies(t *testing.T) {
-	d, h := alone(t), oneDinner(t)
+	d, h := rig.AnyBroker(t), oneDinner(t)
 	h.create("unsold", terms{"A", 1, "CNY"})
 	h.create("sly", terms{"=1+1", 5, "EUR"})
 	h.create("numbered", terms{"007", 5, "EUR"})
@@ -29,13 +29,13 @@ func TestTheShapeOfTheReplies(t *testing.T) {
 			`{"at":"2025-06-01T18:30:00Z","ordered":1,"paid":1,"refunded":1,"redeemed":0}],"next":null}`,
 	} {
 		reply := get(api, path).Want(t, "200")
-		equal(t, path, string(reply.Body), want+"\n")
-		equal(t, "the type of "+path, reply.Header.Get("Content-Type"), "application/json")
-		equal(t, "the caching of "+path, reply.Header.Get("Cache-Control"), "private, no-store")
+		rig.Equal(t, path, string(reply.Body), want+"\n")
+		rig.Equal(t, "the type of "+path, reply.Header.Get("Content-Type"), "application/json")
+		rig.Equal(t, "the caching of "+path, reply.Header.Get("Cache-Control"), "private, no-store")
 	}
 
 	file := send(api, rig.Request{Path: settlementPath + "to=2025-06-30", Key: rig.AdminKey, Header: map[string]string{"Accept": "text/csv"}})
-	equal(t, "the CSV", string(file.Want(t, "200").Body), "\uFEFF"+strings.Join([]string{
+	rig.Equal(t, "the CSV", string(file.Want(t, "200").Body), "\uFEFF"+strings.Join([]string{
 		"day,shop_id,currency,paid_count,paid_amount,refunded_count,refunded_amount,redeemed_count,redeemed_amount",
 		`2025-06-02,"=""007""",EUR,1,5,0,0,0,0`,
 		"2025-06-02,'=1+1,EUR,1,5,1,5,0,0",
@@ -48,12 +48,12 @@ func TestTheShapeOfTheReplies(t *testing.T) {
 		"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": `attachment; filename="settlement.csv"`,
 		"Cache-Control": "private, no-store", "Vary": "Accept",
 	} {
-		equal(t, name, file.Header.Get(name), want)
+		rig.Equal(t, name, file.Header.Get(name), want)
 	}
 }
 
 func TestStaffSeeTheirOwnShop(t *testing.T) {
-	d, h := alone(t), &history{}
+	d, h := rig.AnyBroker(t), &history{}
 	for _, shopID := range []string{"A", "B"} {
 		h.create("of-"+shopID, terms{shopID, 1, "CNY"})
 		h.order("of-"+shopID, moment(t, "2025-06-02T10:00:00Z"), 0, paid)
@@ -67,7 +67,7 @@ func TestStaffSeeTheirOwnShop(t *testing.T) {
 		for _, line := range settlementLines(t, reply) {
 			shops = append(shops, strings.Trim(strings.Fields(line)[1], `"`))
 		}
-		equal(t, fmt.Sprintf("the shops of %+v", test), strings.Join(shops, " "), test.want)
+		rig.Equal(t, fmt.Sprintf("the shops of %+v", test), strings.Join(shops, " "), test.want)
 	}
 	merchant := d.StaffToken("merchant", "sam", "A")
 	send(api, rig.Request{Path: "/v1/vouchers/of-A/sales", Key: merchant}).Want(t, "200")
@@ -80,7 +80,7 @@ func TestStaffSeeTheirOwnShop(t *testing.T) {
 }
 
 func TestWithoutParametersTheReportEndsTodayInTheInstancesZone(t *testing.T) {
-	d, h := alone(t), &history{}
+	d, h := rig.AnyBroker(t), &history{}
 	// It is near noon there, so the date cannot change during the test, and it is not the date in UTC.
 	now := time.Now().UTC().Truncate(time.Second)
 	hoursAhead := -12 - now.Hour()
@@ -93,7 +93,7 @@ func TestWithoutParametersTheReportEndsTodayInTheInstancesZone(t *testing.T) {
 		h.order("dinner", now.AddDate(0, 0, -daysAgo), 0, paid)
 	}
 	reply := get(h.serve(t, d, "--timezone="+zone.String()), settlementPath)
-	equal(t, "the zone", reply.Get("timezone"), zone.String())
+	rig.Equal(t, "the zone", reply.Get("timezone"), zone.String())
 	sameLines(t, "the report", settlementLines(t, reply), []string{
 		now.In(zone).AddDate(0, 0, -30).Format(time.DateOnly) + ` "A" "CNY" 1/8000 0/0 0/0`,
 		now.In(zone).Format(time.DateOnly) + ` "A" "CNY" 1/8000 0/0 0/0`,
@@ -101,7 +101,7 @@ func TestWithoutParametersTheReportEndsTodayInTheInstancesZone(t *testing.T) {
 }
 
 func TestBadInputIsNamed(t *testing.T) {
-	api := oneDinner(t).serve(t, alone(t))
+	api := oneDinner(t).serve(t, rig.AnyBroker(t))
 	const salesPath = "/v1/vouchers/dinner/sales?"
 	for path, named := range map[string]string{
 		settlementPath + "from=2025-02-30":               "from must be a day",

@@ -36,7 +36,7 @@ func TestSettlementEqualsASumOverTheExport(t *testing.T) {
 }
 
 func TestAVouchersSalesEqualASumOverTheExport(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	api := busyYear(t).serve(t, d)
 	l := ledgerOf(t, d)
 	for _, zone := range zones(t) {
@@ -45,7 +45,7 @@ func TestAVouchersSalesEqualASumOverTheExport(t *testing.T) {
 			var items []string
 			for cursor := ""; cursor != "null"; {
 				page := get(api, path+"&cursor="+cursor).Want(t, "200")
-				equal(t, "the step", page.Get("step"), step)
+				rig.Equal(t, "the step", page.Get("step"), step)
 				for _, item := range parse[[]json.RawMessage](t, []byte(page.Get("items"))) {
 					items = append(items, string(item))
 				}
@@ -101,7 +101,7 @@ func TestTheUpgradeSettlesStoredHistory(t *testing.T) {
 		{"format2", "2026-12-26", "2026-12-27", "+06:58"},
 	} {
 		t.Run(sample.name, func(t *testing.T) {
-			d := alone(t)
+			d := rig.AnyBroker(t)
 			folder, err := filepath.Abs(filepath.Join("../maintenance/testdata", sample.name))
 			rig.Check(t, err)
 			dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
@@ -129,7 +129,7 @@ func TestTheUpgradeSettlesStoredHistory(t *testing.T) {
 }
 
 func TestAReportOfManyShopsIsWhole(t *testing.T) {
-	d, h := alone(t), &history{}
+	d, h := rig.AnyBroker(t), &history{}
 	for n := range 1100 { // More than one read of Postgres returns.
 		voucherID := fmt.Sprint("v", n)
 		h.create(voucherID, terms{fmt.Sprint("shop ", n/3), int64(n), []string{"CNY", "EUR", "INR"}[n%3]})

@@ -11,7 +11,7 @@ import (
 const hidden, unlisted = `"visibility":"hidden"`, `"visibility":"unlisted"`
 
 func TestCatalogue(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	s.run("a draft does not exist for outsiders", hidesADraft)
 	s.run("an archive's orders work as before", keepsAnArchivesOrders)
 	s.run("an unlisted voucher is on sale", sellsAnUnlistedVoucher)
@@ -153,7 +153,7 @@ func createsOnce(t *testing.T, s shop) {
 		return s.send(request)
 	}
 	mia := s.d.StaffToken("merchant", "mia", "A")
-	first := atOnce(4, func(int) rig.Reply { return create(mia) })
+	first := rig.AtOnce(4, func(int) rig.Reply { return create(mia) })
 	id := first[0].Get("id")
 	for _, reply := range first {
 		rig.WantFields(t, reply, "id", id, "version", "1")

@@ -24,7 +24,7 @@ func wantNoCode(t *testing.T, what, text, code string) {
 }
 
 func TestCodes(t *testing.T) {
-	s := serve(t, alone(t), "--log-level", "debug")
+	s := serve(t, rig.AnyBroker(t), "--log-level", "debug")
 	s.run("a payment gives one", givesACodeOnPayment)
 	s.run("a check changes nothing", checksACode)
 	s.run("it is taken as people type it", takesTypedCodes)
@@ -175,7 +175,7 @@ func TestOfTillsThatRaceOneWins(t *testing.T) {
 		}
 		for round := range 6 {
 			o := shops[round%2].paid(id, buyer(round))
-			replies := atOnce(len(tills), func(n int) rig.Reply { return shops[n%2].redeem(tills[n], o.code, "receipt-1") })
+			replies := rig.AtOnce(len(tills), func(n int) rig.Reply { return shops[n%2].redeem(tills[n], o.code, "receipt-1") })
 			rig.Equal(t, "outcomes", outcomes(replies), "map[200:1 wrong_status:7]")
 			rig.Equal(t, "history", shops[0].history(o), "VoucherOrdered OrderPaid OrderRedeemed")
 		}
@@ -262,7 +262,7 @@ func TestACodeIsNeverUnknownBecauseTheLogHasLostIt(t *testing.T) {
 }
 
 func TestWhilePostgresIsDownACodeNeedsItsVoucher(t *testing.T) {
-	s, postgres := serveBehindProxy(t, alone(t))
+	s, postgres := serveBehindProxy(t, rig.AnyBroker(t))
 	till, id := s.d.StaffToken("till", "till-1", "A"), s.create(ofShopA, withCodes)
 	takeDown(postgres)
 	o := s.paid(id, "ann")

@@ -13,7 +13,7 @@ import (
 )
 
 func TestFreeVouchers(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	s.run("the order is paid at once", paysAFreeOrder)
 	s.run("the limit and the key hold", limitsFreeOrders)
 	s.run("a closed sale gives none", closesAFreeSale)
@@ -32,11 +32,11 @@ func paysAFreeOrder(t *testing.T, s shop) {
 
 func limitsFreeOrders(t *testing.T, s shop) {
 	id := s.create(free, withCodes, `"per_user_limit":2`)
-	retries := atOnce(4, func(int) rig.Reply { return rig.Retry(func() rig.Reply { return s.Order(id, "ann", "the key") }) })
+	retries := rig.AtOnce(4, func(int) rig.Reply { return rig.Retry(func() rig.Reply { return s.Order(id, "ann", "the key") }) })
 	for _, reply := range retries {
 		rig.Equal(t, "the order of a retry", orderOf(reply.Want(t, "201")), orderOf(retries[0]))
 	}
-	rig.Equal(t, "further orders", outcomes(atOnce(4, func(int) rig.Reply { return s.buy(id, "ann") })), "map[201:1 already_ordered:3]")
+	rig.Equal(t, "further orders", outcomes(rig.AtOnce(4, func(int) rig.Reply { return s.buy(id, "ann") })), "map[201:1 already_ordered:3]")
 	s.step(orderOf(retries[0]), "refund", "").Want(t, "200")
 	s.place(id, "ann")
 }
@@ -66,7 +66,7 @@ func TestAKilledInstanceLeavesNoFreeOrderUnpaid(t *testing.T) {
 			}
 			victim.Kill()
 		})
-		replies := atOnce(buyers, func(n int) rig.Reply {
+		replies := rig.AtOnce(buyers, func(n int) rig.Reply {
 			reply := victim.Order(id, buyer(n), "the key")
 			answered <- struct{}{}
 			if reply.Undecided() {
@@ -90,7 +90,7 @@ func TestAKilledInstanceLeavesNoFreeOrderUnpaid(t *testing.T) {
 // Each free order is two events, so a full batch of them is more than one append takes.
 func TestARushOnAFreeVoucherIsServed(t *testing.T) {
 	const buyers = 1500
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	gate, err := url.Parse(d.RedisURL)
 	rig.Check(t, err)
 	proxy := testkit.NewProxy(t, gate.Host)
@@ -99,7 +99,7 @@ func TestARushOnAFreeVoucherIsServed(t *testing.T) {
 	id := s.create(free, withCodes, `"stock":1400`)
 
 	proxy.Delay(150 * time.Millisecond) // The buyers queue up behind each call.
-	rig.Equal(t, "outcomes", outcomes(atOnce(buyers, func(n int) rig.Reply { return s.buy(id, buyer(n)) })), "map[201:1400 sold_out:100]")
+	rig.Equal(t, "outcomes", outcomes(rig.AtOnce(buyers, func(n int) rig.Reply { return s.buy(id, buyer(n)) })), "map[201:1400 sold_out:100]")
 	proxy.Delay(0)
 	s.wantStoresToAgree()
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestLists(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	s.run("of vouchers", filtersVouchers)
 	s.run("of orders", filtersOrders)
 	s.run("of one buyer", listsABuyersOrders)

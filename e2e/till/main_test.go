@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -37,12 +36,6 @@ type shop struct {
 	*rig.Instance
 	d *rig.Deployment
 	t *testing.T
-}
-
-// alone is a deployment for tests to which the broker makes no difference.
-func alone(t *testing.T) *rig.Deployment {
-	t.Parallel()
-	return rig.New(t, rig.JetStream)
 }
 
 func serve(t *testing.T, d *rig.Deployment, flags ...string) shop {
@@ -271,16 +264,6 @@ func wantRefusal(t *testing.T, reply rig.Reply, code string, parts ...string) {
 }
 
 func buyer(n int) string { return fmt.Sprint("buyer-", n) }
-
-func atOnce(count int, call func(n int) rig.Reply) []rig.Reply {
-	replies := make([]rig.Reply, count)
-	var calls sync.WaitGroup
-	for n := range replies {
-		calls.Go(func() { replies[n] = call(n) })
-	}
-	calls.Wait()
-	return replies
-}
 
 // outcomes counts replies, as in "map[200:1 wrong_status:7]".
 func outcomes(replies []rig.Reply) string {

@@ -186,14 +186,14 @@ func TestEveryRouteHasARule(t *testing.T) {
 }
 
 func TestEveryRouteWithEveryCaller(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	for route, r := range rules {
 		s.run(route, func(_ *testing.T, s shop) { r.tryEveryCaller(s, route) })
 	}
 }
 
 func TestTheRulesHoldWhilePostgresIsDown(t *testing.T) {
-	s, postgres := serveBehindProxy(t, alone(t))
+	s, postgres := serveBehindProxy(t, rig.AnyBroker(t))
 	takeDown(postgres)
 	for route, r := range rules {
 		if strings.Contains(route, "/redemptions") {

@@ -29,7 +29,7 @@ func signed(t *testing.T, secret string, changes jwt.MapClaims, without ...strin
 }
 
 func TestTokens(t *testing.T) {
-	s := serve(t, alone(t), "--second-staff-secret", secondSecret, "--staff-revoked", "lost-1", "--staff-revoked", "lost, or stolen")
+	s := serve(t, rig.AnyBroker(t), "--second-staff-secret", secondSecret, "--staff-revoked", "lost-1", "--staff-revoked", "lost, or stolen")
 	s.run("the command prints one that works", printsAToken)
 	s.run("the command refuses bad input", refusesToPrintAToken)
 	s.run("a faulty one is refused by name", refusesFaultyTokens)

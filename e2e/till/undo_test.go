@@ -8,7 +8,7 @@ import (
 )
 
 func TestUndo(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	s.run("the order is paid again", undoesARedemption)
 	s.run("a retry never reverses a later redemption", retriesAnUndo)
 	s.run("a till undoes only its own", confinesATill)
@@ -45,7 +45,7 @@ func undoesARedemption(t *testing.T, s shop) {
 
 func retriesAnUndo(t *testing.T, s shop) {
 	o, till := s.redeemed()
-	rig.Equal(t, "undos at once", outcomes(atOnce(4, func(int) rig.Reply { return s.undo(till, o, "r-1") })), "map[200:4]")
+	rig.Equal(t, "undos at once", outcomes(rig.AtOnce(4, func(int) rig.Reply { return s.undo(till, o, "r-1") })), "map[200:4]")
 	rig.WantFields(t, s.redeem(till, o.code, "r-1"), "code", "redemption_undone", "order_status", "paid")
 	s.redeem(till, o.code, "r-2").Want(t, "200")
 	rig.WantFields(t, s.undo(till, o, "r-1").Want(t, "200"), "status", "redeemed", "closing_reference", "r-2")

@@ -10,7 +10,7 @@ import (
 )
 
 func TestValidity(t *testing.T) {
-	s := serve(t, alone(t), "--timezone", "Asia/Shanghai")
+	s := serve(t, rig.AnyBroker(t), "--timezone", "Asia/Shanghai")
 	s.run("nothing is redeemed before use_from", waitsForUseFrom)
 	s.run("the earlier end holds", takesTheEarlierEnd)
 	s.run("use_by moves only later", movesUseByLater)

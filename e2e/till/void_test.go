@@ -8,7 +8,7 @@ import (
 )
 
 func TestAVoidPausesTheSaleAndCancelsItsUnpaidOrders(t *testing.T) {
-	s := serve(t, alone(t))
+	s := serve(t, rig.AnyBroker(t))
 	merchant, id := s.d.StaffToken("merchant", "mia", "A"), s.create(ofShopA, withCodes)
 	paid, unpaid, bystander := s.paid(id, "ann"), s.place(id, "bob"), s.place(s.create(ofShopA), "bob")
 	wantRefusal(t, s.post(voucherPath(id)+"/void", merchant, `{"refund":true}`), "invalid_request", "refund")
@@ -36,12 +36,12 @@ func TestAVoidPausesTheSaleAndCancelsItsUnpaidOrders(t *testing.T) {
 }
 
 func TestAVoidIsFinishedAfterItsInstanceIsKilled(t *testing.T) {
-	d := alone(t)
+	d := rig.AnyBroker(t)
 	// Without Postgres the first instance cannot find the orders, so it is sure to die before it has finished.
 	first, postgres := serveBehindProxy(t, d)
 	takeDown(postgres)
 	id := first.create()
-	orders := atOnce(20, func(n int) rig.Reply { return first.buy(id, buyer(n)) })
+	orders := rig.AtOnce(20, func(n int) rig.Reply { return first.buy(id, buyer(n)) })
 	first.post(voucherPath(id)+"/void", rig.AdminKey, "").Want(t, "202")
 	rig.WantFields(t, first.step(orderOf(orders[0]), "pay", "p-1"), "code", "wrong_status", "order_status", "cancelled")
 	first.Kill()

@@ -63,7 +63,7 @@ func (s *sale) auditChanges(events []domain.Event) {
 		reasons = append(reasons, e.Reason)
 		want := created
 		want.Subtitle, want.Stock = e.Terms.Subtitle, e.Terms.Stock
-		equal(s.t, "the terms that "+e.Reason+" did not change", *e.Terms, want)
+		rig.MustEqual(s.t, "the terms that "+e.Reason+" did not change", *e.Terms, want)
 	}
 	// A change has no idempotency key, so one that was retried may be there twice.
 	slices.Sort(reasons)
@@ -123,7 +123,7 @@ func (s *sale) wantKeysRemembered(api *rig.Instance) {
 	s.t.Helper()
 	for _, told := range s.orders {
 		again := order(api, saleID, told.userID).Want(s.t, "201")
-		equal(s.t, "the order behind "+keyOf(told.userID), again.Get("id"), told.id)
-		equal(s.t, "its status", again.Get("status"), string(told.status))
+		rig.MustEqual(s.t, "the order behind "+keyOf(told.userID), again.Get("id"), told.id)
+		rig.MustEqual(s.t, "its status", again.Get("status"), string(told.status))
 	}
 }

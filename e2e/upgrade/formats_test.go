@@ -48,7 +48,7 @@ func TestAVoucherWithoutNewTermsStaysInFormat1ForTheRelease(t *testing.T) {
 		export, err := os.ReadFile(current.ExportLog())
 		rig.Check(t, err)
 		rig.Mentions(t, string(export), `"actor":"merchant:noodle-bar"`, `"amount":8000`, `{"end":true,"events":11}`)
-		equal(t, "events of format 1", strings.Count(string(export), `{"format":1,`), 11)
+		rig.MustEqual(t, "events of format 1", strings.Count(string(export), `{"format":1,`), 11)
 
 		rig.Mentions(t, release.MustRun(0, "log", "verify").Stdout, "11 events", "skipped 0 foreign messages")
 		_, err = release.DB().Exec(`DROP SCHEMA voucherd CASCADE`)
@@ -65,7 +65,7 @@ func TestAVoucherWithoutNewTermsStaysInFormat1ForTheRelease(t *testing.T) {
 
 		newAPI = serveAPI(current)
 		paid := rig.Retry(func() rig.Reply { return newAPI.Step(saleID, eve, "pay") }).Want(t, "200")
-		equal(t, "the amount of an order that the release took", paid.Get("amount"), "8000")
+		rig.MustEqual(t, "the amount of an order that the release took", paid.Get("amount"), "8000")
 	})
 }
 
@@ -110,14 +110,14 @@ func TestTheReleaseLeavesAloneAVoucherThatUsesWhatItDoesNotKnow(t *testing.T) {
 			})
 		}
 		calls.Wait()
-		equal(t, "events", len(current.Events("")), logged)
+		rig.MustEqual(t, "events", len(current.Events("")), logged)
 
 		create(oldAPI, "plain", 10)
 		orderAndTake(t, oldAPI, "plain", "bob", "pay")
 		order(newAPI, "archived", "bob").Want(t, "voucher_not_found")
-		equal(t, "a free order", order(newAPI, "free", "bob").Want(t, "201").Get("status"), string(domain.Paid))
+		rig.MustEqual(t, "a free order", order(newAPI, "free", "bob").Want(t, "201").Get("status"), string(domain.Paid))
 		paid := rig.Retry(func() rig.Reply { return newAPI.Step("coded", unpaid, "pay") }).Want(t, "200")
-		equal(t, "the payment gives a code", paid.Get("code") != "", true)
+		rig.MustEqual(t, "the payment gives a code", paid.Get("code") != "", true)
 		current.MustRun(0, "reconcile", "--deep")
 		current.MustRun(0, "log", "verify")
 	})

@@ -29,9 +29,9 @@ func TestALossThatOnlyTheReleasesGateRemembersHaltsTheNewVersion(t *testing.T) {
 
 		current.MustRun(0, "reconcile", "--accept-log")
 		saved := savedOrders(current)
-		equal(t, "Ann's lost payment", saved["ann"], savedOrder{ID: ann, UserID: "ann", Status: "paid", PaymentReference: "receipt-1"})
-		equal(t, "Bob's lost order", saved["bob"], savedOrder{ID: bob, UserID: "bob", Status: "unpaid"})
-		equal(t, "orders saved", len(saved), 2)
+		rig.MustEqual(t, "Ann's lost payment", saved["ann"], savedOrder{ID: ann, UserID: "ann", Status: "paid", PaymentReference: "receipt-1"})
+		rig.MustEqual(t, "Bob's lost order", saved["bob"], savedOrder{ID: bob, UserID: "bob", Status: "unpaid"})
+		rig.MustEqual(t, "orders saved", len(saved), 2)
 		order(newAPI, saleID, "cy").Want(t, "201")
 
 		// The repair is of format 2. Where the release would have sold a version again, it sells nothing.
@@ -70,7 +70,7 @@ func savedOrders(d *rig.Deployment) map[string]savedOrder {
 	d.T.Helper()
 	files, err := filepath.Glob(filepath.Join(d.Dir, "voucherd-lost-*.jsonl"))
 	rig.Check(d.T, err)
-	equal(d.T, "files of lost orders", len(files), 1)
+	rig.MustEqual(d.T, "files of lost orders", len(files), 1)
 	text, err := os.ReadFile(files[0])
 	rig.Check(d.T, err)
 

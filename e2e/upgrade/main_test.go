@@ -36,7 +36,7 @@ func serveAPI(d *rig.Deployment) *rig.Instance {
 
 func stop(t *testing.T, api *rig.Instance) {
 	t.Helper()
-	equal(t, "exit status after SIGTERM", api.Stop(), 0)
+	rig.MustEqual(t, "exit status after SIGTERM", api.Stop(), 0)
 }
 
 func create(api *rig.Instance, voucherID string, stock int) {
@@ -53,14 +53,7 @@ func order(api *rig.Instance, voucherID, userID string) rig.Reply {
 func wantRemaining(t *testing.T, api *rig.Instance, voucherID string, want int) {
 	t.Helper()
 	voucher := rig.Retry(func() rig.Reply { return api.Voucher(voucherID) }).Want(t, "200")
-	equal(t, "remaining", voucher.Get("remaining"), fmt.Sprint(want))
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
-	}
+	rig.MustEqual(t, "remaining", voucher.Get("remaining"), fmt.Sprint(want))
 }
 
 // sameLines ignores the order, and names only the lines that differ.
@@ -76,5 +69,5 @@ func sameLines(t testing.TB, what string, got, want []string) {
 			t.Errorf("%s: unexpected %s", what, line)
 		}
 	}
-	equal(t, "number of "+what, len(got), len(want))
+	rig.MustEqual(t, "number of "+what, len(got), len(want))
 }

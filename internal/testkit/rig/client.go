@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -113,6 +114,17 @@ func Retry(call func() Reply) Reply {
 			return reply
 		}
 	}
+}
+
+// AtOnce makes so many calls concurrently, and returns their replies in the order of n.
+func AtOnce(count int, call func(n int) Reply) []Reply {
+	replies := make([]Reply, count)
+	var calls sync.WaitGroup
+	for n := range replies {
+		calls.Go(func() { replies[n] = call(n) })
+	}
+	calls.Wait()
+	return replies
 }
 
 // Create makes a voucher from a body, and fails the test if it cannot.

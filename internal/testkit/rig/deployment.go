@@ -71,6 +71,21 @@ func EachBroker(t *testing.T, test func(*testing.T, *Deployment)) {
 	}
 }
 
+// AnyBroker makes a test parallel, and returns a deployment for one to which the broker makes no difference.
+func AnyBroker(t *testing.T) *Deployment {
+	t.Helper()
+	t.Parallel()
+	return New(t, JetStream)
+}
+
+// OtherBroker names the broker that the deployment does not use.
+func (d *Deployment) OtherBroker() string {
+	if d.Broker == JetStream {
+		return RedisStreams
+	}
+	return JetStream
+}
+
 // WithBinary returns a deployment on the same stores that serves and runs commands with another
 // voucherd, such as testkit.ReleaseBinary.
 func (d *Deployment) WithBinary(path string) *Deployment {

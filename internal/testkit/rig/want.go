@@ -13,6 +13,14 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
+// MustEqual ends the test on a difference. It prints the two values below each other, so they may be long.
+func MustEqual[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
+	}
+}
+
 // WantFields takes names and values in turn. An absent field has the empty value.
 func WantFields(t testing.TB, reply Reply, pairs ...string) {
 	t.Helper()
