@@ -34,7 +34,7 @@ func TestAnOrderIsItsBuyersAlone(t *testing.T) {
 		rig.Equal(t, "where a stranger is led from "+path, d.visitor().get(path).path, "/login")
 	}
 	rig.Mentions(t, bob.get("/mine").html, "You have none yet")
-	rig.Equal(t, "voucherd knows Ann's name", strings.Contains(d.readOrder(order).Get("user_id"), "Ann"), false)
+	rig.Equal(t, "voucherd knows Ann's name", strings.Contains(d.readOrder(order).Get("user_id"), "ann"), false)
 
 	rig.Mentions(t, bob.post("/login", "name", " ").html, "A name has 1 to 40 characters")
 	rig.Mentions(t, bob.post("/vouchers/cake/buy", "idempotency_key", "a\nb").html, "no valid idempotency_key")

@@ -59,6 +59,8 @@ func (s *shop) settlePayment(ctx context.Context, paid paymentCallback) error {
 	switch {
 	case refusedAs(err, "wrong_status"): // It came too late, or another payment has bought the order.
 		return s.giveBack(paid.PaymentID)
+	case refusedAs(err, "order_not_found"): // An operator has given the order up after a loss.
+		return s.giveBack(paid.PaymentID)
 	case err != nil:
 		return err
 	case bought.PaymentReference != paid.PaymentID: // The order was paid twice.

@@ -14,7 +14,7 @@ type salePage struct {
 	Entry    entry
 	WonOrder order
 
-	// IdempotencyKey goes into the buy button's form, so a double click or a reload sends it again.
+	// IdempotencyKey goes into the buy button's form, so sending that form twice makes one order.
 	IdempotencyKey string
 	Refusal        string
 	VoucherdURL    string

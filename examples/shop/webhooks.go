@@ -52,6 +52,7 @@ func (s *shop) receiveWebhook(w http.ResponseWriter, r *http.Request) {
 }
 
 // webhookLog stands for a table in which a webhook's id is unique, and its lock for a transaction.
+// Yours would lock only the row of that id, so that one slow webhook holds up no other.
 type webhookLog struct {
 	mu          sync.Mutex
 	handled     []handledWebhook
