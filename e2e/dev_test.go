@@ -22,6 +22,7 @@ type devRun struct {
 	t       *testing.T
 	process *exec.Cmd
 	ended   chan struct{}
+	output  string // the file that has all that it prints
 	banner  string
 }
 
@@ -30,7 +31,7 @@ func startDev(t *testing.T, data string, env []string, flags ...string) *devRun 
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	rig.Check(t, err)
 	defer output.Close()
-	run := &devRun{t: t, ended: make(chan struct{})}
+	run := &devRun{t: t, ended: make(chan struct{}), output: output.Name()}
 	run.process = rig.Command(t, "", append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, flags...)...)
 	run.process.Stdout, run.process.Stderr, run.process.Env = output, output, append(run.process.Env, env...)
 	rig.Check(t, run.process.Start())
@@ -40,17 +41,23 @@ func startDev(t *testing.T, data string, env []string, flags ...string) *devRun 
 	}()
 	t.Cleanup(func() { run.end(syscall.SIGINT) })
 	testkit.Eventually(t, "the banner", func() bool {
-		printed, _ := os.ReadFile(output.Name())
-		run.banner = string(printed)
+		run.banner = run.printed()
 		select {
 		case <-run.ended:
-			t.Fatalf("dev has ended:\n%s", printed)
+			t.Fatalf("dev has ended:\n%s", run.printed())
 		default:
 		}
 		return strings.Contains(run.banner, "reconcile --data")
 	})
 	run.Client = rig.NewClient(t, run.shown("API"))
 	return run
+}
+
+func (r *devRun) printed() string {
+	r.t.Helper()
+	text, err := os.ReadFile(r.output)
+	rig.Check(r.t, err)
+	return string(text)
 }
 
 func (r *devRun) end(signal syscall.Signal) int {
@@ -70,11 +77,13 @@ func (r *devRun) shown(label string) string {
 }
 
 func (r *devRun) order(userID string) rig.Reply {
-	return rig.Retry(func() rig.Reply {
-		return r.Do(rig.Request{
-			Method: http.MethodPost, Path: "/v1/vouchers/demo/orders", Key: r.shown("Service key"),
-			Header: map[string]string{"X-User-ID": userID, "Idempotency-Key": "k"},
-		})
+	return rig.Retry(func() rig.Reply { return r.orderOnce(userID) })
+}
+
+func (r *devRun) orderOnce(userID string) rig.Reply {
+	return r.Do(rig.Request{
+		Method: http.MethodPost, Path: "/v1/vouchers/demo/orders", Key: r.shown("Service key"),
+		Header: map[string]string{"X-User-ID": userID, "Idempotency-Key": "k"},
 	})
 }
 

@@ -37,7 +37,7 @@ type devCommand struct {
 }
 
 func (*devCommand) Help() string {
-	return `It starts private servers for the log, the gate and Postgres, makes keys and a demo voucher, and prints what to try. A store's flag puts a server of yours in the place of the private one.
+	return `It starts private servers for the log, the gate and Postgres, makes keys and a demo voucher, and prints what to try. A private server that ends is started again. A store's flag puts a server of yours in the place of the private one.
 
 Example:
 
@@ -75,22 +75,13 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 	}
 	defer os.Remove(addresses)
 
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go func() {
-		select {
-		case err := <-stack.Failed():
-			stop(err)
-		case <-running.Done():
-		}
-	}()
 	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler, roleWebhooks}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
 	// Its servers run only while it does, so a refusal would leave no way to restore the log.
 	instance.remakesLog = c.hasOwnLog(stack) && c.Redis == stack.RedisURL && c.Postgres == stack.PostgresURL
-	err = instance.serve(running, logger, func(service *ordering.Service, address net.Addr) error {
+	err = instance.serve(ctx, logger, func(service *ordering.Service, address net.Addr) error {
 		// A log of the user's own gets no demo.
 		if c.hasOwnLog(stack) {
-			if err := createDemo(running, service); err != nil {
+			if err := createDemo(ctx, service); err != nil {
 				return fmt.Errorf("create the demo voucher: %w", err)
 			}
 		}
@@ -102,7 +93,7 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 	if pairing.IsRefusal(err) {
 		return fmt.Errorf("%w The private servers keep their data in %s; for other stores, give --data another folder", err, c.Data)
 	}
-	return cmp.Or(context.Cause(running), err)
+	return err
 }
 
 func (c *devCommand) hasOwnLog(stack *devstack.Stack) bool {

@@ -2,7 +2,6 @@ package devstack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -42,12 +41,6 @@ func (n *EmbeddedNATS) URL() string { return "nats://" + n.addr }
 func (n *EmbeddedNATS) Stop() {
 	n.server.Shutdown()
 	n.server.WaitForShutdown()
-}
-
-// wait blocks until the server has shut down.
-func (n *EmbeddedNATS) wait() error {
-	n.server.WaitForShutdown()
-	return errors.New("the embedded NATS server shut down")
 }
 
 func (n *EmbeddedNATS) awaitReady(ctx context.Context, fatal <-chan error) error {

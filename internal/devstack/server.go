@@ -139,13 +139,10 @@ func (s *Server) startNew(ctx context.Context) (*Server, error) {
 	return s, nil
 }
 
-// wait blocks until the current process ends, and says how it did.
-func (s *Server) wait() error {
+func (s *Server) latestChild() *child {
 	s.mu.Lock()
-	current := s.child
-	s.mu.Unlock()
-	<-current.exited
-	return fmt.Errorf("%s ended (%s)%s", s.name, current.cmd.ProcessState, s.logTail())
+	defer s.mu.Unlock()
+	return s.child
 }
 
 func (s *Server) running() bool {
@@ -168,7 +165,7 @@ func (s *Server) launch(ctx context.Context) error {
 			return err
 		}
 	}
-	output, err := os.OpenFile(filepath.Join(s.dir, logFileName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	output, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -220,14 +217,15 @@ func (s *Server) kill() error {
 	return removeProcessFile(s.dir)
 }
 
+func (s *Server) logPath() string { return filepath.Join(s.dir, logFileName) }
+
 // logTail is the end of the server's log, worded to follow an error message.
 func (s *Server) logTail() string {
 	const maxLines = 10
-	path := filepath.Join(s.dir, logFileName)
-	text, err := os.ReadFile(path)
+	text, err := os.ReadFile(s.logPath())
 	if err != nil || len(text) == 0 {
 		return ""
 	}
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	return fmt.Sprintf("; %s ends with:\n%s", path, strings.Join(lines[max(0, len(lines)-maxLines):], "\n"))
+	return fmt.Sprintf("; %s ends with:\n%s", s.logPath(), strings.Join(lines[max(0, len(lines)-maxLines):], "\n"))
 }

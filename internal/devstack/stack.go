@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rs/zerolog"
 )
@@ -46,15 +45,12 @@ type Stack struct {
 	folder *folder
 	logger zerolog.Logger
 
-	stops    []func() error // in order of starting
-	watchers sync.WaitGroup
-	failed   chan error
-	closing  atomic.Bool
-	close    func() error
+	stops []func() error // in order of starting
+	close func() error
 }
 
 // Up locks the data folder and starts the log, the gate and Postgres on it.
-// ctx bounds only the start: the servers run until Close.
+// ctx bounds only the start: the servers run until Close, and one that ends earlier is started again.
 func Up(ctx context.Context, options Options) (*Stack, error) {
 	broker := cmp.Or(options.Broker, BrokerJetStream)
 	if broker != BrokerJetStream && broker != BrokerRedis {
@@ -64,16 +60,13 @@ func Up(ctx context.Context, options Options) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{folder: folder, logger: options.Logger, failed: make(chan error, 1), stops: []func() error{folder.close}}
+	s := &Stack{folder: folder, logger: options.Logger, stops: []func() error{folder.close}}
 	s.close = sync.OnceValue(s.stopAll)
 	if err := s.start(ctx, broker); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
-
-// Failed delivers an error when the first server ends before Close.
-func (s *Stack) Failed() <-chan error { return s.failed }
 
 // Close stops the servers, the log last, and unlocks the folder. It may be called again.
 func (s *Stack) Close() error { return s.close() }
@@ -110,7 +103,7 @@ func (s *Stack) startNATS(ctx context.Context) error {
 			return err
 		}
 		s.NATSURL = server.URL()
-		s.supervise(server.wait, func() error { server.Stop(); return nil })
+		s.stops = append(s.stops, func() error { server.Stop(); return nil })
 		return nil
 	}
 }
@@ -170,33 +163,27 @@ func (s *Stack) startChild(ctx context.Context, name, dir string, start func(con
 		return nil, err
 	}
 	s.logger.Debug().Str("server", name).Str("addr", server.Addr()).Int("pid", server.PID()).Msg("started")
-	s.supervise(server.wait, server.Stop)
+	s.supervise(server)
 	return server, nil
 }
 
-func (s *Stack) supervise(wait, stop func() error) {
-	s.stops = append(s.stops, stop)
-	s.watchers.Go(func() {
-		err := wait()
-		if s.closing.Load() {
-			return
-		}
-		select {
-		case s.failed <- err:
-		default:
-		}
+// supervise keeps a child process running until Close. A server inside this process cannot die alone.
+func (s *Stack) supervise(server *Server) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var supervisor sync.WaitGroup
+	supervisor.Go(func() { server.keepRunning(ctx, s.logger) })
+	s.stops = append(s.stops, func() error {
+		// The supervisor ends first, or it would undo the stop.
+		cancel()
+		supervisor.Wait()
+		return server.Stop()
 	})
 }
 
 func (s *Stack) stopAll() error {
-	s.closing.Store(true)
 	var errs []error
 	for _, stop := range slices.Backward(s.stops) {
 		errs = append(errs, stop())
 	}
-	if err := errors.Join(errs...); err != nil {
-		return err // a server may still be running, and its watcher with it
-	}
-	s.watchers.Wait()
-	return nil
+	return errors.Join(errs...)
 }

@@ -11,11 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,11 +43,6 @@ func TestStackKeepsItsDataAndPorts(t *testing.T) {
 				t.Error("the gate and the log are one server")
 			}
 			must(t, first.Close())
-			select {
-			case err := <-first.Failed():
-				t.Errorf("Close counted as a failure: %v", err)
-			default:
-			}
 
 			second := up(t, dir, broker)
 			if !remembers(t, logURL(second)) || !remembers(t, second.PostgresURL) {
@@ -164,23 +156,6 @@ func TestCancelledStartLeavesAUsableFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	remember(t, up(t, dir, "").PostgresURL)
-}
-
-func TestStackReportsADeadChild(t *testing.T) {
-	t.Parallel()
-	stack := up(t, t.TempDir(), "")
-	info, err := redisClient(t, stack.RedisURL).InfoMap(t.Context(), "server").Result()
-	must(t, err)
-	pid, err := strconv.Atoi(info["Server"]["process_id"])
-	must(t, err)
-	must(t, syscall.Kill(pid, syscall.SIGKILL))
-
-	select {
-	case err := <-stack.Failed():
-		wantError(t, err, "the gate's Redis", "killed")
-	case <-time.After(time.Minute):
-		t.Fatal("the death went unreported")
-	}
 }
 
 func TestWithoutRedisServer(t *testing.T) {
