@@ -37,31 +37,19 @@ func (c *devCommand) printBanner(out io.Writer, stack *devstack.Stack, address n
 	if err != nil {
 		return err
 	}
-	// describe shows a private server whole, and hides the password of one that the user has named.
-	describe := func(given, private, note string) string {
-		if given != private {
-			return hideUserInfo(given)
-		}
-		if note == "" {
-			return given
-		}
-		return given + "  (" + note + ")"
-	}
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 
 	line("\nvoucherd %s is selling. Ctrl-C stops it; its data stays in %s\n", buildVersion(), data)
 	line("  API          %s", base)
 	line("  Console      %s/console/#key=%s", base, url.QueryEscape(auth.AdminKey))
-	inspect := "nats --server " + quote(describe(c.NATS, stack.NATSURL, "")) + " stream view VOUCHERS"
 	if c.Broker == brokerRedis {
-		line("  Log          %s", describe(c.LogRedis, stack.LogRedisURL, "Redis Streams, syncing every write"))
-		inspect = "redis-cli -u " + quote(describe(c.LogRedis, stack.LogRedisURL, "")) + " XRANGE '{voucherd}:events' - +"
+		line("  Log          %s", describeStore(c.LogRedis, stack.LogRedisURL, "Redis Streams, syncing every write"))
 	} else {
-		line("  Log          %s", describe(c.NATS, stack.NATSURL, "embedded NATS JetStream, syncing every write"))
+		line("  Log          %s", describeStore(c.NATS, stack.NATSURL, "embedded NATS JetStream, syncing every write"))
 	}
-	line("  Gate         %s", describe(c.Redis, stack.RedisURL, stack.RedisKind))
-	line("  Postgres     %s", describe(c.Postgres, stack.PostgresURL, stack.PostgresNote))
+	line("  Gate         %s", describeStore(c.Redis, stack.RedisURL, stack.RedisKind))
+	line("  Postgres     %s", describeStore(c.Postgres, stack.PostgresURL, stack.PostgresNote))
 	line("  Admin key    %s", auth.AdminKey)
 	line("  Service key  %s", auth.ServiceKey)
 	line("  JWT secret   %s", auth.JWTSecret)
@@ -73,13 +61,33 @@ func (c *devCommand) printBanner(out io.Writer, stack *devstack.Stack, address n
 	line("  curl -X POST -H %s -H 'X-User-ID: alice' %s", service, quote(base+"/v1/vouchers/"+demoVoucher+"/orders"))
 	line("  curl -H %s %s", service, quote(base+"/v1/orders?user_id=alice"))
 	line("\nLook behind it:\n")
-	line("  %s", inspect)
+	line("  %s", c.viewLogCommand(stack))
 	if stack.PSQL != "" && c.Postgres == stack.PostgresURL {
 		line("  %s %s -c 'TABLE voucherd.orders'", quote(stack.PSQL), quote(stack.PostgresURL))
 	}
 	line("  %s reconcile --data %s\n", quote(ownPath()), quote(data))
 	_, err = io.WriteString(out, b.String())
 	return err
+}
+
+// describeStore shows a private server whole, with its note. Of a server that the user has named, it hides the password.
+func describeStore(given, private, note string) string {
+	switch {
+	case given != private:
+		return hideUserInfo(given)
+	case note == "":
+		return given
+	default:
+		return given + "  (" + note + ")"
+	}
+}
+
+// viewLogCommand prints the events with the broker's own tool.
+func (c *devCommand) viewLogCommand(stack *devstack.Stack) string {
+	if c.Broker == brokerRedis {
+		return "redis-cli -u " + quote(describeStore(c.LogRedis, stack.LogRedisURL, "")) + " XRANGE '{voucherd}:events' - +"
+	}
+	return "nats --server " + quote(describeStore(c.NATS, stack.NATSURL, "")) + " stream view VOUCHERS"
 }
 
 // ownPath is a path to this program that works from any folder.

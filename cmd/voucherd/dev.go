@@ -3,12 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,21 +13,16 @@ import (
 	"github.com/rs/zerolog"
 
 	"voucherd/domain"
-	"voucherd/internal/atomicfile"
 	"voucherd/internal/devstack"
 	"voucherd/internal/history"
 	"voucherd/internal/ordering"
 	"voucherd/internal/pairing"
 )
 
-const (
-	keysFile      = "keys.json"
-	addressesFile = "addresses.json"
-	demoVoucher   = "demo"
-)
+const demoVoucher = "demo"
 
 type devCommand struct {
-	Data string `placeholder:"DIR" default:"voucherd-data" help:"Where everything is kept. Default ./voucherd-data."`
+	Data string `placeholder:"DIR" default:"voucherd-data" help:"Where everything is kept. Default voucherd-data."`
 	serviceFlags
 	storeFlags
 }
@@ -42,14 +33,6 @@ func (*devCommand) Help() string {
 Example:
 
 	voucherd dev --data ./sale --listen 127.0.0.1:8080`
-}
-
-// devKeys are generated once for a folder.
-type devKeys struct {
-	AdminKey    string `json:"admin_key"`
-	ServiceKey  string `json:"service_key"`
-	JWTSecret   string `json:"jwt_secret"`
-	StaffSecret string `json:"staff_secret"`
 }
 
 func (c *devCommand) Run(ctx context.Context, logger zerolog.Logger) error {
@@ -66,8 +49,10 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 	if err != nil {
 		return err
 	}
-	c.AdminKey, c.ServiceKey = cmp.Or(c.AdminKey, keys.AdminKey), cmp.Or(c.ServiceKey, keys.ServiceKey)
-	c.JWTSecret, c.StaffSecret = cmp.Or(c.JWTSecret, keys.JWTSecret), cmp.Or(c.StaffSecret, keys.StaffSecret)
+	c.AdminKey = cmp.Or(c.AdminKey, keys.AdminKey)
+	c.ServiceKey = cmp.Or(c.ServiceKey, keys.ServiceKey)
+	c.JWTSecret = cmp.Or(c.JWTSecret, keys.JWTSecret)
+	c.StaffSecret = cmp.Or(c.StaffSecret, keys.StaffSecret)
 	c.fillFrom(storeFlags{Redis: stack.RedisURL, Postgres: stack.PostgresURL, NATS: stack.NATSURL, LogRedis: stack.LogRedisURL, Broker: brokerJetStream})
 	addresses := filepath.Join(c.Data, addressesFile)
 	if err := writeJSON(addresses, c.storeFlags); err != nil {
@@ -76,7 +61,7 @@ func (c *devCommand) runOn(ctx context.Context, stack *devstack.Stack, logger ze
 	defer os.Remove(addresses)
 
 	instance := serveCommand{Roles: []string{roleAPI, roleProjector, roleReconciler, roleWebhooks}, serviceFlags: c.serviceFlags, storeFlags: c.storeFlags}
-	// Its servers run only while it does, so a refusal would leave no way to restore the log.
+	// The private servers run only while dev does. If it refused to start on a lost log, no command could restore that log.
 	instance.remakesLog = c.hasOwnLog(stack) && c.Redis == stack.RedisURL && c.Postgres == stack.PostgresURL
 	err = instance.serve(ctx, logger, func(service *ordering.Service, address net.Addr) error {
 		// A log of the user's own gets no demo.
@@ -112,43 +97,4 @@ func createDemo(ctx context.Context, service *ordering.Service) error {
 		return nil
 	}
 	return err
-}
-
-func loadDevKeys(dir string) (devKeys, error) {
-	var keys devKeys
-	path := filepath.Join(dir, keysFile)
-	switch err := readJSON(path, &keys); {
-	case errors.Is(err, fs.ErrNotExist):
-		keys = devKeys{AdminKey: "admin-" + rand.Text(), ServiceKey: "service-" + rand.Text(), JWTSecret: rand.Text() + rand.Text()}
-	case err != nil || keys.StaffSecret != "":
-		return keys, err
-	}
-	keys.StaffSecret = rand.Text() + rand.Text() // A folder of the first release has the other keys.
-	return keys, writeJSON(path, keys)
-}
-
-func readDevAddresses(dir string) (addresses storeFlags, err error) {
-	if err = readJSON(filepath.Join(dir, addressesFile), &addresses); errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("--data: no `voucherd dev` is running on %s", dir)
-	}
-	return addresses, err
-}
-
-func readJSON[T any](path string, value *T) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, value); err != nil {
-		return fmt.Errorf("%s is damaged (%w); delete it and it is made again", path, err)
-	}
-	return nil
-}
-
-func writeJSON[T any](path string, value T) error {
-	return atomicfile.Write(path, func(file io.Writer) error {
-		encoder := json.NewEncoder(file)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
-	})
 }

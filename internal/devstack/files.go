@@ -35,16 +35,3 @@ func mkdirSearchable(path string) error {
 	}
 	return os.Chmod(path, 0o711)
 }
-
-// replaceFile leaves the old content or the new, whenever the machine stops.
-func replaceFile(path string, content []byte) error {
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
-}

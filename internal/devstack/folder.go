@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/gofrs/flock"
+
+	"voucherd/internal/atomicfile"
 )
 
 const (
@@ -98,11 +101,11 @@ func (f *folder) load() error {
 }
 
 func (f *folder) save() error {
-	text, err := json.MarshalIndent(f.state, "", "  ")
-	if err != nil {
-		return err
-	}
-	return replaceFile(f.join(stateFileName), append(text, '\n'))
+	return atomicfile.Write(f.join(stateFileName), func(file io.Writer) error {
+		encoder := json.NewEncoder(file)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(f.state)
+	})
 }
 
 // checkBroker refuses a broker other than the one whose log is in the folder.

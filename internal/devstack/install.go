@@ -37,3 +37,21 @@ func (p packageNames) installCommand() string {
 	}
 	return sudo + "apt-get install " + p.apt
 }
+
+// findTestProgram finds a server that only tests run. Debian keeps these off an ordinary user's PATH.
+func findTestProgram(name string) (string, error) {
+	if path := firstProgram(name, "/usr/sbin/"+name); path != "" {
+		return path, nil
+	}
+	return "", fmt.Errorf("%s is %w; install it with `scripts/require.sh %[1]s`", name, errNotInstalled)
+}
+
+// firstProgram returns the path of the first candidate that can be run, or "" if none can.
+func firstProgram(candidates ...string) string {
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	return ""
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,12 +16,9 @@ const nginxConfigFile = "nginx.conf"
 // StartNginx runs nginx from deploy/nginx.conf on a loopback port, in front of the two instances
 // at the given host:port. Under root its workers run as another user, who must be able to reach dir.
 func StartNginx(ctx context.Context, dir string, port int, first, second string) (*Server, error) {
-	program, err := exec.LookPath("nginx")
+	program, err := findTestProgram("nginx")
 	if err != nil {
-		// Debian keeps it off an ordinary user's PATH.
-		if program, err = exec.LookPath("/usr/sbin/nginx"); err != nil {
-			return nil, fmt.Errorf("nginx is %w; install it with `scripts/require.sh nginx`", errNotInstalled)
-		}
+		return nil, err
 	}
 	addr := loopbackAddr(port)
 	if err := writeNginxConfig(dir, map[string]string{"127.0.0.1:8080": addr, "127.0.0.1:8081": first, "127.0.0.1:8082": second}); err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -27,12 +26,9 @@ pool_mode = transaction
 // StartPgBouncer runs PgBouncer in transaction mode in front of the database at the URL. It refuses
 // root as Postgres does, so it runs as the same user, who must be able to reach config.Dir.
 func (p *Postgres) StartPgBouncer(ctx context.Context, config Config, databaseURL string) (*Server, error) {
-	program, err := exec.LookPath("pgbouncer")
+	program, err := findTestProgram("pgbouncer")
 	if err != nil {
-		// Debian keeps it off an ordinary user's PATH.
-		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			return nil, fmt.Errorf("PgBouncer is %w; install it with `scripts/require.sh pgbouncer`", errNotInstalled)
-		}
+		return nil, err
 	}
 	address, err := url.Parse(databaseURL)
 	if err != nil {

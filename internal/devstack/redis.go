@@ -2,7 +2,6 @@ package devstack
 
 import (
 	"context"
-	"os/exec"
 	"strconv"
 	"syscall"
 
@@ -33,10 +32,8 @@ func StartMiniredis(port int) (*miniredis.Miniredis, error) {
 
 func findRedis() (string, error) {
 	// Fedora's redis package is Valkey, which may come without the old name.
-	for _, name := range []string{"redis-server", "valkey-server"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
+	if path := firstProgram("redis-server", "valkey-server"); path != "" {
+		return path, nil
 	}
 	return "", notInstalled("redis-server", redisPackages)
 }

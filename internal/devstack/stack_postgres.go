@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -49,7 +48,7 @@ func (s *Stack) startPostgres(ctx context.Context) error {
 		}
 		return fmt.Errorf("%w\nPostgres is rebuilt from the log, so it is safe to delete %s and start again", err, dir)
 	}
-	s.PostgresURL, s.PSQL = server.URL(), findPSQL(postgres)
+	s.PostgresURL, s.PSQL = server.URL(), firstProgram(postgres.program("psql"), "psql")
 	return nil
 }
 
@@ -113,13 +112,4 @@ func (s *Stack) notePostgres(format string, args ...any) {
 		s.PostgresNote += "; "
 	}
 	s.PostgresNote += fmt.Sprintf(format, args...)
-}
-
-func findPSQL(postgres *Postgres) string {
-	for _, candidate := range []string{postgres.program("psql"), "psql"} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	return ""
 }

@@ -31,13 +31,7 @@ var (
 // A test that does not disturb the server is quicker with Database.
 func Postgres(t testing.TB, settings ...string) *devstack.Server {
 	t.Helper()
-	requireMain(t)
-	template, err := postgresTemplate()
-	check(t, err)
-	dir, err := template.postgres.TempDir(t.Context(), "postgres-")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
-
+	template, dir := templateAndDir(t, "postgres-")
 	server, err := template.start(t.Context(), devstack.Config{Dir: dir, Port: FreePort(t), Settings: settings})
 	check(t, err)
 	return KillAtEnd(t, server)
@@ -65,17 +59,23 @@ func Database(t testing.TB) string {
 // connections, and returns the database's URL through it.
 func PgBouncer(t testing.TB, databaseURL string, poolSize int) string {
 	t.Helper()
-	requireMain(t)
-	template, err := postgresTemplate()
-	check(t, err)
-	dir, err := template.postgres.TempDir(t.Context(), "pgbouncer-")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
-
+	template, dir := templateAndDir(t, "pgbouncer-")
 	config := devstack.Config{Dir: dir, Port: FreePort(t), Settings: []string{fmt.Sprint("default_pool_size = ", poolSize)}}
 	server, err := template.postgres.StartPgBouncer(t.Context(), config, databaseURL)
 	check(t, err)
 	return KillAtEnd(t, server).URL()
+}
+
+// templateAndDir returns the template, and a folder for this test that Postgres's user can reach.
+func templateAndDir(t testing.TB, prefix string) (*clusterTemplate, string) {
+	t.Helper()
+	requireMain(t)
+	template, err := postgresTemplate()
+	check(t, err)
+	dir, err := template.postgres.TempDir(t.Context(), prefix)
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	return template, dir
 }
 
 // clusterTemplate is a cluster that never runs. Servers start from copies of it.
