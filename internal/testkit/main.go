@@ -2,7 +2,7 @@
 // them. What a helper starts is stopped when its test ends, and a missing server
 // fails the test with the command that installs it: nothing is skipped.
 //
-// A package that uses Postgres, Database, Binary or ReleaseBinary calls Main from its TestMain.
+// A package that uses Postgres, Database, PgBouncer or Binary calls Main from its TestMain.
 package testkit
 
 import (

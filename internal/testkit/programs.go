@@ -65,27 +65,34 @@ func buildVoucherd() (string, error) {
 }
 
 func installNATSCLI() (string, error) {
+	return keptProgram("nats", func(path string) error {
+		_, err := runGo([]string{"GOBIN=" + filepath.Dir(path)}, "install", natsCLIPackage)
+		return err
+	})
+}
+
+// keptProgram returns the path of a program under bin/, and builds it if it is missing. That suits
+// only a program whose source never changes.
+func keptProgram(name string, build func(path string) error) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	binDir := filepath.Join(root, "bin")
-	if err := os.MkdirAll(binDir, 0o755); err != nil {
+	path := filepath.Join(root, "bin", name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
 	// Another test binary may be writing the file.
-	lock := flock.New(filepath.Join(binDir, ".nats.lock"))
+	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
 
-	path := filepath.Join(binDir, "nats")
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	_, err = runGo([]string{"GOBIN=" + binDir}, "install", natsCLIPackage)
-	return path, err
+	return path, build(path)
 }
 
 func moduleRoot() (string, error) {
