@@ -6,7 +6,14 @@ PACKAGES ?= ./...
 TEST_PROGRAMS := cc redis-server postgres pgbouncer nginx curl jq node chromium promtool
 
 # Every package starts servers of its own, so two at once only starve each other.
-TEST_FLAGS := -race -p 1 -timeout 30m
+# Go's test cache knows nothing of the servers, nor of the binary that tests run, so -count=1 turns it off.
+TEST_FLAGS := -p 1 -count=1 -timeout 30m
+
+# The quick loop: the rules, the commit protocol, the adapters of the three stores, the API and the flags.
+SHORT_PACKAGES := ./domain ./internal/ordering ./internal/history ./internal/reload \
+	./redisscripts ./eventstore/... ./projector ./api ./cmd/voucherd
+# Then, on the built binary: every operation against openapi.yaml, and a crowd's orders from route to row.
+SHORT_E2E := TestEveryOperationMatchesTheDocument|TestTwoInstances//a_thousand_buyers
 
 # The fault suite. SEEDS=0 means 50 on each broker and 10 on the cluster.
 TARGET ?= all
@@ -27,7 +34,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test chaos bench compare dist lint check-api check-client check-compose
+.PHONY: help build run demo test-short test chaos bench compare dist lint check-api check-client check-compose
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,9 +45,24 @@ build: ## Build bin/voucherd
 run: build ## Start everything on this machine, with data in .data (flags: ARGS=...)
 	@exec bin/voucherd dev --data "$(DATA)" $(ARGS)
 
-test: ## Run the tests on real servers, installing missing ones (narrow: PACKAGES=... ARGS=...)
+demo: build ## Start the example shop with voucherd (flags: ARGS=...)
+	@exec scripts/demo.sh $(ARGS)
+
+test-short: ## Run the core of the tests in two minutes, without the race detector
+	@scripts/require.sh redis-server postgres
+	go test $(TEST_FLAGS) $(SHORT_PACKAGES)
+	go test $(TEST_FLAGS) ./e2e -run '$(SHORT_E2E)'
+
+# The packages share one binary, which each would otherwise link for itself. `go list -export` compiles the tests on
+# all cores, where `go test -p 1` would use one. By default, the race detector sleeps for a second after each package.
+test: export VOUCHERD_TEST_BINARY ?= $(CURDIR)/bin/voucherd-race
+test: export GORACE ?= atexit_sleep_ms=0
+test: ## Run all tests on real servers, installing missing ones (narrow: PACKAGES=... ARGS=...)
+	@echo "The whole suite takes about 30 minutes on two cores. For a verdict in two minutes, run: make test-short"
 	@scripts/require.sh $(TEST_PROGRAMS)
-	go test $(TEST_FLAGS) $(PACKAGES) $(ARGS)
+	go build -race -o bin/voucherd-race ./cmd/voucherd
+	go list -race -export -test $(PACKAGES) >/dev/null
+	go test -race $(TEST_FLAGS) $(PACKAGES) $(ARGS)
 
 chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=N PARALLEL=N)
 	@scripts/require.sh redis-server postgres
