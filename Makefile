@@ -12,6 +12,8 @@ TEST_FLAGS := -p 1 -count=1 -timeout 30m
 # The quick loop: the rules, the commit protocol, the adapters of the three stores, the API and the flags.
 SHORT_PACKAGES := ./domain ./internal/ordering ./internal/history ./internal/reload \
 	./redisscripts ./eventstore/... ./projector ./api ./cmd/voucherd
+# This half of a property test also runs on the Redis stand-in, whose Lua would take a third of the time.
+SHORT_SKIP := TestLuaAgreesWithDomain/orders
 # Then, on the built binary: every operation against openapi.yaml, and a crowd's orders from route to row.
 SHORT_E2E := TestEveryOperationMatchesTheDocument|TestTwoInstances//a_thousand_buyers
 
@@ -50,7 +52,7 @@ demo: build ## Start the example shop with voucherd (flags: ARGS=...)
 
 test-short: ## Run the core of the tests in two minutes, without the race detector
 	@scripts/require.sh redis-server postgres
-	go test $(TEST_FLAGS) $(SHORT_PACKAGES)
+	go test $(TEST_FLAGS) $(SHORT_PACKAGES) -skip '$(SHORT_SKIP)'
 	go test $(TEST_FLAGS) ./e2e -run '$(SHORT_E2E)'
 
 # The packages share one binary, which each would otherwise link for itself. `go list -export` compiles the tests on
