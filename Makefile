@@ -83,7 +83,7 @@ compare: ## Measure against the last release alone (PART=accepted|stored|sold-ou
 dist: ## Build static release archives in dist/ (narrow: PLATFORMS=linux/amd64)
 	@scripts/dist.sh "$(VERSION)" "$(DIST)" $(PLATFORMS)
 
-lint: ## Run go vet, golangci-lint with the import rules, and the console's linter
+lint: ## Run go vet, golangci-lint with the import rules, and the linter of the console and the shop
 	go vet $(PACKAGES)
 	scripts/golangci-lint.sh $(GOLANGCI_LINT_VERSION) run $(PACKAGES)
 	scripts/lint-console.sh
