@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 // buildShop uses a temporary folder that testkit.Main removes.
 var buildShop = sync.OnceValues(func() (string, error) {
 	binary := filepath.Join(os.TempDir(), "shop")
-	if output, err := exec.Command("go", "build", "-o", binary, "voucherd/examples/shop").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", fmt.Sprint("-race=", testkit.RaceEnabled), "-o", binary, "voucherd/examples/shop").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the shop: %w\n%s", err, output)
 	}
 	return binary, nil
@@ -36,7 +36,7 @@ func shopCommand(t *testing.T, flags ...string) *exec.Cmd {
 	rig.Check(t, err)
 	command := rig.Command(t, "", flags...)
 	command.Path = binary
-	command.Env = append(command.Env, "VOUCHERD_SERVICE_KEY="+rig.ServiceKey, "VOUCHERD_JWT_SECRET="+rig.JWTSecret,
+	command.Env = append(command.Env, "GORACE=halt_on_error=1", "VOUCHERD_SERVICE_KEY="+rig.ServiceKey, "VOUCHERD_JWT_SECRET="+rig.JWTSecret,
 		"VOUCHERD_STAFF_SECRET="+rig.StaffSecret, "VOUCHERD_WEBHOOK_SECRET="+webhookSecret)
 	return command
 }

@@ -60,7 +60,7 @@ func buildVoucherd() (string, error) {
 	}
 	removeAtExit(dir)
 	path := filepath.Join(dir, "voucherd")
-	_, err = runGo(nil, "build", fmt.Sprintf("-race=%t", raceEnabled), "-o", path, "voucherd/cmd/voucherd")
+	_, err = runGo(nil, "build", fmt.Sprintf("-race=%t", RaceEnabled), "-o", path, "voucherd/cmd/voucherd")
 	return path, err
 }
 

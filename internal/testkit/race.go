@@ -2,4 +2,5 @@
 
 package testkit
 
-const raceEnabled = true
+// RaceEnabled says whether the tests run under the race detector, and so whether the programs that they build should.
+const RaceEnabled = true
