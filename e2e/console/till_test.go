@@ -108,6 +108,8 @@ func (s *cafe) leavesMidway(t *testing.T, b *browser.Tab) {
 	b.See(answer, "Redeeming…")
 	browser.Eval[bool](b, `() => dispatchEvent(new HashChangeEvent('hashchange'))`)
 	b.AwaitCount(answer, 0)
-	testkit.Eventually(t, "the reply", func() bool { return browser.Eval[bool](b, `() => Boolean(window.deliver && (window.deliver() ?? true))`) })
+	testkit.Eventually(t, "the reply", func() bool {
+		return browser.Eval[bool](b, `() => Boolean(window.deliver && (window.deliver() ?? true))`)
+	})
 	scan(b, order.Get("code"), "Redeemed Hand over")
 }
