@@ -21,11 +21,14 @@ export class SalesHistory {
     this.#voucherID = voucherID;
   }
 
-  /** @type {(now: () => number) => Promise<Totals[]>} now is the server's time, in seconds. */
-  async read(now) {
+  /** @type {(now: () => number, openedAt: number) => Promise<Totals[]>} Both are by the server's clock, in seconds. */
+  async read(now, openedAt) {
     const { periods, seconds } = await this.#readPeriods();
     const at = now();
     const points = totalsOf(periods, seconds, at);
+    const [first, second] = points;
+    // The first period begins at a round time, which may be before anybody could order.
+    if (first && second && openedAt > first.at && openedAt < second.at) first.at = openedAt;
     const last = points.at(-1);
     if (!last) {
       this.#readings = [{ at, ordered: 0, paid: 0, redeemed: 0 }];

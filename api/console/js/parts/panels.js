@@ -20,20 +20,21 @@ import { storeComparison } from './stores.js';
  * @property {string} id
  * @property {AbortSignal} signal
  * @property {() => Revision | null} latest The voucher as it was last read.
+ * @property {() => number} openedAt When it was created or began, whichever is later, in seconds since 1970. Zero if that is not known.
  * @property {() => number} serverSeconds The server's time, in seconds since 1970.
  */
 
 const unavailable = () => empty('Not available just now', 'This comes back by itself.');
 
 /** @param {Sale} sale */
-export function historyPanel({ id, signal, serverSeconds }) {
+export function historyPanel({ id, signal, serverSeconds, openedAt }) {
   const history = new SalesHistory(id);
   const chart = saleChart(signal);
   const standIn = h('div', {}, loading());
   poll({
     signal,
     everyMs: 2000,
-    read: () => history.read(serverSeconds),
+    read: () => history.read(serverSeconds, openedAt()),
     onValue(points) {
       chart.show(points);
       update(standIn, points.length === 0 && empty('No orders yet', 'The chart begins with the first order.'));

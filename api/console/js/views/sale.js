@@ -22,6 +22,9 @@ import { sold, statusBadge, stockBar, stockLegend } from '../parts/stock.js';
 import { projectorLag } from '../parts/stores.js';
 import { termList } from '../parts/terms.js';
 
+/** @param {string | null | undefined} timestamp */
+const secondsOf = (timestamp) => (timestamp ? Date.parse(timestamp) / 1000 : 0);
+
 /** @type {(voucher: Voucher | undefined, report: SaleStatus | null, perSecond: number | null) => HTMLElement} */
 function headlineFigures(voucher, report, perSecond) {
   const forOperators = [
@@ -66,7 +69,13 @@ export function saleView(id, health, signal) {
   const changeLog = new ChangeLog(id);
   let serverAheadMs = 0;
   /** @type {Sale} */
-  const sale = { id, signal, latest: () => revision, serverSeconds: () => (Date.now() + serverAheadMs) / 1000 };
+  const sale = {
+    id,
+    signal,
+    latest: () => revision,
+    serverSeconds: () => (Date.now() + serverAheadMs) / 1000,
+    openedAt: () => Math.max(secondsOf(changeLog.changes[0]?.at), secondsOf(revision?.voucher.begins_at)),
+  };
 
   const title = h('h1', {}, id);
   const status = h('span', { role: 'status' });
