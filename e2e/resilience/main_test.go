@@ -26,7 +26,12 @@ func wantUnavailable(t *testing.T, what string, call func() rig.Reply) {
 	t.Helper()
 	started := time.Now()
 	reply := call()
-	if took := time.Since(started); reply.Outcome() != "unavailable" || reply.Header.Get("Retry-After") == "" || took > promised {
+	wantUnavailableReply(t, what, reply, time.Since(started))
+}
+
+func wantUnavailableReply(t *testing.T, what string, reply rig.Reply, took time.Duration) {
+	t.Helper()
+	if reply.Outcome() != "unavailable" || reply.Header.Get("Retry-After") == "" || took > promised {
 		t.Errorf("%s: got %s after %s, want 503 with Retry-After within %s", what, reply, took, promised)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -74,43 +75,69 @@ func TestOversizedAndSlowRequests(t *testing.T) {
 
 func TestAFullQueueRefusesOnlyItsOwnVoucher(t *testing.T) {
 	t.Parallel()
-	const queueLimit, wave = 10_000, 500
 	d := rig.New(t, rig.JetStream)
 	instance := d.Serve()
-	stuck, other := newSale(t, instance.Client, "stuck", 10), newSale(t, instance.Client, "other", 10)
+	gate, other := d.Redis(d.RedisURL), newSale(t, instance.Client, "other", 10)
 
-	holdReloadLock(t, d, stuck.id, func() {
-		// A queued command does not leave with its client, so the test need not hold its connection.
-		refused := make(chan struct{})
-		var once sync.Once
-		var probes sync.WaitGroup
-		defer probes.Wait()
-		for sent := 0; ; sent += wave {
-			for n := range wave { // Equal reads would share one place.
-				const read = "GET /v1/vouchers/stuck/orders/%d HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer " + rig.ServiceKey + "\r\n\r\n"
-				sendRaw(t, instance, fmt.Sprintf(read, sent+n+1)).Close()
-			}
-			instance.Do(rig.Request{Path: "/healthz"}).Want(t, "200") // It has accepted the wave.
-			probes.Go(func() {
-				if reply := instance.ReadOrder(stuck.id, fmt.Sprint(10*queueLimit+sent)); reply.Status == 503 && strings.Contains(reply.Get("detail"), "too many commands") {
-					once.Do(func() { close(refused) })
-				}
-			})
-			select {
-			case <-refused:
-				wantUnavailable(t, "an order on the full queue", func() rig.Reply { return stuck.order("buyer-1") })
-				other.sell(5)
-				return
-			default:
-			}
-			// Whenever a try for the lock times out, the queue sheds its expired commands and fills anew.
-			if sent > 5*queueLimit {
-				t.Fatalf("%d commands were sent, and none is refused", sent)
-			}
+	// An instance that is too busy to hear the lock's answer in time reloads without the lock, as it should.
+	// Its voucher is then not stuck, so that attempt shows nothing.
+	for attempt := range 5 {
+		stuck := newSale(t, instance.Client, fmt.Sprint("stuck-", attempt), 10)
+		isStuck := func() bool {
+			gates, err := gate.Exists(t.Context(), rig.GateKey(stuck.id, "gate")).Result()
+			rig.Check(t, err)
+			return gates == 0
 		}
-	})
-	stuck.sell(5)
-	stuck.verify(d)
+		var isShown bool
+		holdReloadLock(t, d, stuck.id, func() {
+			if !fillQueue(t, instance, stuck.id, isStuck) {
+				return
+			}
+			started := time.Now()
+			reply := stuck.order("buyer-1")
+			took := time.Since(started)
+			if isShown = isStuck(); isShown {
+				wantUnavailableReply(t, "an order on the full queue", reply, took)
+				other.sell(5)
+			}
+		})
+		stuck.sell(5)
+		stuck.verify(d)
+		if isShown {
+			return
+		}
+	}
+	t.Fatal("no voucher stayed stuck behind its reload lock")
+}
+
+// fillQueue sends reads until one is refused for a full queue. It reports false if the voucher comes unstuck first.
+func fillQueue(t *testing.T, instance *rig.Instance, voucherID string, isStuck func() bool) bool {
+	const queueLimit, wave = 10_000, 500
+	var isFull atomic.Bool
+	var probes sync.WaitGroup
+	t.Cleanup(probes.Wait)
+	for sent := 0; !isFull.Load(); sent += wave {
+		if !isStuck() {
+			return false
+		}
+		// Whenever a try for the lock times out, the queue sheds its expired commands and fills anew.
+		if sent > 5*queueLimit {
+			t.Fatalf("%d commands were sent, and none is refused", sent)
+		}
+		// A queued command does not leave with its client, so the test need not hold its connection.
+		for n := range wave { // Equal reads would share one place.
+			const read = "GET /v1/vouchers/%s/orders/%d HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer " + rig.ServiceKey + "\r\n\r\n"
+			sendRaw(t, instance, fmt.Sprintf(read, voucherID, sent+n+1)).Close()
+		}
+		instance.Do(rig.Request{Path: "/healthz"}).Want(t, "200") // It has accepted the wave.
+		probes.Go(func() {
+			reply := instance.ReadOrder(voucherID, fmt.Sprint(10*queueLimit+sent))
+			if reply.Status == 503 && strings.Contains(reply.Get("detail"), "too many commands") {
+				isFull.Store(true)
+			}
+		})
+	}
+	return true
 }
 
 func TestMadeUpIDsLeaveNothingAndStarveNobody(t *testing.T) {
