@@ -5,9 +5,13 @@ PACKAGES ?= ./...
 # What the tests run besides Go. scripts/require.sh knows how to install each.
 TEST_PROGRAMS := cc redis-server postgres pgbouncer nginx curl jq node chromium promtool
 
-# Every package starts servers of its own, so two at once only starve each other.
 # Go's test cache knows nothing of the servers, nor of the binary that tests run, so -count=1 turns it off.
-TEST_FLAGS := -p 1 -count=1 -timeout 30m
+TEST_FLAGS := -count=1 -timeout 30m
+
+# An end-to-end package runs whole deployments, so two at once only starve each other. The others go in pairs,
+# and in reverse order, which starts the two longest first.
+E2E_PACKAGES = $(filter voucherd/e2e%,$(shell go list $(PACKAGES)))
+OTHER_PACKAGES = $(filter-out voucherd/e2e%,$(shell go list $(PACKAGES) | sort -r))
 
 # The quick loop: the rules, the commit protocol, the adapters of the three stores, the API and the flags.
 SHORT_PACKAGES := ./domain ./internal/ordering ./internal/history ./internal/reload \
@@ -52,7 +56,7 @@ demo: build ## Start the example shop with voucherd (flags: ARGS=...)
 
 test-short: ## Run the core of the tests in two minutes, without the race detector
 	@scripts/require.sh redis-server postgres
-	go test $(TEST_FLAGS) $(SHORT_PACKAGES) -skip '$(SHORT_SKIP)'
+	go test -p 1 $(TEST_FLAGS) $(SHORT_PACKAGES) -skip '$(SHORT_SKIP)'
 	go test $(TEST_FLAGS) ./e2e -run '$(SHORT_E2E)'
 
 # The packages share one binary, which each would otherwise link for itself. `go list -export` compiles the tests on
@@ -64,7 +68,8 @@ test: ## Run all tests on real servers, installing missing ones (narrow: PACKAGE
 	@scripts/require.sh $(TEST_PROGRAMS)
 	go build -race -o bin/voucherd-race ./cmd/voucherd
 	go list -race -export -test $(PACKAGES) >/dev/null
-	go test -race $(TEST_FLAGS) $(PACKAGES) $(ARGS)
+	@$(if $(OTHER_PACKAGES),go test -race -p 2 $(TEST_FLAGS) $(OTHER_PACKAGES) $(ARGS))
+	@$(if $(E2E_PACKAGES),go test -race -p 1 $(TEST_FLAGS) $(E2E_PACKAGES) $(ARGS))
 
 chaos: ## Run the fault suite (TARGET=jetstream|redis|cluster|all SEEDS=N FIRST=N PARALLEL=N)
 	@scripts/require.sh redis-server postgres
