@@ -24,7 +24,6 @@ var abilities = map[string]*permission{
 // describeCaller asks no store, so that signing in works during any outage.
 func describeCaller(c *call) error {
 	may := slices.DeleteFunc(slices.Sorted(maps.Keys(abilities)), func(name string) bool { return !abilities[name].admits(c.caller) })
-	c.keepPrivate()
 	return sendJSON(c, http.StatusOK, struct {
 		Role   role         `json:"role"`
 		Actor  domain.Actor `json:"actor"`

@@ -13,11 +13,6 @@ type changeFinder interface {
 	Changes(ctx context.Context, voucherID string, after, through int64) (changes []json.RawMessage, goOnAfter int64, err error)
 }
 
-type changePage struct {
-	Items []json.RawMessage `json:"items"`
-	Next  *string           `json:"next"`
-}
-
 func (s *server) listChanges(c *call) error {
 	finder, canFind := s.History.(changeFinder)
 	if !canFind {
@@ -39,9 +34,9 @@ func (s *server) listChanges(c *call) error {
 		return err
 	}
 	after, _ := strconv.ParseInt(listing.cursor, 10, 64) // Zero at the start.
-	page, err := readFromStore(c, eventLog, func(ctx context.Context) (changePage, error) {
+	page, err := readFromStore(c, eventLog, func(ctx context.Context) (eventPage, error) {
 		if err := s.readSlots.events.Acquire(ctx, 1); err != nil {
-			return changePage{}, err
+			return eventPage{}, err
 		}
 		defer s.readSlots.events.Release(1)
 		changes, goOnAfter, err := finder.Changes(ctx, voucherID, after, view.Voucher.TermsVersion)
@@ -50,12 +45,11 @@ func (s *server) listChanges(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.keepPrivate()
 	return sendJSON(c, http.StatusOK, page)
 }
 
-func newChangePage(changes []json.RawMessage, goOnAfter int64, limit int) changePage {
-	page := changePage{Items: append([]json.RawMessage{}, changes[:min(limit, len(changes))]...)}
+func newChangePage(changes []json.RawMessage, goOnAfter int64, limit int) eventPage {
+	page := eventPage{Items: append([]json.RawMessage{}, changes[:min(limit, len(changes))]...)}
 	switch {
 	case len(changes) > limit:
 		page.Next = new(eventCursor.after(versionOf(&changes[limit-1])))

@@ -12,6 +12,12 @@ import (
 	"voucherd/internal/eventjson"
 )
 
+// eventPage is a page of events that is sent whole.
+type eventPage struct {
+	Items []json.RawMessage `json:"items"`
+	Next  *string           `json:"next"`
+}
+
 func (s *server) listEvents(c *call) error {
 	voucherID, err := c.voucherID()
 	if err != nil {
@@ -112,8 +118,5 @@ func (s *server) listOrderEvents(c *call) error {
 			return err
 		}
 	}
-	return sendJSON(c, http.StatusOK, struct {
-		Items []json.RawMessage `json:"items"`
-		Next  *string           `json:"next"`
-	}{Items: append([]json.RawMessage{}, events...)})
+	return sendJSON(c, http.StatusOK, eventPage{Items: append([]json.RawMessage{}, events...)})
 }
