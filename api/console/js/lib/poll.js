@@ -32,3 +32,30 @@ export function poll({ signal, everyMs, read, onValue, onProblem }) {
   void run();
   return run;
 }
+
+/**
+ * Reads once, for a result that should hold still on screen. Only an outage is waited out.
+ *
+ * @template T
+ * @param {object} options
+ * @param {AbortSignal} options.signal
+ * @param {() => Promise<T>} options.read
+ * @param {(value: T) => void} options.onValue
+ * @param {(problem: import('./http.js').Problem) => void} options.onProblem
+ */
+export function readUntilAnswered({ signal, read, onValue, onProblem }) {
+  const answered = new AbortController();
+  poll({
+    signal: AbortSignal.any([signal, answered.signal]),
+    everyMs: 2000,
+    read,
+    onValue(value) {
+      answered.abort();
+      onValue(value);
+    },
+    onProblem(problem) {
+      if (!problem.isPassing) answered.abort();
+      onProblem(problem);
+    },
+  });
+}

@@ -8,7 +8,7 @@ import { h, update } from '../lib/dom.js';
 import { words } from '../lib/format.js';
 import { Problem } from '../lib/http.js';
 import { go, orderLink, ordersLink, saleLink } from '../lib/links.js';
-import { poll } from '../lib/poll.js';
+import { readUntilAnswered } from '../lib/poll.js';
 import { badge, heading, moment, pager, table, userText } from '../parts/basics.js';
 import { empty, failure, loading } from '../parts/states.js';
 
@@ -49,18 +49,11 @@ function showResults(results, { filters, orderID, cursor }, signal) {
       : table('records', ['Order', 'Voucher', 'Buyer', 'Status', 'Ordered'], items.map(row)),
     pager(cursor && ordersLink(filters), next !== null && ordersLink({ ...filters, cursor: next })));
 
-  // Results hold still once they are there, so only an outage is waited out.
-  const answered = new AbortController();
-  poll({
-    signal: AbortSignal.any([signal, answered.signal]),
-    everyMs: 2000,
+  readUntilAnswered({
+    signal,
     read: () => (orderID ? findByID(orderID, filters) : listOrders({ ...filters, cursor, limit: '50' })),
-    onValue(page) {
-      answered.abort();
-      show(page);
-    },
+    onValue: show,
     onProblem(problem) {
-      if (!problem.isPassing) answered.abort();
       if (problem.code.endsWith('_not_found')) show({ items: [], next: null });
       else if (!problem.isPassing) update(results, failure('That search cannot be run', problem));
       else update(results, failure('The search has no answer', problem, 'A voucher id with an order id finds that order even without Postgres. Trying again…'));

@@ -8,7 +8,7 @@ import { h, update } from '../lib/dom.js';
 import { plural, viewerZone, wallClock } from '../lib/format.js';
 import { go, settlementLink } from '../lib/links.js';
 import { money } from '../lib/money.js';
-import { poll } from '../lib/poll.js';
+import { readUntilAnswered } from '../lib/poll.js';
 import { ownShop } from '../lib/session.js';
 import { card, figure, heading, table, userText } from '../parts/basics.js';
 import { empty, failure, loading } from '../parts/states.js';
@@ -64,20 +64,11 @@ export function settlementView(query, signal) {
     return { name: `settlement-${wanted.from}-to-${wanted.to}.csv`, content: await exportSettlement(wanted) };
   }
 
-  // A report holds still once it is there, so only an outage is waited out.
-  const answered = new AbortController();
-  poll({
-    signal: AbortSignal.any([signal, answered.signal]),
-    everyMs: 2000,
+  readUntilAnswered({
+    signal,
     read: () => getSettlement(searched),
-    onValue({ items }) {
-      answered.abort();
-      update(results, ...report(items));
-    },
-    onProblem(problem) {
-      if (!problem.isPassing) answered.abort();
-      update(results, failure('The report cannot be made', problem, problem.isPassing ? 'Trying again…' : ''));
-    },
+    onValue: ({ items }) => update(results, ...report(items)),
+    onProblem: (problem) => update(results, failure('The report cannot be made', problem, problem.isPassing ? 'Trying again…' : '')),
   });
 
   return [
