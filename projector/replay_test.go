@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/rs/zerolog"
 
+	"voucherd/eventstore"
 	"voucherd/internal/testkit"
 )
 
@@ -89,12 +90,7 @@ func TestAReplayLosesNoRecordsOverASwitchThatFindsTheTablesInUse(t *testing.T) {
 
 func TestAReplayMakesAutovacuumGiveWay(t *testing.T) {
 	t.Parallel()
-	store := openStore(t, testkit.Postgres(t, "autovacuum_naptime=1").URL())
-	must(t, store.Migrate(t.Context()))
-	records, _ := randomSales(t, 400)
-	log := newLog(t)
-	appendEvents(t, log, records)
-	applyBatch(t, store, records)
+	store, log := salesUnderEagerAutovacuum(t)
 
 	// The replay waits for this transaction, which gives autovacuum time to find the new tables.
 	analyst := begin(t, store)
@@ -115,12 +111,7 @@ func TestAReplayMakesAutovacuumGiveWay(t *testing.T) {
 
 func TestAReplayMakesAutovacuumOfLongTextsGiveWay(t *testing.T) {
 	t.Parallel()
-	store := openStore(t, testkit.Postgres(t, "autovacuum_naptime=1").URL())
-	must(t, store.Migrate(t.Context()))
-	records, _ := randomSales(t, 400)
-	log := newLog(t)
-	appendEvents(t, log, records)
-	applyBatch(t, store, records)
+	store, log := salesUnderEagerAutovacuum(t)
 
 	// Postgres keeps long texts in a TOAST table, which autovacuum takes apart from its owner.
 	store.db.MustExec(`ALTER TABLE voucherd.vouchers SET (toast.autovacuum_vacuum_threshold = 0,
@@ -134,6 +125,18 @@ func TestAReplayMakesAutovacuumOfLongTextsGiveWay(t *testing.T) {
 	_, err := store.Replay(t.Context(), Replay{Log: log, Logger: zerolog.Nop()})
 	must(t, err)
 	wantRowsOfAReplay(t, store, log)
+}
+
+// salesUnderEagerAutovacuum projects some sales into a Postgres whose autovacuum looks for work every second.
+func salesUnderEagerAutovacuum(t *testing.T) (*Store, eventstore.Log) {
+	t.Helper()
+	store := openStore(t, testkit.Postgres(t, "autovacuum_naptime=1").URL())
+	must(t, store.Migrate(t.Context()))
+	records, _ := randomSales(t, 400)
+	log := newLog(t)
+	appendEvents(t, log, records)
+	applyBatch(t, store, records)
+	return store, log
 }
 
 // startSlowAutovacuum has autovacuum hold the orders of a schema for a long time, as it does with a large table.
